@@ -1,0 +1,372 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+  name: machinerollouts.rollout-gate.io
+spec:
+  group: rollout-gate.io
+  names:
+    categories:
+    - cluster-api
+    kind: MachineRollout
+    listKind: MachineRolloutList
+    plural: machinerollouts
+    shortNames:
+    - mro
+    singular: machinerollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.generation
+      name: Generation
+      type: integer
+    - jsonPath: .status.outdated
+      name: Outdated
+      type: integer
+    - jsonPath: .status.serving
+      name: Serving
+      type: integer
+    - jsonPath: .status.floor
+      name: Floor
+      type: integer
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          MachineRollout is the server's record of one owner: its generations, and how its rollout stands.
+          Only the server writes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is what must survive a move or a restore.
+            properties:
+              clusterName:
+                description: clusterName is the owner's Cluster.
+                maxLength: 63
+                minLength: 1
+                type: string
+              generations:
+                description: generations are those that have Machines or may get one.
+                items:
+                  description: Generation says which new Machines belong to a generation.
+                  properties:
+                    expired:
+                      description: expired names its Machines that were outdated by
+                        their certificates. With any, it takes no more.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: set
+                    number:
+                      description: number is the value of its Machines' generation
+                        label.
+                      format: int64
+                      minimum: 1
+                      type: integer
+                    source:
+                      description: |-
+                        source is what its Machines are made from: the name of a MachineDeployment's MachineSet,
+                        or else a digest of the owner's template.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - number
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - number
+                x-kubernetes-list-type: map
+              incumbentGenerations:
+                description: incumbentGenerations are those that the running or next
+                  rollout replaces.
+                items:
+                  format: int64
+                  type: integer
+                type: array
+                x-kubernetes-list-type: set
+              lastGeneration:
+                description: lastGeneration is the highest generation ever given out.
+                format: int64
+                minimum: 0
+                type: integer
+              owner:
+                description: owner is the object whose Machines this record is about.
+                properties:
+                  kind:
+                    description: kind is the owner's kind.
+                    enum:
+                    - KubeadmControlPlane
+                    - MachineDeployment
+                    - MachineSet
+                    type: string
+                  name:
+                    description: name is the owner's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+            required:
+            - clusterName
+            - owner
+            type: object
+          status:
+            description: status is how the rollout stands.
+            properties:
+              audit:
+                description: audit is what auditing gates would have held in the running
+                  or last rollout.
+                properties:
+                  message:
+                    description: message is the last of those denials.
+                    type: string
+                  wouldHaveHeld:
+                    description: wouldHaveHeld counts the deletions that they would
+                      have denied.
+                    format: int32
+                    type: integer
+                type: object
+              conditions:
+                description: conditions holds RollingOut, Held and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              floor:
+                description: floor is how many must be left serving. It is unset when
+                  no gate selects the owner.
+                format: int32
+                type: integer
+              gates:
+                description: gates names the RolloutGates that select the owner.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              generation:
+                description: generation is the newest generation with a Machine that
+                  is up to date.
+                format: int64
+                type: integer
+              message:
+                description: message is what the rollout waits for.
+                type: string
+              outdated:
+                description: outdated is how many Machines Cluster API means to replace,
+                  deleting ones included.
+                format: int32
+                type: integer
+              phase:
+                description: phase sums up the conditions.
+                enum:
+                - Idle
+                - Progressing
+                - Held
+                - Paused
+                - Stalled
+                type: string
+              replicas:
+                description: replicas is how many Machines the owner asks for.
+                format: int32
+                type: integer
+              requests:
+                description: requests are the deletions that were asked for and denied.
+                items:
+                  description: DeletionRequest is a deletion that was denied, kept
+                    so that the server can wake the caller.
+                  properties:
+                    beforeDelete:
+                      description: |-
+                        beforeDelete is the verdict of the beforeDelete steps. It is unset until they have run, and
+                        again whenever another of the owner's Machines is admitted for deletion.
+                      properties:
+                        message:
+                          description: message names the step that doesn't hold, and
+                            why.
+                          type: string
+                        reason:
+                          description: reason is one of the reasons of the RolloutGatePassed
+                            condition.
+                          type: string
+                        status:
+                          description: status is True when every enforced step holds.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                      required:
+                      - reason
+                      - status
+                      type: object
+                    cause:
+                      description: cause is why the Machine was to go, as far as can
+                        be told.
+                      enum:
+                      - Outdated
+                      - Other
+                      type: string
+                    machine:
+                      description: machine is the Machine's name.
+                      type: string
+                    state:
+                      description: state is what became of the request.
+                      enum:
+                      - Held
+                      - Released
+                      - Withdrawn
+                      type: string
+                    time:
+                      description: time is when it entered that state.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: uid is the Machine's UID.
+                      type: string
+                  required:
+                  - cause
+                  - machine
+                  - state
+                  - time
+                  - uid
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - uid
+                x-kubernetes-list-type: map
+              reservations:
+                description: reservations are the deletions that were admitted and
+                  can't be seen on the Machine yet.
+                items:
+                  description: Reservation keeps an admitted deletion from being counted
+                    twice.
+                  properties:
+                    machine:
+                      description: machine is the Machine's name.
+                      type: string
+                    time:
+                      description: time is when the deletion was admitted. The reservation
+                        lapses if no deletion follows.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: uid is the Machine's UID.
+                      type: string
+                  required:
+                  - machine
+                  - time
+                  - uid
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - uid
+                x-kubernetes-list-type: map
+              serving:
+                description: serving is how many Machines count towards the floor.
+                format: int32
+                type: integer
+              waitingSince:
+                description: waitingSince is when the rollout last made progress,
+                  while it waits for a step or a Node.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,442 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
+  name: rolloutgates.rollout-gate.io
+spec:
+  group: rollout-gate.io
+  names:
+    categories:
+    - cluster-api
+    kind: RolloutGate
+    listKind: RolloutGateList
+    plural: rolloutgates
+    shortNames:
+    - rg
+    singular: rolloutgate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .status.owners
+      name: Owners
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: RolloutGate says what new Machines must pass before old ones
+          may go.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is what the gate selects and what it asks for.
+            properties:
+              afterCreate:
+                description: afterCreate is the steps that a new Machine must pass,
+                  in order.
+                items:
+                  description: Step is one check. It has a name and exactly one kind.
+                  properties:
+                    daemonSets:
+                      description: daemonSets holds when each DaemonSet that should
+                        run on the Node has a Ready Pod there.
+                      properties:
+                        names:
+                          description: names lists DaemonSets as namespace/name. One
+                            that doesn't exist fails the step.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    mode:
+                      description: mode Audit makes this step report without holding
+                        anything. Omitted, it is the gate's mode.
+                      enum:
+                      - Enforce
+                      - Audit
+                      type: string
+                    name:
+                      description: name identifies the step in verdicts and commands.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              clusterName:
+                description: clusterName is the Cluster to guard, in the gate's own
+                  namespace.
+                maxLength: 63
+                minLength: 1
+                type: string
+              clusterSelector:
+                description: clusterSelector selects Clusters in the gate's own namespace
+                  by label. {} selects all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              maxDeleting:
+                description: |-
+                  maxDeleting is how many Machines may be deleting at once, across all of a Cluster's
+                  owners that this gate selects. Omitted, there is no limit.
+                format: int32
+                minimum: 1
+                type: integer
+              minServing:
+                description: |-
+                  minServing is the floor: how many Machines of each owner must be left serving.
+                  Omitted, it is what the owner's own rollout strategy promises.
+                properties:
+                  controlPlane:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: controlPlane is the floor of the KubeadmControlPlane.
+                    maxLength: 8
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count from 0, or a percentage from 0% to
+                        100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  workers:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: workers is the floor of each MachineDeployment.
+                    maxLength: 8
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count from 0, or a percentage from 0% to
+                        100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                type: object
+              mode:
+                default: Enforce
+                description: 'mode is Enforce, or Audit: run the steps, hold nothing,
+                  and report what would have been held.'
+                enum:
+                - Enforce
+                - Audit
+                type: string
+              progressDeadline:
+                description: |-
+                  progressDeadline is how long a rollout may wait before it is reported as Stalled.
+                  Nothing is deleted when it passes. The default is 30m.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above zero, such as 30m
+                  rule: duration(self) > duration('0s')
+              targets:
+                description: targets limits the gate to the owners that it lists.
+                  Omitted, it selects every owner.
+                minProperties: 1
+                properties:
+                  controlPlane:
+                    description: controlPlane selects the Cluster's KubeadmControlPlane.
+                    type: object
+                  workers:
+                    description: workers selects MachineDeployments, and MachineSets
+                      that have none.
+                    properties:
+                      selector:
+                        description: selector matches the labels of the MachineDeployment
+                          or MachineSet itself. Omitted, it selects all.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                type: object
+              windows:
+                description: windows says when a rollout may remove Machines that
+                  have served. Omitted, it always may.
+                properties:
+                  allow:
+                    description: allow lists weekly windows, of which one must be
+                      open. Omitted, any time is allowed.
+                    items:
+                      description: WeeklyWindow opens at a time of day, by the wall
+                        clock of its time zone.
+                      properties:
+                        days:
+                          description: days are the days on which it opens. Omitted,
+                            it opens every day.
+                          items:
+                            description: Weekday is a day of the week.
+                            enum:
+                            - Mon
+                            - Tue
+                            - Wed
+                            - Thu
+                            - Fri
+                            - Sat
+                            - Sun
+                            type: string
+                          maxItems: 7
+                          type: array
+                          x-kubernetes-list-type: set
+                        end:
+                          description: end is when it closes, as "04:00". An end that
+                            isn't after the start is on the next day.
+                          pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                          type: string
+                        start:
+                          description: start is when it opens, as "22:00".
+                          pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                          type: string
+                        timeZone:
+                          description: timeZone is an IANA name, such as Europe/Berlin.
+                            The default is UTC.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  deny:
+                    description: deny lists freezes. A freeze wins over allow.
+                    items:
+                      description: Freeze is one span of time.
+                      properties:
+                        from:
+                          description: from is its first instant.
+                          format: date-time
+                          type: string
+                        until:
+                          description: until is the first instant after it.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - until
+                      type: object
+                      x-kubernetes-validations:
+                      - message: until must be after from
+                        rule: self.from < self.until
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of clusterName and clusterSelector
+              rule: has(self.clusterName) != has(self.clusterSelector)
+          status:
+            description: status is what the server has seen.
+            properties:
+              clusters:
+                description: clusters is how many Clusters the gate selects.
+                format: int32
+                type: integer
+              conditions:
+                description: conditions holds Ready, which is False when the gate
+                  selects nothing or can't work as written.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: observedGeneration is the metadata.generation that this
+                  status describes.
+                format: int64
+                type: integer
+              owners:
+                description: owners is how many owners the gate selects.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

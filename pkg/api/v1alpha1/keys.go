@@ -1,0 +1,67 @@
+package v1alpha1
+
+// Labels on every Machine of a KubeadmControlPlane or MachineSet.
+const (
+	// GenerationLabel is the Machine's generation: 1, 2, … counted per owner. It never changes.
+	GenerationLabel = "rollout-gate.io/generation"
+	// PlacementGroupLabel is the placement group of the Machine's generation.
+	PlacementGroupLabel = "rollout-gate.io/placement-group"
+	// NodeGenerationLabel repeats the generation under a prefix that Cluster API copies to the Node.
+	NodeGenerationLabel = "rollout-gate.node.cluster.x-k8s.io/generation"
+	// NodeVersionLabel is the Machine's Kubernetes version, with _ for +. Cluster API copies it to the Node.
+	NodeVersionLabel = "rollout-gate.node.cluster.x-k8s.io/kubernetes-version"
+)
+
+// Labels and annotations that the server keeps on the Machines that a gate selects.
+const (
+	// GuardedLabel is "true" under an enforcing gate. The fail-closed webhook selects on it.
+	GuardedLabel = "rollout-gate.io/guarded"
+	// AuditedLabel is "true" when only auditing gates select the Machine. A fail-open webhook selects on it.
+	AuditedLabel = "rollout-gate.io/audited"
+	// RoleLabel holds the Machine's Role.
+	RoleLabel = "rollout-gate.io/role"
+	// ServedAnnotation is "true" once the Machine has been serving.
+	ServedAnnotation = "rollout-gate.io/served"
+	// AutoscalerRemovingAnnotation is "true" while the cluster autoscaler's taint is on the Machine's Node.
+	AutoscalerRemovingAnnotation = "rollout-gate.io/autoscaler-removing"
+	// ReleasedAnnotation is when a held Machine was last released. Writing it wakes Cluster API.
+	ReleasedAnnotation = "rollout-gate.io/released-at"
+	// JamAnnotation is when the server chose this Machine to clear a jam, which it does once.
+	JamAnnotation = "rollout-gate.io/jam-cleared-at"
+)
+
+// Annotations that people set. The value is their reason.
+const (
+	// OverrideAnnotation on a Machine exempts it from every gate, also while the server is down.
+	OverrideAnnotation = "rollout-gate.io/override"
+	// PausedAnnotation on a Cluster or an owner keeps a rollout from removing Machines that have served.
+	PausedAnnotation = "rollout-gate.io/paused"
+)
+
+// Role says whether a Machine is held to the afterCreate steps.
+type Role string
+
+const (
+	// RoleIncumbent is a Machine from before the rollout. It serves whenever it is healthy.
+	RoleIncumbent Role = "incumbent"
+	// RoleReplacement is a Machine made during the rollout. It serves only while it passes the steps.
+	RoleReplacement Role = "replacement"
+)
+
+// PassedCondition on a Machine is the verdict of the afterCreate steps. It is also the
+// readiness gate of a new worker. Unless it is True, its message is "<step>: <why>".
+const PassedCondition = "RolloutGatePassed"
+
+// Reasons of PassedCondition.
+const (
+	// PassedReason goes with True: every step holds.
+	PassedReason = "Passed"
+	// AuditFailedReason goes with True: only a step that audits doesn't hold. The message names it.
+	AuditFailedReason = "AuditFailed"
+	// StepFailedReason goes with False: a step doesn't hold.
+	StepFailedReason = "StepFailed"
+	// StepUnknownReason goes with Unknown: a step can't be checked now.
+	StepUnknownReason = "StepUnknown"
+	// WaitingForNodeReason goes with Unknown: the Machine has no Node yet.
+	WaitingForNodeReason = "WaitingForNode"
+)

@@ -1,0 +1,174 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// MachineRolloutStatus is how an owner's rollout stands.
+type MachineRolloutStatus struct {
+	// conditions holds RollingOut, Held and Stalled.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// phase sums up the conditions.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+	// message is what the rollout waits for.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// gates names the RolloutGates that select the owner.
+	// +optional
+	// +listType=set
+	Gates []string `json:"gates,omitempty"`
+
+	// generation is the newest generation with a Machine that is up to date.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+	// replicas is how many Machines the owner asks for.
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+	// outdated is how many Machines Cluster API means to replace, deleting ones included.
+	// +optional
+	Outdated *int32 `json:"outdated,omitempty"`
+	// serving is how many Machines count towards the floor.
+	// +optional
+	Serving *int32 `json:"serving,omitempty"`
+	// floor is how many must be left serving. It is unset when no gate selects the owner.
+	// +optional
+	Floor *int32 `json:"floor,omitempty"`
+	// waitingSince is when the rollout last made progress, while it waits for a step or a Node.
+	// +optional
+	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
+
+	// reservations are the deletions that were admitted and can't be seen on the Machine yet.
+	// +optional
+	// +listType=map
+	// +listMapKey=uid
+	Reservations []Reservation `json:"reservations,omitempty"`
+	// requests are the deletions that were asked for and denied.
+	// +optional
+	// +listType=map
+	// +listMapKey=uid
+	Requests []DeletionRequest `json:"requests,omitempty"`
+	// audit is what auditing gates would have held in the running or last rollout.
+	// +optional
+	Audit AuditReport `json:"audit,omitzero"`
+}
+
+// Phase sums up how a rollout stands.
+//
+// +kubebuilder:validation:Enum=Idle;Progressing;Held;Paused;Stalled
+type Phase string
+
+const (
+	// PhaseIdle means that no Machine is outdated.
+	PhaseIdle Phase = "Idle"
+	// PhaseProgressing means that the rollout waits for no gate.
+	PhaseProgressing Phase = "Progressing"
+	// PhaseHeld means that a gate keeps old Machines from going.
+	PhaseHeld Phase = "Held"
+	// PhasePaused means that a person paused the rollout, or Cluster API.
+	PhasePaused Phase = "Paused"
+	// PhaseStalled means that it has waited past its progressDeadline, or can never reach its floor.
+	PhaseStalled Phase = "Stalled"
+)
+
+// Conditions of a MachineRollout.
+const (
+	// RollingOutCondition is True while the owner has an outdated Machine.
+	RollingOutCondition = "RollingOut"
+	// HeldCondition is True while a gate keeps old Machines from going. Its reason says by what.
+	HeldCondition = "Held"
+	// StalledCondition is True past the progressDeadline, and whenever the floor is out of reach.
+	StalledCondition = "Stalled"
+)
+
+// Reservation keeps an admitted deletion from being counted twice.
+type Reservation struct {
+	// uid is the Machine's UID.
+	// +required
+	UID types.UID `json:"uid"`
+	// machine is the Machine's name.
+	// +required
+	Machine string `json:"machine"`
+	// time is when the deletion was admitted. The reservation lapses if no deletion follows.
+	// +required
+	Time metav1.Time `json:"time"`
+}
+
+// DeletionRequest is a deletion that was denied, kept so that the server can wake the caller.
+type DeletionRequest struct {
+	// uid is the Machine's UID.
+	// +required
+	UID types.UID `json:"uid"`
+	// machine is the Machine's name.
+	// +required
+	Machine string `json:"machine"`
+	// state is what became of the request.
+	// +required
+	State RequestState `json:"state"`
+	// time is when it entered that state.
+	// +required
+	Time metav1.Time `json:"time"`
+	// cause is why the Machine was to go, as far as can be told.
+	// +required
+	Cause RequestCause `json:"cause"`
+	// beforeDelete is the verdict of the beforeDelete steps. It is unset until they have run, and
+	// again whenever another of the owner's Machines is admitted for deletion.
+	// +optional
+	BeforeDelete *StepsVerdict `json:"beforeDelete,omitempty"`
+}
+
+// RequestState is what became of a denied deletion.
+//
+// +kubebuilder:validation:Enum=Held;Released;Withdrawn
+type RequestState string
+
+const (
+	// RequestHeld means that the deletion would still be denied.
+	RequestHeld RequestState = "Held"
+	// RequestReleased means that it may go, and Cluster API was woken.
+	RequestReleased RequestState = "Released"
+	// RequestWithdrawn means that a rollback made the Machine up to date again.
+	RequestWithdrawn RequestState = "Withdrawn"
+)
+
+// RequestCause is why a Machine's deletion was asked for.
+//
+// +kubebuilder:validation:Enum=Outdated;Other
+type RequestCause string
+
+const (
+	// CauseOutdated means that the Machine was outdated, so a rollback takes the request back.
+	CauseOutdated RequestCause = "Outdated"
+	// CauseOther means a scale-down, or a person.
+	CauseOther RequestCause = "Other"
+)
+
+// StepsVerdict is the result of a list of steps, with the status, reasons and message of PassedCondition.
+type StepsVerdict struct {
+	// status is True when every enforced step holds.
+	// +required
+	// +kubebuilder:validation:Enum=True;False;Unknown
+	Status metav1.ConditionStatus `json:"status"`
+	// reason is one of the reasons of the RolloutGatePassed condition.
+	// +required
+	Reason string `json:"reason"`
+	// message names the step that doesn't hold, and why.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// AuditReport is what auditing gates would have held.
+type AuditReport struct {
+	// wouldHaveHeld counts the deletions that they would have denied.
+	// +optional
+	WouldHaveHeld int32 `json:"wouldHaveHeld,omitempty"`
+	// message is the last of those denials.
+	// +optional
+	Message string `json:"message,omitempty"`
+}

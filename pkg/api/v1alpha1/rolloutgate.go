@@ -1,0 +1,183 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// RolloutGate says what new Machines must pass before old ones may go.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=rg,categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Clusters",type=integer,JSONPath=`.status.clusters`
+// +kubebuilder:printcolumn:name="Owners",type=integer,JSONPath=`.status.owners`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type RolloutGate struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is what the gate selects and what it asks for.
+	// +required
+	Spec RolloutGateSpec `json:"spec"`
+	// status is what the server has seen.
+	// +optional
+	Status RolloutGateStatus `json:"status,omitzero"`
+}
+
+// RolloutGateSpec is what a gate selects and what it asks for.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.clusterName) != has(self.clusterSelector)",message="set exactly one of clusterName and clusterSelector"
+type RolloutGateSpec struct {
+	// clusterName is the Cluster to guard, in the gate's own namespace.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	ClusterName string `json:"clusterName,omitempty"`
+
+	// clusterSelector selects Clusters in the gate's own namespace by label. {} selects all.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// targets limits the gate to the owners that it lists. Omitted, it selects every owner.
+	// +optional
+	Targets *Targets `json:"targets,omitempty"`
+
+	// mode is Enforce, or Audit: run the steps, hold nothing, and report what would have been held.
+	// +optional
+	// +kubebuilder:default=Enforce
+	Mode Mode `json:"mode,omitempty"`
+
+	// minServing is the floor: how many Machines of each owner must be left serving.
+	// Omitted, it is what the owner's own rollout strategy promises.
+	// +optional
+	MinServing MinServing `json:"minServing,omitzero"`
+
+	// maxDeleting is how many Machines may be deleting at once, across all of a Cluster's
+	// owners that this gate selects. Omitted, there is no limit.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MaxDeleting *int32 `json:"maxDeleting,omitempty"`
+
+	// progressDeadline is how long a rollout may wait before it is reported as Stalled.
+	// Nothing is deleted when it passes. The default is 30m.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a duration above zero, such as 30m"
+	ProgressDeadline *metav1.Duration `json:"progressDeadline,omitempty"`
+
+	// windows says when a rollout may remove Machines that have served. Omitted, it always may.
+	// +optional
+	Windows Windows `json:"windows,omitzero"`
+
+	// afterCreate is the steps that a new Machine must pass, in order.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	AfterCreate []Step `json:"afterCreate,omitempty"`
+}
+
+// Mode says whether a gate or a step holds a rollout or only reports.
+//
+// +kubebuilder:validation:Enum=Enforce;Audit
+type Mode string
+
+const (
+	// ModeEnforce holds the rollout.
+	ModeEnforce Mode = "Enforce"
+	// ModeAudit holds nothing, and reports what it would have held.
+	ModeAudit Mode = "Audit"
+)
+
+// Targets lists the owners that a gate selects.
+//
+// +kubebuilder:validation:MinProperties=1
+type Targets struct {
+	// controlPlane selects the Cluster's KubeadmControlPlane.
+	// +optional
+	ControlPlane *ControlPlaneTarget `json:"controlPlane,omitempty"`
+	// workers selects MachineDeployments, and MachineSets that have none.
+	// +optional
+	Workers *WorkersTarget `json:"workers,omitempty"`
+}
+
+// ControlPlaneTarget selects a Cluster's control plane.
+type ControlPlaneTarget struct{}
+
+// WorkersTarget selects a Cluster's workers.
+type WorkersTarget struct {
+	// selector matches the labels of the MachineDeployment or MachineSet itself. Omitted, it selects all.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
+// MinServing is a floor for each kind of owner: a count, or a percentage of its replicas
+// that rounds down. It is never more than the owner's replicas.
+type MinServing struct {
+	// controlPlane is the floor of the KubeadmControlPlane.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=8
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a count from 0, or a percentage from 0% to 100%"
+	ControlPlane *intstr.IntOrString `json:"controlPlane,omitempty"`
+	// workers is the floor of each MachineDeployment.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=8
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a count from 0, or a percentage from 0% to 100%"
+	Workers *intstr.IntOrString `json:"workers,omitempty"`
+}
+
+// RolloutGateStatus is what the server has seen of a gate.
+type RolloutGateStatus struct {
+	// conditions holds Ready, which is False when the gate selects nothing or can't work as written.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// clusters is how many Clusters the gate selects.
+	// +optional
+	Clusters *int32 `json:"clusters,omitempty"`
+	// owners is how many owners the gate selects.
+	// +optional
+	Owners *int32 `json:"owners,omitempty"`
+	// observedGeneration is the metadata.generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// ReadyCondition on a RolloutGate says whether it selects something and can work as written.
+const ReadyCondition = "Ready"
+
+// Reasons of ReadyCondition.
+const (
+	// SelectingReason goes with True.
+	SelectingReason = "Selecting"
+	// SelectsNothingReason goes with False: no Cluster or no owner matches.
+	SelectsNothingReason = "SelectsNothing"
+	// InvalidReason goes with False: a field can't be understood.
+	InvalidReason = "Invalid"
+	// FloorUnreachableReason says that an owner's strategy can never leave the floor serving.
+	// It is also a reason of StalledCondition.
+	FloorUnreachableReason = "FloorUnreachable"
+)
+
+// RolloutGateList is a list of RolloutGates.
+//
+// +kubebuilder:object:root=true
+type RolloutGateList struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []RolloutGate `json:"items"`
+}

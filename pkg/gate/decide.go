@@ -1,0 +1,231 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// Reason is why a deletion is allowed or denied. Those that deny are reasons of the Held condition too.
+type Reason string
+
+// Reasons to allow.
+const (
+	// Exempt is a Machine that is never denied.
+	Exempt Reason = "Exempt"
+	// Unguarded is a Machine with no enforcing gate, or outside a rollout.
+	Unguarded Reason = "Unguarded"
+	// Admitted is a deletion that the rule allows. It must be reserved.
+	Admitted Reason = "Admitted"
+)
+
+// Reasons to deny.
+const (
+	BelowFloor      Reason = "BelowFloor"
+	Paused          Reason = "Paused"
+	OutsideWindow   Reason = "OutsideWindow"
+	TooManyDeleting Reason = "TooManyDeleting"
+	BeforeDelete    Reason = "BeforeDelete"
+	RolledBack      Reason = "RolledBack"
+)
+
+// Decision is the answer to a Machine's deletion.
+type Decision struct {
+	Reason Reason
+	// Why is what a denied deletion waits for, in one line.
+	Why string
+}
+
+// Allowed reports whether the Machine may go.
+func (d Decision) Allowed() bool {
+	return d.Reason == Exempt || d.Reason == Unguarded || d.Reason == Admitted
+}
+
+// Decide applies the enforcing gates to the deletion of one of the owner's Machines.
+func (r Rollout) Decide(m model.Machine) Decision {
+	if !r.Policy.Enforcing() {
+		return Decision{Reason: Unguarded}
+	}
+	return r.decide(m)
+}
+
+// Audit returns what Decide would if every gate and every step enforced.
+func (r Rollout) Audit(m model.Machine) Decision {
+	if !r.AllGates.Selected() {
+		return Decision{Reason: Unguarded}
+	}
+	r.Policy, r.auditing = r.AllGates, true
+	d := r.decide(m)
+	if d.Reason == BeforeDelete && r.beforeDelete(m).Result == model.Unchecked {
+		return Decision{Reason: Admitted} // Nothing waited for those steps, so nothing is known.
+	}
+	return d
+}
+
+// Explain makes a denial into the line that the caller gets.
+func (r Rollout) Explain(d Decision) string {
+	return fmt.Sprintf("%s %s: %s. See: kubectl rollout-gate status %s -n %s",
+		r.Owner.Kind, r.Owner.Name, d.Why, r.Owner.Cluster.Name, r.Owner.Cluster.Namespace)
+}
+
+func (r Rollout) decide(m model.Machine) Decision {
+	if m.Deleting || m.Overridden || m.Moving || m.Remediation != model.NotRemediating || r.Owner.Deleting || r.Owner.Set(m.Set).Deleting {
+		return Decision{Reason: Exempt}
+	}
+	// The API server may ask twice about one DELETE, so a Machine's own reservation doesn't count against it.
+	r = r.withReserved(m, false)
+
+	if r.rolledBack(m) {
+		return Decision{RolledBack, fmt.Sprintf("a rollback made %s up to date again, and takes back its deletion", m.Name)}
+	}
+	if !r.inRollout {
+		return Decision{Reason: Unguarded}
+	}
+
+	left := r.count(r.Serving)
+	if r.Serving(m) {
+		left--
+	}
+	tally := fmt.Sprintf("%d would be serving, %d needed", left, r.Policy.Floor)
+	if r.Serving(m) && left < r.Policy.Floor {
+		return Decision{BelowFloor, tally + "; " + r.shortfall()}
+	}
+	if reason, why := r.delay(m); reason != "" {
+		return Decision{reason, fmt.Sprintf("%s (%s)", why, tally)}
+	}
+	return Decision{Reason: Admitted}
+}
+
+// delay is the second half of the rule: what the operator asked to wait for, whatever the floor.
+func (r Rollout) delay(m model.Machine) (Reason, string) {
+	scalingDown := r.Owner.Replicas == 0 || r.count(r.staying) > r.Owner.Replicas+r.Owner.MaxSurge
+	if scalingDown || !m.Healthy() || !m.Served && !r.Serving(m) {
+		return "", ""
+	}
+	switch {
+	case r.Owner.Pause != nil:
+		return Paused, r.pauseMessage()
+	case r.Policy.BadWindows != nil:
+		return OutsideWindow, r.Policy.BadWindows.Error()
+	case !r.Policy.Windows.Open(r.now):
+		return OutsideWindow, "outside its windows; " + r.Policy.Windows.Describe(r.now)
+	}
+	if why := r.tooManyDeleting(m); why != "" {
+		return TooManyDeleting, why
+	}
+	if v := r.beforeDelete(m); r.Policy.ChecksBeforeDelete() && !r.holds(v) {
+		if v.Result == model.Unchecked {
+			return BeforeDelete, fmt.Sprintf("the beforeDelete steps have yet to run for %s", m.Name)
+		}
+		return BeforeDelete, fmt.Sprintf("%s waits for %s", m.Name, v.Message)
+	}
+	return "", ""
+}
+
+func (r Rollout) tooManyDeleting(m model.Machine) string {
+	for _, g := range r.Policy.Gates {
+		others := slices.DeleteFunc(slices.Clone(r.leaving[g.Name]), func(name string) bool { return name == m.Name })
+		if limit := g.Spec.MaxDeleting; limit != nil && len(others) >= int(*limit) {
+			return fmt.Sprintf("gate %s has maxDeleting %d; waiting for %s to go", g.Name, *limit, someOf(others))
+		}
+	}
+	return ""
+}
+
+// shortfall says what would let a Machine that the floor holds go.
+func (r Rollout) shortfall() string {
+	if why := r.Policy.Unreachable(r.Owner); why != "" {
+		return why
+	}
+	if why := r.waitingFor(r.awaited); why != "" {
+		return why
+	}
+	if why := r.waitingFor(func(m model.Machine) bool { return r.staying(m) && !r.Serving(m) }); why != "" {
+		return why
+	}
+	return "waiting for a new Machine"
+}
+
+// waitingFor names the first of the matching Machines, and why it doesn't serve.
+func (r Rollout) waitingFor(match func(model.Machine) bool) string {
+	machines := r.machines(match)
+	if len(machines) == 0 {
+		return ""
+	}
+	// One that fails a step tells more than one that is still starting.
+	m := machines[max(slices.IndexFunc(machines, model.Machine.Healthy), 0)]
+	text := fmt.Sprintf("waiting for %s (%s)", m.Name, Obstacle(m))
+	if len(machines) > 1 {
+		text += fmt.Sprintf(" and %d more", len(machines)-1)
+	}
+	return text
+}
+
+// Obstacle says why a Machine isn't healthy, or else why it isn't passing.
+func Obstacle(m model.Machine) string {
+	switch {
+	case !m.Healthy():
+		return m.Unhealthy
+	case m.Verdict.Message != "":
+		return m.Verdict.Message
+	default:
+		return "its steps have yet to run"
+	}
+}
+
+func (r Rollout) pauseMessage() string {
+	text := "paused"
+	if r.Owner.Pause.OnCluster {
+		text = "paused with its Cluster"
+	}
+	if reason := r.Owner.Pause.Reason; reason != "" {
+		text += fmt.Sprintf(": %.200q", reason)
+	}
+	return text
+}
+
+func (r Rollout) beforeDelete(m model.Machine) model.Verdict {
+	request, _ := r.Request(m)
+	return model.VerdictOf(request.BeforeDelete)
+}
+
+// rolledBack reports whether a deletion is left over from a rollout that was taken back. A MachineSet
+// that was lowered from 3 to 2 and denied stays at 2 after the rollback, and goes on trying.
+func (r Rollout) rolledBack(m model.Machine) bool {
+	if m.Outdated || !r.Serving(m) {
+		return false
+	}
+	if r.leftLowered(m.Set) {
+		return true
+	}
+	// The caller's cache may show the old replicas for a moment after they were raised.
+	upToDate := r.count(func(other model.Machine) bool { return !other.Outdated && r.staying(other) })
+	return upToDate <= r.Owner.Replicas && r.askedWhileOutdated(m.Set)
+}
+
+// leftLowered reports whether the current MachineSet wants fewer Machines than it has and its owner wants.
+func (r Rollout) leftLowered(name string) bool {
+	set := r.Owner.Set(name)
+	if r.Owner.Kind != v1alpha1.KindMachineDeployment || set.Outdated || set.Replicas >= min(r.stayingIn(name), r.Owner.Replicas) {
+		return false
+	}
+	// A paused MachineDeployment shares a scale-down among its MachineSets, which looks the same.
+	return !r.Owner.CAPIPaused || r.askedWhileOutdated(name)
+}
+
+func (r Rollout) askedWhileOutdated(set string) bool {
+	return slices.ContainsFunc(r.Record.Status.Requests, func(request v1alpha1.DeletionRequest) bool {
+		m, ok := r.byUID(request.UID)
+		return ok && m.Set == set && takenBack(request, m)
+	})
+}
+
+func someOf(names []string) string {
+	if len(names) > 2 {
+		return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
+	}
+	return strings.Join(names, " and ")
+}

@@ -1,0 +1,170 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// redirectGrace is how long Cluster API gets to follow a delete-machine annotation.
+const redirectGrace = 5 * time.Second
+
+// Action is one write that helps to clear a jam.
+type Action int
+
+const (
+	// Choose annotates the Machine delete-machine, and notes that a jam was cleared with it.
+	Choose Action = iota
+	// Scale sets the MachineSet's replicas.
+	Scale
+	// Delete deletes the Machine.
+	Delete
+)
+
+// Remedy is the next write that clears a jam. Each follows from the objects alone,
+// so none is repeated or lost across a restart.
+type Remedy struct {
+	Action  Action
+	Machine string
+	Set     string
+	// Replicas is the MachineSet's new size.
+	Replicas int
+	// Why is the text of its Event.
+	Why string
+}
+
+// Remedy returns the next write that clears a jam, if there is one. Cluster API picks
+// its victim without knowing of the gate, and never tries another.
+func (r Rollout) Remedy() (Remedy, bool) {
+	if !r.Policy.Enforcing() || r.Owner.CAPIPaused || r.Owner.Deleting {
+		return Remedy{}, false
+	}
+	for _, jam := range []func() (Remedy, bool){r.raiseRolledBackSet, r.redirectScaleDown, r.removeAbandoned, r.repairOldWorker} {
+		if remedy, ok := jam(); ok {
+			return remedy, true
+		}
+	}
+	return Remedy{}, false
+}
+
+func (r Rollout) raiseRolledBackSet() (Remedy, bool) {
+	for _, set := range r.Owner.Sets {
+		if !set.Deleting && r.leftLowered(set.Name) {
+			replicas := min(r.stayingIn(set.Name), r.Owner.Replicas)
+			return Remedy{Action: Scale, Set: set.Name, Replicas: replicas,
+				Why: fmt.Sprintf("Raised MachineSet %s from %d to %d: a rollback made it current again", set.Name, set.Replicas, replicas)}, true
+		}
+	}
+	return Remedy{}, false
+}
+
+func (r Rollout) redirectScaleDown() (Remedy, bool) {
+	if r.Owner.IsControlPlane() {
+		return Remedy{}, false
+	}
+	for _, victim := range r.heldVictims() {
+		failing := r.machines(func(m model.Machine) bool { return m.Set == victim.Set && r.failing(m) })
+		// Those that were chosen before come first, so that no more are chosen than the MachineSet wants gone.
+		slices.SortStableFunc(failing, chosenFirst)
+		for _, m := range failing[:min(len(failing), r.excess(victim.Set))] {
+			if remedy, ok := r.redirect(victim, m); ok && r.Serving(victim) {
+				return remedy, true
+			}
+		}
+	}
+	return Remedy{}, false
+}
+
+// removeAbandoned makes room for a mend. With 3 replicas and maxSurge 1, an abandoned Machine fills
+// the fourth place, so no new one is made until a good one goes, which the floor forbids.
+func (r Rollout) removeAbandoned() (Remedy, bool) {
+	victims := slices.DeleteFunc(r.heldVictims(), func(m model.Machine) bool { return r.Decide(m).Reason != BelowFloor })
+	abandoned := r.machines(r.Abandoned)
+	full := len(r.Owner.Machines) >= r.Owner.Replicas+r.Owner.MaxSurge
+	if len(victims) == 0 || len(abandoned) == 0 || !full || r.has(r.awaited) || r.has(r.leavingForJam) {
+		return Remedy{}, false
+	}
+
+	slices.SortStableFunc(abandoned, chosenFirst)
+	m := abandoned[0]
+	if r.Owner.IsControlPlane() || m.JamClearedAt == nil {
+		return r.redirect(victims[max(slices.IndexFunc(victims, func(v model.Machine) bool { return v.Chosen }), 0)], m)
+	}
+	if set := r.Owner.Set(m.Set); m.Chosen && r.excess(m.Set) == 0 {
+		return Remedy{Action: Scale, Machine: m.Name, Set: set.Name, Replicas: set.Replicas - 1,
+			Why: fmt.Sprintf("Lowered MachineSet %s from %d to %d, so that abandoned %s makes room for a new Machine", set.Name, set.Replicas, set.Replicas-1, m.Name)}, true
+	}
+	return Remedy{}, false
+}
+
+// redirect has Cluster API delete a failing Machine in place of its victim.
+func (r Rollout) redirect(victim, m model.Machine) (Remedy, bool) {
+	if m.JamClearedAt == nil {
+		return Remedy{Action: Choose, Machine: m.Name,
+			Why: fmt.Sprintf("Annotated %s delete-machine, so that it goes before %s: %s", m.Name, victim.Name, Obstacle(m))}, true
+	}
+	// Only another delete-machine annotation can keep Cluster API on its victim.
+	if !victim.Chosen || !m.Chosen || r.now.Sub(*m.JamClearedAt) < redirectGrace {
+		return Remedy{}, false
+	}
+	if r.Owner.IsControlPlane() && r.has(func(other model.Machine) bool {
+		return other.Name != m.Name && (!other.MemberHealthy || r.Leaving(other))
+	}) {
+		return Remedy{}, false
+	}
+	return Remedy{Action: Delete, Machine: m.Name,
+		Why: fmt.Sprintf("Deleted %s, since Cluster API keeps to %s, which is held: %s", m.Name, victim.Name, Obstacle(m))}, true
+}
+
+// repairOldWorker stands in for an old MachineSet, which leaves its sick Machines to a scale-down that a hold delays.
+func (r Rollout) repairOldWorker() (Remedy, bool) {
+	held := r.has(r.awaited) || len(r.heldVictims()) > 0
+	// While the control plane upgrades, the MachineSet couldn't rebuild it.
+	if r.Owner.IsControlPlane() || !held || r.Owner.Cluster.Upgrading || r.has(r.leavingForJam) {
+		return Remedy{}, false
+	}
+	sick := r.machines(func(m model.Machine) bool {
+		return m.Outdated && m.Remediation == model.RemediationRefused && r.staying(m)
+	})
+	if len(sick) == 0 {
+		return Remedy{}, false
+	}
+	slices.SortStableFunc(sick, chosenFirst)
+	m := sick[0]
+	return Remedy{Action: Delete, Machine: m.Name,
+		Why: fmt.Sprintf("Deleted %s, which failed its MachineHealthCheck, so that MachineSet %s rebuilds it during the hold", m.Name, m.Set)}, true
+}
+
+// heldVictims are the Machines that Cluster API, not just a person, wants gone and is denied.
+func (r Rollout) heldVictims() []model.Machine {
+	var victims []model.Machine
+	for _, request := range r.Record.Status.Requests {
+		m, ok := r.byUID(request.UID)
+		if !ok || request.State != v1alpha1.RequestHeld || !r.wantsOneGone(m) {
+			continue
+		}
+		if d := r.Decide(m); !d.Allowed() && d.Reason != RolledBack {
+			victims = append(victims, m)
+		}
+	}
+	return victims
+}
+
+func (r Rollout) leavingForJam(m model.Machine) bool { return m.JamClearedAt != nil && r.Leaving(m) }
+
+func chosenFirst(a, b model.Machine) int {
+	rank := func(m model.Machine) int {
+		switch {
+		case m.JamClearedAt == nil:
+			return 1
+		case m.Chosen || m.Remediation == model.RemediationRefused:
+			return 0
+		default:
+			return 2 // A person took our annotation off.
+		}
+	}
+	return rank(a) - rank(b)
+}

@@ -1,0 +1,189 @@
+package gate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+const (
+	// reservationLapse outlasts the 34 s that the API server gives a DELETE, and reservationRenewal before it.
+	reservationLapse = 45 * time.Second
+	// reservationRenewal is the age past which a reservation is renewed for another DELETE of its Machine.
+	reservationRenewal = 5 * time.Second
+	// releaseLapse is how long a person has to send a released deletion again.
+	releaseLapse = 5 * time.Minute
+	// withdrawalLapse is how long a caller's cache may still show what a rollback took back.
+	withdrawalLapse = 5 * time.Second
+)
+
+// Request returns the denied deletion of a Machine, if there was one.
+func (r Rollout) Request(m model.Machine) (v1alpha1.DeletionRequest, bool) {
+	for _, request := range r.Record.Status.Requests {
+		if request.UID == m.UID {
+			return request, true
+		}
+	}
+	return v1alpha1.DeletionRequest{}, false
+}
+
+// Note returns the record's status with a decision in it: a reservation if the deletion was admitted,
+// a request if it was denied. Repeating a decision changes nothing.
+func (r Rollout) Note(m model.Machine, d Decision) v1alpha1.MachineRolloutStatus {
+	status := *r.Record.Status.DeepCopy()
+	switch {
+	case d.Reason == Admitted:
+		r.reserve(&status, m)
+	case !d.Allowed():
+		status.Reservations = WithoutReservation(status.Reservations, m.UID)
+		r.hold(&status, m, d)
+	}
+	return status
+}
+
+// WithoutReservation takes a Machine's reservation out of a list.
+func WithoutReservation(reservations []v1alpha1.Reservation, uid types.UID) []v1alpha1.Reservation {
+	return slices.DeleteFunc(reservations, func(r v1alpha1.Reservation) bool { return r.UID == uid })
+}
+
+func (r Rollout) reserve(status *v1alpha1.MachineRolloutStatus, m model.Machine) {
+	if slices.ContainsFunc(status.Reservations, func(have v1alpha1.Reservation) bool {
+		return have.UID == m.UID && r.now.Sub(have.Time.Time) < reservationRenewal
+	}) {
+		return
+	}
+	status.Reservations = append(WithoutReservation(status.Reservations, m.UID),
+		v1alpha1.Reservation{UID: m.UID, Machine: m.Name, Time: metav1.NewTime(r.now)})
+	// The other verdicts were reached while this Machine still ran its Pods.
+	for i := range status.Requests {
+		if status.Requests[i].UID != m.UID {
+			status.Requests[i].BeforeDelete = nil
+		}
+	}
+}
+
+func (r Rollout) hold(status *v1alpha1.MachineRolloutStatus, m model.Machine, d Decision) {
+	i := slices.IndexFunc(status.Requests, func(request v1alpha1.DeletionRequest) bool { return request.UID == m.UID })
+	if i < 0 {
+		i, status.Requests = len(status.Requests), append(status.Requests, v1alpha1.DeletionRequest{UID: m.UID, Machine: m.Name})
+	}
+	request := &status.Requests[i]
+	if request.State == v1alpha1.RequestWithdrawn && d.Reason == RolledBack {
+		return
+	}
+	if request.State != v1alpha1.RequestHeld {
+		request.State, request.Time = v1alpha1.RequestHeld, metav1.NewTime(r.now)
+	}
+	request.Cause = v1alpha1.CauseOther
+	if m.Outdated || d.Reason == RolledBack {
+		request.Cause = v1alpha1.CauseOutdated
+	}
+}
+
+// reviewRequests returns the requests as they stand now, and the Machines whose caller must be woken.
+func (r Rollout) reviewRequests() (requests []v1alpha1.DeletionRequest, wake []string) {
+	for _, request := range r.Record.Status.Requests {
+		m, ok := r.byUID(request.UID)
+		if !ok || m.Deleting {
+			continue
+		}
+		state, age := request.State, r.now.Sub(request.Time.Time)
+		switch {
+		case takenBack(request, m) && r.Policy.Enforcing() && r.leftLowered(m.Set):
+			state = v1alpha1.RequestHeld
+		case takenBack(request, m) && state == v1alpha1.RequestWithdrawn && age >= withdrawalLapse:
+			wake = append(wake, m.Name) // In case the deletion is wanted for another cause.
+			continue
+		case takenBack(request, m):
+			state = v1alpha1.RequestWithdrawn
+		case state == v1alpha1.RequestReleased && age >= releaseLapse:
+			continue
+		case state == v1alpha1.RequestReleased:
+		case r.Decide(m).Allowed():
+			state, wake = v1alpha1.RequestReleased, append(wake, m.Name)
+		default:
+			state = v1alpha1.RequestHeld
+		}
+		if state != request.State {
+			request.State, request.Time = state, metav1.NewTime(r.now)
+		}
+		requests = append(requests, request)
+	}
+	return requests, wake
+}
+
+// DueForSteps returns the Machines whose deletion was asked for and that nothing but their beforeDelete
+// steps can hold. An action may take a Node out of service, so no more are due than may go together.
+func (r Rollout) DueForSteps() []model.Machine {
+	var due []model.Machine
+	for _, request := range r.Record.Status.Requests {
+		m, ok := r.byUID(request.UID)
+		if !ok || r.Leaving(m) || takenBack(request, m) {
+			continue
+		}
+		if d := r.Decide(m); d.Reason == BeforeDelete || d.Reason == Admitted && request.BeforeDelete != nil {
+			due, r = append(due, m), r.withReserved(m, true)
+		}
+	}
+	return due
+}
+
+// UnheardVictim returns a Machine to touch if Cluster API seems to want one gone and we have no
+// request from it: its deletions fail while the server is down, and it then backs off for minutes.
+func (r Rollout) UnheardVictim() (model.Machine, bool) {
+	if !r.inRollout || !r.Policy.Enforcing() || len(r.Record.Status.Requests) > 0 {
+		return model.Machine{}, false
+	}
+	return r.first(func(m model.Machine) bool { return r.staying(m) && r.wantsOneGone(m) })
+}
+
+// wantsOneGone reports whether a Machine's MachineSet or control plane has one too many.
+func (r Rollout) wantsOneGone(m model.Machine) bool {
+	if r.Owner.IsControlPlane() {
+		return r.count(r.staying) >= r.Owner.Replicas+r.Owner.MaxSurge
+	}
+	return r.excess(m.Set) > 0
+}
+
+func (r Rollout) liveReservations() []v1alpha1.Reservation {
+	return slices.DeleteFunc(slices.Clone(r.Record.Status.Reservations), func(reservation v1alpha1.Reservation) bool {
+		return r.now.Sub(reservation.Time.Time) >= reservationLapse
+	})
+}
+
+// openReservations are those that neither lapsed nor were followed by their deletion.
+func (r Rollout) openReservations() []v1alpha1.Reservation {
+	return slices.DeleteFunc(r.liveReservations(), func(reservation v1alpha1.Reservation) bool {
+		m, ok := r.byUID(reservation.UID)
+		// A Machine that a cache doesn't show may be too new rather than gone, so that one is left to lapse.
+		return ok && m.Deleting
+	})
+}
+
+// withReserved returns the rollout as it would be with or without a Machine's reservation.
+func (r Rollout) withReserved(m model.Machine, reserved bool) Rollout {
+	if r.reserved[m.UID] == reserved {
+		return r
+	}
+	r.reserved, r.leaving = maps.Clone(r.reserved), maps.Clone(r.leaving)
+	if r.reserved[m.UID] = reserved; reserved {
+		for _, g := range r.AllGates.Gates {
+			r.leaving[g.Name] = append(slices.Clone(r.leaving[g.Name]), m.Name)
+		}
+	}
+	return r
+}
+
+func (r Rollout) byUID(uid types.UID) (model.Machine, bool) {
+	return r.first(func(m model.Machine) bool { return m.UID == uid })
+}
+
+func takenBack(request v1alpha1.DeletionRequest, m model.Machine) bool {
+	return request.Cause == v1alpha1.CauseOutdated && !m.Outdated && !m.Unjudged
+}

@@ -1,0 +1,134 @@
+package gate
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// Marks is what the server keeps on a Machine, beside its generation.
+type Marks struct {
+	Guarded, Audited bool
+	Role             v1alpha1.Role
+	Served           bool
+	// AwaitsVerdict is whether it carries our readiness gate.
+	AwaitsVerdict bool
+}
+
+// Birth is what a new Machine gets, and the record that must be stored first.
+type Birth struct {
+	Generation int64
+	Marks      Marks
+	Record     v1alpha1.MachineRolloutSpec
+}
+
+// Birth decides for a Machine that is being created, in the given MachineSet if it is a worker.
+func (r Rollout) Birth(set string) Birth {
+	number, ledger := r.ledger.Add(set, r.now)
+	b := Birth{Generation: number, Record: *r.Record.Spec.DeepCopy()}
+	ledger.Store(&b.Record)
+	if !r.AllGates.Selected() {
+		return b
+	}
+
+	rebuilt := r.Owner.Set(set).Outdated && slices.Contains(r.incumbentGenerations(r.Owner.Machines), number)
+	b.Marks = Marks{
+		Guarded:       r.Policy.Enforcing(),
+		Audited:       !r.Policy.Enforcing(),
+		Role:          v1alpha1.RoleIncumbent,
+		AwaitsVerdict: r.Policy.Enforcing() && !r.Owner.IsControlPlane() && !rebuilt,
+	}
+	if r.inRollout && !rebuilt {
+		b.Marks.Role = v1alpha1.RoleReplacement
+	}
+	return b
+}
+
+// Marks returns what a Machine should carry now. With no gate, that is nothing.
+func (r Rollout) Marks(m model.Machine) Marks {
+	if !r.AllGates.Selected() {
+		return Marks{}
+	}
+	// An incumbent that never passed would look unavailable to its MachineDeployment,
+	// which could then never finish a rollback to it.
+	excused := r.inRollout && m.Role == v1alpha1.RoleIncumbent
+	return Marks{
+		Guarded:       r.Policy.Enforcing(),
+		Audited:       !r.Policy.Enforcing(),
+		Role:          m.Role,
+		Served:        m.Served || r.Serving(m),
+		AwaitsVerdict: m.AwaitsVerdict && r.Policy.Enforcing() && !r.holds(m.Verdict) && !excused,
+	}
+}
+
+// Spec returns the record's spec as it should be now.
+func (r Rollout) Spec() v1alpha1.MachineRolloutSpec {
+	spec := *r.Record.Spec.DeepCopy()
+	spec.ClusterName, spec.Owner = r.Owner.Cluster.Name, r.Owner.Ref()
+	if r.Owner.CAPIPaused {
+		// In a move, some Machines have yet to arrive.
+		r.ledger.Store(&spec)
+		return spec
+	}
+	r.ledger.Prune().Store(&spec)
+	spec.IncumbentGenerations = nil
+	if r.AllGates.Selected() {
+		spec.IncumbentGenerations = r.incumbentGenerations(r.Owner.Machines)
+	}
+	return spec
+}
+
+// atRest reports whether the owner is known to be in no rollout. A Machine that was just
+// moved has no status, and mustn't be taken for the end of one.
+func (r Rollout) atRest() bool {
+	return !r.inRollout && !r.Owner.CAPIPaused && !r.has(func(m model.Machine) bool { return m.Unjudged })
+}
+
+// withRoles gives a role to each Machine that missed the webhook or is older than the gate.
+func (r Rollout) withRoles(machines []model.Machine) []model.Machine {
+	machines = slices.Clone(machines)
+	if r.atRest() {
+		for i := range machines {
+			machines[i].Role = v1alpha1.RoleIncumbent
+		}
+		return machines
+	}
+	if !r.inRollout {
+		return machines
+	}
+
+	incumbents := r.incumbentGenerations(machines)
+	oldest := int64(math.MaxInt64)
+	for _, m := range machines {
+		oldest = min(oldest, m.Generation)
+	}
+	// With no incumbent known, the gate came in mid-rollout, and the oldest generation was there first.
+	late := len(incumbents) == 0 && !slices.ContainsFunc(machines, func(m model.Machine) bool { return m.Generation == oldest && m.Role != "" })
+	for i, m := range machines {
+		switch {
+		case m.Role != "":
+		case late && m.Generation == oldest, m.Outdated && slices.Contains(incumbents, m.Generation):
+			machines[i].Role = v1alpha1.RoleIncumbent
+		default:
+			machines[i].Role = v1alpha1.RoleReplacement
+		}
+	}
+	return machines
+}
+
+// incumbentGenerations are recorded because a MachineSet rebuilds its last Machine only once that is gone.
+func (r Rollout) incumbentGenerations(machines []model.Machine) []int64 {
+	var numbers []int64
+	if !r.atRest() {
+		numbers = slices.Clone(r.Record.Spec.IncumbentGenerations)
+	}
+	for _, m := range machines {
+		if m.Role == v1alpha1.RoleIncumbent {
+			numbers = append(numbers, m.Generation)
+		}
+	}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
+}

@@ -1,0 +1,154 @@
+// Package gate holds the rule: which Machines serve, which may go, and what a rollout waits for.
+// It takes plain values and a time, and holds no client.
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+)
+
+// Subject is an owner and our record of it, which may be empty.
+type Subject struct {
+	Owner  model.Owner
+	Record v1alpha1.MachineRollout
+}
+
+// Rollout is an owner under its gates at one moment, in a rollout or not.
+type Rollout struct {
+	// Owner's Machines each have a generation and a role, whether or not they are labelled yet.
+	Owner  model.Owner
+	Record v1alpha1.MachineRollout
+	// Policy is that of the enforcing gates, or if there are none, of the auditing ones.
+	Policy policy.Policy
+	// AllGates is the policy of every gate that selects the owner.
+	AllGates policy.Policy
+
+	ledger generation.Ledger
+	now    time.Time
+	// inRollout is Owner.InRollout, which most questions ask.
+	inRollout bool
+	// auditing makes steps that only audit count as if they were enforced.
+	auditing bool
+	// reserved are the Machines whose deletion was admitted.
+	reserved map[types.UID]bool
+	// leaving names, by gate, the Cluster's Machines that are deleting or reserved.
+	leaving map[string][]string
+}
+
+// Assess applies a namespace's gates to all the owners of one Cluster.
+func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []Rollout {
+	rollouts := make([]Rollout, len(subjects))
+	leaving := map[string][]string{}
+	for i, s := range subjects {
+		r := Rollout{
+			Owner:     s.Owner,
+			Record:    s.Record,
+			AllGates:  policy.For(s.Owner, gates),
+			ledger:    generation.Assign(s.Owner, s.Record.Spec),
+			now:       now,
+			inRollout: s.Owner.InRollout(),
+			reserved:  map[types.UID]bool{},
+			leaving:   leaving,
+		}
+		if r.Policy = r.AllGates; r.AllGates.Enforcing() {
+			r.Policy = r.AllGates.Enforced(s.Owner)
+		}
+		r.Owner.Machines = r.withRoles(r.ledger.Machines())
+		for _, reservation := range r.liveReservations() {
+			r.reserved[reservation.UID] = true
+		}
+		for _, m := range r.machines(r.Leaving) {
+			for _, g := range r.AllGates.Gates {
+				leaving[g.Name] = append(leaving[g.Name], m.Name)
+			}
+		}
+		rollouts[i] = r
+	}
+	return rollouts
+}
+
+// Machine returns the named Machine.
+func (r Rollout) Machine(name string) (model.Machine, bool) {
+	return r.first(func(m model.Machine) bool { return m.Name == name })
+}
+
+// Leaving reports whether a Machine is deleting, or its deletion was admitted.
+func (r Rollout) Leaving(m model.Machine) bool { return m.Deleting || r.reserved[m.UID] }
+
+// Passing reports whether every afterCreate step holds for a Machine. Not knowing is not passing.
+func (r Rollout) Passing(m model.Machine) bool {
+	if m.Verdict.Result == model.Unchecked {
+		// A move drops the verdict, and an outdated Machine keeps its last known one.
+		return m.Outdated && m.Served
+	}
+	return r.holds(m.Verdict)
+}
+
+// Serving reports whether a Machine counts towards the floor.
+func (r Rollout) Serving(m model.Machine) bool {
+	return m.Healthy() && !r.Leaving(m) && (m.Role != v1alpha1.RoleReplacement || !r.Policy.Selected() || r.Passing(m))
+}
+
+// Abandoned reports whether a Machine is an outdated replacement that isn't serving.
+func (r Rollout) Abandoned(m model.Machine) bool { return m.Outdated && r.failing(m) }
+
+// failing reports whether a Machine is a replacement that stays and doesn't serve, or doesn't yet.
+func (r Rollout) failing(m model.Machine) bool {
+	return m.Role == v1alpha1.RoleReplacement && !r.Leaving(m) && !r.Serving(m)
+}
+
+// awaited reports whether the rollout waits for a Machine to serve.
+func (r Rollout) awaited(m model.Machine) bool { return !m.Outdated && r.failing(m) }
+
+func (r Rollout) staying(m model.Machine) bool { return !r.Leaving(m) }
+
+func (r Rollout) holds(v model.Verdict) bool {
+	return v.Result == model.Passed || v.Result == model.AuditFailed && !r.auditing
+}
+
+// excess is how many more Machines a worker's MachineSet wants to delete.
+func (r Rollout) excess(set string) int {
+	return r.stayingIn(set) - r.Owner.Set(set).Replicas
+}
+
+func (r Rollout) stayingIn(set string) int {
+	return r.count(func(m model.Machine) bool { return m.Set == set && r.staying(m) })
+}
+
+func (r Rollout) machines(match func(model.Machine) bool) []model.Machine {
+	var found []model.Machine
+	for _, m := range r.Owner.Machines {
+		if match(m) {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+func (r Rollout) count(match func(model.Machine) bool) int {
+	n := 0
+	for _, m := range r.Owner.Machines {
+		if match(m) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r Rollout) has(match func(model.Machine) bool) bool {
+	return slices.ContainsFunc(r.Owner.Machines, match)
+}
+
+func (r Rollout) first(match func(model.Machine) bool) (model.Machine, bool) {
+	if i := slices.IndexFunc(r.Owner.Machines, match); i >= 0 {
+		return r.Owner.Machines[i], true
+	}
+	return model.Machine{}, false
+}

@@ -1,0 +1,191 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// WaitingForSteps is the reason of the Held condition while a new Machine doesn't pass and no deletion is denied.
+const WaitingForSteps Reason = "WaitingForSteps"
+
+// Review is how a rollout stands, and what must be done about its requests.
+type Review struct {
+	Status v1alpha1.MachineRolloutStatus
+	// Wake names the Machines to touch once Status is stored.
+	Wake []string
+}
+
+// standing is what a rollout waits for.
+type standing struct {
+	phase v1alpha1.Phase
+	// held is set while a gate keeps old Machines from going.
+	held    Reason
+	message string
+	// timed is true when the wait counts towards the progressDeadline: a pause or a window was asked for.
+	timed bool
+}
+
+// Review works out the record's status. The same objects give the same status, so a steady hold writes nothing.
+func (r Rollout) Review() Review {
+	before := r.Record.Status
+	status := *before.DeepCopy()
+	var wake []string
+	status.Requests, wake = r.reviewRequests()
+	status.Reservations = r.openReservations()
+	r.Record.Status.Requests = status.Requests
+
+	r.tally(&status)
+	if r.inRollout && !meta.IsStatusConditionTrue(before.Conditions, v1alpha1.RollingOutCondition) && before.Phase != "" {
+		status.Audit = v1alpha1.AuditReport{}
+	}
+
+	s := r.standing()
+	progressed := status.Generation != before.Generation || !ptr.Equal(status.Outdated, before.Outdated)
+	switch {
+	case !s.timed:
+		status.WaitingSince = nil
+	case progressed || status.WaitingSince == nil:
+		status.WaitingSince = ptr.To(metav1.NewTime(r.now.Truncate(time.Second)))
+	}
+
+	stalled := metav1.Condition{Type: v1alpha1.StalledCondition, Reason: "NotStalled"}
+	if why := r.Policy.Unreachable(r.Owner); why != "" {
+		stalled.Reason, stalled.Message = v1alpha1.FloorUnreachableReason, why
+	} else if since := status.WaitingSince; since != nil && r.now.Sub(since.Time) >= r.Policy.ProgressDeadline {
+		stalled.Reason, stalled.Message = "ProgressDeadlineExceeded", s.message
+	}
+	if stalled.Message != "" {
+		s.message = stalled.Message
+		if r.inRollout && r.Policy.Enforcing() {
+			s.phase = v1alpha1.PhaseStalled
+		}
+	}
+	status.Phase, status.Message = s.phase, s.message
+
+	rolling := metav1.Condition{Type: v1alpha1.RollingOutCondition, Reason: "UpToDate"}
+	if r.inRollout {
+		rolling.Reason = "Outdated"
+	}
+	held := metav1.Condition{Type: v1alpha1.HeldCondition, Reason: "NotHeld"}
+	if s.held != "" {
+		held.Reason, held.Message = string(s.held), s.message
+	}
+	r.setCondition(&status, rolling, r.inRollout)
+	r.setCondition(&status, held, s.held != "")
+	r.setCondition(&status, stalled, stalled.Message != "")
+	return Review{Status: status, Wake: wake}
+}
+
+func (r Rollout) tally(status *v1alpha1.MachineRolloutStatus) {
+	status.Gates, status.Floor, status.Generation = nil, nil, 0
+	for _, g := range r.AllGates.Gates {
+		status.Gates = append(status.Gates, g.Name)
+		status.Floor = counted(r.Policy.Floor)
+	}
+	for _, m := range r.Owner.Machines {
+		if !m.Outdated {
+			status.Generation = max(status.Generation, m.Generation)
+		}
+	}
+	status.Replicas = counted(r.Owner.Replicas)
+	status.Outdated = counted(r.count(func(m model.Machine) bool { return m.Outdated }))
+	status.Serving = counted(r.count(r.Serving))
+}
+
+func (r Rollout) standing() standing {
+	enforcing := r.Policy.Enforcing()
+	switch {
+	case !r.inRollout:
+		unready := func(m model.Machine) bool { return m.AwaitsVerdict && r.staying(m) && !r.Passing(m) }
+		return standing{phase: v1alpha1.PhaseIdle, message: r.waitingFor(unready)}
+	case r.Owner.CAPIPaused:
+		return standing{phase: v1alpha1.PhasePaused, message: "Cluster API is paused"}
+	case !r.Policy.Selected():
+		return standing{phase: v1alpha1.PhaseProgressing, message: "no gate selects it"}
+	case enforcing && r.Owner.Pause != nil:
+		return standing{phase: v1alpha1.PhasePaused, held: Paused, message: r.pauseMessage()}
+	}
+
+	for _, request := range r.Record.Status.Requests {
+		m, _ := r.byUID(request.UID)
+		if d := r.Decide(m); request.State == v1alpha1.RequestHeld && !d.Allowed() && d.Reason != RolledBack {
+			return standing{phase: v1alpha1.PhaseHeld, held: d.Reason, message: d.Why, timed: d.Reason != OutsideWindow}
+		}
+	}
+	if why := r.waitingFor(r.awaited); why != "" {
+		failsStep := r.has(func(m model.Machine) bool { return r.awaited(m) && m.Healthy() })
+		switch {
+		case failsStep && enforcing:
+			return standing{phase: v1alpha1.PhaseHeld, held: WaitingForSteps, message: why, timed: true}
+		case failsStep:
+			why = "would be held, " + why
+		}
+		return standing{phase: v1alpha1.PhaseProgressing, message: why, timed: enforcing}
+	}
+
+	s := standing{phase: v1alpha1.PhaseProgressing}
+	if m, ok := r.first(r.Leaving); ok {
+		s.message = fmt.Sprintf("waiting for %s to go", m.Name)
+	} else if r.Owner.Cluster.Upgrading && !r.Owner.IsControlPlane() {
+		s.message = "Cluster API makes no workers until the control plane is upgraded"
+	} else if r.Owner.OnDelete {
+		s.message = "waiting for someone to delete an outdated Machine (OnDelete)"
+	}
+	return s
+}
+
+// NextChange returns when time alone may next change a decision, and false if it can't.
+func (r Rollout) NextChange(status v1alpha1.MachineRolloutStatus) (time.Time, bool) {
+	var times []time.Time
+	for _, reservation := range status.Reservations {
+		times = append(times, reservation.Time.Add(reservationLapse))
+	}
+	for _, request := range status.Requests {
+		switch request.State {
+		case v1alpha1.RequestReleased:
+			times = append(times, request.Time.Add(releaseLapse))
+		case v1alpha1.RequestWithdrawn:
+			times = append(times, request.Time.Add(withdrawalLapse))
+		case v1alpha1.RequestHeld:
+		}
+	}
+	if since := status.WaitingSince; since != nil {
+		times = append(times, since.Add(r.Policy.ProgressDeadline))
+	}
+	for _, m := range r.Owner.Machines {
+		if m.JamClearedAt != nil {
+			times = append(times, m.JamClearedAt.Add(redirectGrace))
+		}
+	}
+	if len(status.Requests) > 0 {
+		if next, ok := r.Policy.Windows.NextChange(r.now); ok {
+			times = append(times, next)
+		}
+	}
+
+	times = slices.DeleteFunc(times, func(t time.Time) bool { return !t.After(r.now) })
+	if len(times) == 0 {
+		return time.Time{}, false
+	}
+	return slices.MinFunc(times, time.Time.Compare), true
+}
+
+func (r Rollout) setCondition(status *v1alpha1.MachineRolloutStatus, c metav1.Condition, holds bool) {
+	c.Status, c.LastTransitionTime = metav1.ConditionFalse, metav1.NewTime(r.now)
+	if holds {
+		c.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&status.Conditions, c)
+}
+
+func counted(n int) *int32 {
+	return ptr.To(int32(n))
+}

@@ -1,0 +1,182 @@
+// Package inventory reads the objects that the decisions need from a management cluster.
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/names"
+)
+
+// Cluster is a Cluster with all that belongs to it.
+type Cluster struct {
+	*clusterv1.Cluster
+	// Owners has the control plane first, then the workers by name.
+	Owners []Owner
+	// Others are the Machines of owners that rollout-gate leaves alone, and those with none.
+	Others []*clusterv1.Machine
+	// Gates are all the gates of the Cluster's namespace.
+	Gates []v1alpha1.RolloutGate
+}
+
+// Owner is an owner's objects and our record of it.
+type Owner struct {
+	model.Objects
+	// Record is nil until the server has made one.
+	Record *v1alpha1.MachineRollout
+}
+
+// Ref names the owner within its namespace.
+func (o Owner) Ref() v1alpha1.OwnerReference {
+	object, kind := o.Objects.Owner()
+	return v1alpha1.OwnerReference{Kind: kind, Name: object.GetName()}
+}
+
+// Recorded returns the record, or an empty one where there is none.
+func (o Owner) Recorded() v1alpha1.MachineRollout {
+	if o.Record == nil {
+		return v1alpha1.MachineRollout{}
+	}
+	return *o.Record
+}
+
+// Owner returns the named owner, or nil.
+func (c *Cluster) Owner(ref v1alpha1.OwnerReference) *Owner {
+	for i := range c.Owners {
+		if c.Owners[i].Ref() == ref {
+			return &c.Owners[i]
+		}
+	}
+	return nil
+}
+
+// OwnerOf returns the owner that has or would have a Machine, which needn't exist yet, or nil.
+func (c *Cluster) OwnerOf(machine *clusterv1.Machine) *Owner {
+	kind, name := ControllerOf(machine)
+	for i := range c.Owners {
+		o := &c.Owners[i]
+		if kind == v1alpha1.KindMachineSet && o.Set(name) != nil ||
+			kind == v1alpha1.KindKubeadmControlPlane && o.ControlPlane != nil && o.ControlPlane.Name == name {
+			return o
+		}
+	}
+	return nil
+}
+
+// Assess applies the gates to each owner. The result is in the order of Owners.
+func (c *Cluster) Assess(now time.Time) []gate.Rollout {
+	subjects := make([]gate.Subject, len(c.Owners))
+	for i, o := range c.Owners {
+		subjects[i] = gate.Subject{Owner: o.Read(now), Record: o.Recorded()}
+	}
+	return gate.Assess(subjects, c.Gates, now)
+}
+
+// AssessOwner applies the gates to one of the Cluster's owners.
+func (c *Cluster) AssessOwner(owner *Owner, now time.Time) gate.Rollout {
+	return c.Assess(now)[slices.IndexFunc(c.Owners, func(o Owner) bool { return o.Ref() == owner.Ref() })]
+}
+
+// Fleet is some Clusters.
+type Fleet struct {
+	// Clusters are sorted by namespace and name.
+	Clusters []*Cluster
+	// Installed is false when the management cluster doesn't serve our kinds.
+	Installed bool
+}
+
+// lists are the kinds that make up Clusters.
+type lists struct {
+	controlPlanes controlplanev1.KubeadmControlPlaneList
+	deployments   clusterv1.MachineDeploymentList
+	sets          clusterv1.MachineSetList
+	machines      clusterv1.MachineList
+	gates         v1alpha1.RolloutGateList
+	records       v1alpha1.MachineRolloutList
+	installed     bool
+}
+
+// Get reads one Cluster. The error is NotFound if it doesn't exist.
+func Get(ctx context.Context, reader client.Reader, key client.ObjectKey) (Fleet, error) {
+	cluster := &clusterv1.Cluster{}
+	var found lists
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := reader.Get(groupCtx, key, cluster); err != nil || controlPlaneOf(cluster) == "" {
+			return err
+		}
+		var kcp controlplanev1.KubeadmControlPlane
+		if err := reader.Get(groupCtx, client.ObjectKey{Namespace: key.Namespace, Name: controlPlaneOf(cluster)}, &kcp); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		found.controlPlanes.Items = append(found.controlPlanes.Items, kcp)
+		return nil
+	})
+	group.Go(func() error {
+		return found.read(groupCtx, reader, key.Namespace, client.MatchingLabels{clusterv1.ClusterNameLabel: key.Name})
+	})
+	if err := group.Wait(); err != nil {
+		return Fleet{}, err
+	}
+	return found.group([]clusterv1.Cluster{*cluster}), nil
+}
+
+// List reads the Clusters that the options select, in a namespace or, if that is empty, in all.
+func List(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) (Fleet, error) {
+	var clusters clusterv1.ClusterList
+	if err := reader.List(ctx, &clusters, append(options, client.InNamespace(namespace))...); err != nil {
+		return Fleet{}, err
+	}
+	var found lists
+	if err := reader.List(ctx, &found.controlPlanes, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+		return Fleet{}, fmt.Errorf("listing KubeadmControlPlanes: %w", err)
+	}
+	if err := found.read(ctx, reader, namespace, nil); err != nil {
+		return Fleet{}, err
+	}
+	return found.group(clusters.Items), nil
+}
+
+func (l *lists) read(ctx context.Context, reader client.Reader, namespace string, ofCluster client.MatchingLabels) error {
+	in := client.InNamespace(namespace)
+	// Records come first. The server drops a reservation once its Machine is deleting, so Machines
+	// read after the record show every deletion that the record no longer does.
+	err := reader.List(ctx, &l.records, in, ofCluster)
+	if l.installed = !meta.IsNoMatchError(err); l.installed && err != nil {
+		return fmt.Errorf("listing MachineRollouts: %w", err)
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	list := func(kind string, into client.ObjectList, optional bool, options ...client.ListOption) {
+		group.Go(func() error {
+			err := reader.List(ctx, into, append(options, in)...)
+			if err == nil || optional && meta.IsNoMatchError(err) {
+				return nil
+			}
+			return fmt.Errorf("listing %s: %w", kind, err)
+		})
+	}
+	list("Machines", &l.machines, false, ofCluster)
+	list("MachineSets", &l.sets, false, ofCluster)
+	list("MachineDeployments", &l.deployments, false, ofCluster)
+	if l.installed {
+		list("RolloutGates", &l.gates, true)
+	}
+	return group.Wait()
+}
+
+// RecordKey returns the key of an owner's MachineRollout.
+func RecordKey(namespace string, owner v1alpha1.OwnerReference) client.ObjectKey {
+	return client.ObjectKey{Namespace: namespace, Name: names.MachineRollout(owner)}
+}

@@ -1,0 +1,65 @@
+package inventory
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// StoreSpec makes or updates the owner's record, and writes nothing if it is as given.
+// It is a compare-and-swap: see IsStale.
+func (o *Owner) StoreSpec(ctx context.Context, c client.Writer, spec v1alpha1.MachineRolloutSpec) error {
+	object, kind := o.Objects.Owner()
+	record := o.Recorded()
+	want := record.DeepCopy()
+	want.Spec = spec
+	want.Spec.ClusterName, want.Spec.Owner = o.Cluster.Name, o.Ref()
+	metav1.SetMetaDataLabel(&want.ObjectMeta, clusterv1.ClusterNameLabel, o.Cluster.Name)
+	// The reference is what deletes the record with its owner, and moves it with its Cluster.
+	version := clusterv1.GroupVersion
+	if kind == v1alpha1.KindKubeadmControlPlane {
+		version = controlplanev1.GroupVersion
+	}
+	want.OwnerReferences = []metav1.OwnerReference{{APIVersion: version.String(), Kind: string(kind), Name: object.GetName(), UID: object.GetUID()}}
+
+	var err error
+	switch {
+	case o.Record == nil:
+		key := RecordKey(object.GetNamespace(), o.Ref())
+		want.Namespace, want.Name = key.Namespace, key.Name
+		err = c.Create(ctx, want)
+	case !equality.Semantic.DeepEqual(o.Record, want):
+		err = c.Patch(ctx, want, client.MergeFromWithOptions(o.Record, client.MergeFromWithOptimisticLock{}))
+	}
+	if err == nil {
+		o.Record = want
+	}
+	return err
+}
+
+// StoreStatus updates the status of the owner's record, which must exist, and writes
+// nothing if it is as given. It is a compare-and-swap: see IsStale.
+func (o *Owner) StoreStatus(ctx context.Context, c client.StatusClient, status v1alpha1.MachineRolloutStatus) error {
+	if equality.Semantic.DeepEqual(o.Record.Status, status) {
+		return nil
+	}
+	want := o.Record.DeepCopy()
+	want.Status = status
+	if err := c.Status().Patch(ctx, want, client.MergeFromWithOptions(o.Record, client.MergeFromWithOptimisticLock{})); err != nil {
+		return err
+	}
+	o.Record = want
+	return nil
+}
+
+// IsStale reports whether a write failed because the object changed after it was read.
+func IsStale(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}

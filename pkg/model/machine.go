@@ -1,0 +1,157 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// certificatesExpire is the whole UpToDate message of a Machine that only its certificates outdate.
+const certificatesExpire = "* Certificates will expire soon"
+
+func readMachine(m *clusterv1.Machine, owner Owner) Machine {
+	machine := Machine{
+		Name:            m.Name,
+		UID:             m.UID,
+		Created:         m.CreationTimestamp.Time,
+		Version:         m.Spec.Version,
+		Node:            m.Status.NodeRef.Name,
+		Generation:      GenerationOf(m),
+		Group:           m.Labels[v1alpha1.PlacementGroupLabel],
+		Deleting:        m.DeletionTimestamp != nil,
+		UpdatingInPlace: metav1.HasAnnotation(m.ObjectMeta, clusterv1.UpdateInProgressAnnotation),
+		Served:          metav1.HasAnnotation(m.ObjectMeta, v1alpha1.ServedAnnotation),
+		AwaitsVerdict:   slices.ContainsFunc(m.Spec.ReadinessGates, IsOurReadinessGate),
+		Remediation:     remediation(m),
+		Overridden:      m.Annotations[v1alpha1.OverrideAnnotation] != "",
+		Moving:          metav1.HasAnnotation(m.ObjectMeta, clusterctlv1.DeleteForMoveAnnotation),
+		Chosen:          metav1.HasAnnotation(m.ObjectMeta, clusterv1.DeleteMachineAnnotation),
+	}
+	machine.Unhealthy = unhealthy(m, machine.Served)
+	if role := v1alpha1.Role(m.Labels[v1alpha1.RoleLabel]); role == v1alpha1.RoleIncumbent || role == v1alpha1.RoleReplacement {
+		machine.Role = role
+	}
+	if c := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.PassedCondition); c != nil {
+		machine.Verdict = VerdictOf(&v1alpha1.StepsVerdict{Status: c.Status, Reason: c.Reason, Message: c.Message})
+	}
+	if at, err := time.Parse(time.RFC3339, m.Annotations[v1alpha1.JamAnnotation]); err == nil {
+		machine.JamClearedAt = &at
+	}
+
+	if !owner.IsControlPlane() {
+		if ref := metav1.GetControllerOfNoCopy(m); ref != nil {
+			machine.Set = ref.Name
+		}
+		machine.Outdated = owner.Set(machine.Set).Outdated
+		return machine
+	}
+	machine.MemberHealthy = memberHealthy(m)
+	c := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+	machine.Unjudged = c == nil
+	machine.Outdated = c != nil && c.Status == metav1.ConditionFalse && c.Reason == clusterv1.MachineNotUpToDateReason
+	if machine.Outdated && c.Message == certificatesExpire {
+		machine.ExpiredSince = &c.LastTransitionTime.Time
+	}
+	return machine
+}
+
+// GenerationOf returns the generation that a Machine is labelled with, or zero.
+func GenerationOf(m metav1.Object) int64 {
+	n, err := strconv.ParseInt(m.GetLabels()[v1alpha1.GenerationLabel], 10, 32)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}
+
+// IsOurReadinessGate reports whether a readiness gate waits for our verdict.
+func IsOurReadinessGate(g clusterv1.MachineReadinessGate) bool {
+	return g.ConditionType == v1alpha1.PassedCondition
+}
+
+// VerdictOf reads a published verdict, which may be nil.
+func VerdictOf(v *v1alpha1.StepsVerdict) Verdict {
+	switch {
+	case v == nil:
+		return Verdict{Result: Unchecked}
+	case v.Status == metav1.ConditionTrue && v.Reason == v1alpha1.AuditFailedReason:
+		return Verdict{Result: AuditFailed, Message: v.Message}
+	case v.Status == metav1.ConditionTrue:
+		return Verdict{Result: Passed}
+	case v.Status == metav1.ConditionFalse:
+		return Verdict{Result: Failed, Message: v.Message}
+	default:
+		return Verdict{Result: Unknown, Message: v.Message}
+	}
+}
+
+func unhealthy(m *clusterv1.Machine, served bool) string {
+	if metav1.HasAnnotation(m.ObjectMeta, v1alpha1.AutoscalerRemovingAnnotation) {
+		return "the autoscaler is removing its Node"
+	}
+	ready := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineNodeReadyCondition)
+	// These reasons are about Cluster API's own view of the cluster, not about the Node.
+	blind := ready == nil || ready.Status == metav1.ConditionUnknown && slices.Contains([]string{
+		clusterv1.MachineNodeConnectionDownReason,
+		clusterv1.MachineNodeInspectionFailedReason,
+		clusterv1.MachineNodeInternalErrorReason,
+	}, ready.Reason)
+
+	switch {
+	case blind && (m.Status.NodeRef.IsDefined() || served):
+		// A Machine that was just moved or restored has no status, but its Node still works.
+		return ""
+	case !m.Status.NodeRef.IsDefined():
+		return "it has no Node yet"
+	case ready.Status == metav1.ConditionTrue:
+		return ""
+	case ready.Reason == clusterv1.MachineNodeDeletedReason:
+		return "its Node is gone"
+	default:
+		return "its Node is not Ready"
+	}
+}
+
+func remediation(m *clusterv1.Machine) Remediation {
+	owner := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+	switch {
+	case owner == nil || owner.Status != metav1.ConditionFalse,
+		!meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition):
+		return NotRemediating
+	case owner.Reason == clusterv1.MachineSetMachineCannotBeRemediatedReason:
+		return RemediationRefused
+	default:
+		return Remediating
+	}
+}
+
+// memberHealthy repeats the check that KubeadmControlPlane makes of the other members before it deletes one.
+func memberHealthy(m *clusterv1.Machine) bool {
+	for _, required := range []string{
+		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
+	} {
+		if !meta.IsStatusConditionTrue(m.Status.Conditions, required) {
+			return false
+		}
+	}
+	// These two are absent when etcd is external.
+	for _, etcd := range []string{
+		controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition,
+		controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition,
+	} {
+		if c := meta.FindStatusCondition(m.Status.Conditions, etcd); c != nil && c.Status != metav1.ConditionTrue {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,172 @@
+// Package model reads Cluster API's objects into the plain values that the decisions take.
+package model
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Cluster is what the decisions need of a Cluster.
+type Cluster struct {
+	Namespace, Name string
+	Labels          map[string]string
+	// Upgrading is true while the control plane moves to another Kubernetes version.
+	// Cluster API then creates and remediates no workers.
+	Upgrading bool
+}
+
+// Owner is a KubeadmControlPlane, a MachineDeployment, or a MachineSet that has none.
+type Owner struct {
+	Cluster Cluster
+	Kind    v1alpha1.OwnerKind
+	Name    string
+	UID     types.UID
+	Labels  map[string]string
+	// Deleting is true when the owner or its Cluster is deleting or gone.
+	Deleting bool
+	// Pause is our pause, from the owner or else its Cluster. It is nil when there is none.
+	Pause *Pause
+	// CAPIPaused is true while Cluster API's own pause is set on the owner or its Cluster.
+	CAPIPaused bool
+
+	Replicas int
+	// MaxSurge and MaxUnavailable are the strategy's promise, as counts.
+	MaxSurge, MaxUnavailable int
+	// OnDelete is true when a person, not Cluster API, picks the Machines to replace.
+	OnDelete bool
+	// Source is a digest of what a control plane or a standalone MachineSet makes Machines from.
+	Source string
+
+	// Sets are a MachineDeployment's MachineSets, or the standalone MachineSet itself, oldest first.
+	Sets []Set
+	// Machines are oldest first.
+	Machines []Machine
+}
+
+// Pause is the annotation rollout-gate.io/paused.
+type Pause struct {
+	Reason string
+	// OnCluster is true when the Cluster carries it, not the owner.
+	OnCluster bool
+}
+
+// Set is a MachineSet.
+type Set struct {
+	Name     string
+	Replicas int
+	Outdated bool
+	Deleting bool
+}
+
+// Machine is what the decisions need of a Machine.
+type Machine struct {
+	Name    string
+	UID     types.UID
+	Created time.Time
+	Version string
+	// Set is the name of a worker's MachineSet.
+	Set string
+	// Node is the name of its Node, if it has one.
+	Node string
+
+	// Generation, Group and Role are what its labels say: zero when it has none.
+	Generation int64
+	Group      string
+	Role       v1alpha1.Role
+
+	Deleting bool
+	Outdated bool
+	// Unjudged is true for a control-plane Machine that Cluster API hasn't compared with its owner
+	// yet: a new one, or one that was just moved.
+	Unjudged bool
+	// ExpiredSince is when it became outdated, if its certificates are the only cause.
+	ExpiredSince *time.Time
+	// UpdatingInPlace is true during an in-place update, which no gate can hold.
+	UpdatingInPlace bool
+	// Build is a digest of what it was made from, where labels don't tell its generation. See BuildOf.
+	Build string
+
+	// Unhealthy is why it isn't healthy, or empty.
+	Unhealthy string
+	// MemberHealthy is true when etcd and the static Pods of a control-plane Machine are healthy.
+	MemberHealthy bool
+	Verdict       Verdict
+	// Served is true once it has been serving.
+	Served bool
+	// AwaitsVerdict is true while it carries our readiness gate.
+	AwaitsVerdict bool
+
+	Remediation Remediation
+	// Overridden and Moving are the annotations that exempt it.
+	Overridden, Moving bool
+	// Chosen is true when it is annotated delete-machine.
+	Chosen bool
+	// JamClearedAt is when the server chose it to clear a jam.
+	JamClearedAt *time.Time
+}
+
+// Remediation is what a MachineHealthCheck has decided about a Machine.
+type Remediation int
+
+const (
+	// NotRemediating means that no MachineHealthCheck has marked it.
+	NotRemediating Remediation = iota
+	// Remediating means that it is marked for its owner to replace.
+	Remediating
+	// RemediationRefused means that it is marked, but its owner won't replace it, as an old MachineSet won't.
+	RemediationRefused
+)
+
+// Result is the outcome of a list of steps.
+type Result int
+
+const (
+	// Unchecked means that no verdict was published.
+	Unchecked Result = iota
+	// Unknown means that a step couldn't be checked.
+	Unknown
+	// Failed means that a step doesn't hold.
+	Failed
+	// AuditFailed means that only a step that audits doesn't hold.
+	AuditFailed
+	// Passed means that every step holds.
+	Passed
+)
+
+// Verdict is a published Result, with the step and the cause unless it is Passed.
+type Verdict struct {
+	Result  Result
+	Message string
+}
+
+// Healthy reports whether the Machine has a Ready Node that the autoscaler isn't removing.
+func (m Machine) Healthy() bool { return m.Unhealthy == "" }
+
+// Ref names the owner within its namespace.
+func (o Owner) Ref() v1alpha1.OwnerReference {
+	return v1alpha1.OwnerReference{Kind: o.Kind, Name: o.Name}
+}
+
+// IsControlPlane reports whether the owner is a KubeadmControlPlane.
+func (o Owner) IsControlPlane() bool { return o.Kind == v1alpha1.KindKubeadmControlPlane }
+
+// InRollout reports whether the owner has an outdated Machine.
+func (o Owner) InRollout() bool {
+	// An old MachineSet that is about to rebuild its only Machine is still part of the rollout.
+	return slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Outdated }) ||
+		slices.ContainsFunc(o.Sets, func(s Set) bool { return s.Outdated && s.Replicas > 0 && !s.Deleting && !o.OnDelete })
+}
+
+// Set returns the named MachineSet, or the zero Set if the owner has no such one.
+func (o Owner) Set(name string) Set {
+	for _, s := range o.Sets {
+		if s.Name == name {
+			return s
+		}
+	}
+	return Set{}
+}

@@ -1,0 +1,39 @@
+// Package names makes the names that rollout-gate gives to things.
+package names
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// MachineRollout returns the name of an owner's MachineRollout. The suffix keeps
+// owners of different kinds apart when they have the same name.
+func MachineRollout(owner v1alpha1.OwnerReference) string {
+	suffix := map[v1alpha1.OwnerKind]string{
+		v1alpha1.KindKubeadmControlPlane: "-kcp",
+		v1alpha1.KindMachineDeployment:   "-md",
+		v1alpha1.KindMachineSet:          "-ms",
+	}[owner.Kind]
+	return Fit(owner.Name, suffix, validation.DNS1123SubdomainMaxLength)
+}
+
+// PlacementGroup returns the default group of a generation, which fits a label.
+func PlacementGroup(namespace, owner string, generation int64) string {
+	return Fit(namespace+"-"+owner, fmt.Sprintf("-%d", generation), validation.LabelValueMaxLength)
+}
+
+// Fit joins base and suffix. Where that is longer than limit, the end of base gives way to its hash.
+func Fit(base, suffix string, limit int) string {
+	if len(base)+len(suffix) <= limit {
+		return base + suffix
+	}
+	sum := sha256.Sum256([]byte(base))
+	suffix = "-" + hex.EncodeToString(sum[:4]) + suffix
+	return strings.TrimRight(base[:limit-len(suffix)], "-._") + suffix
+}

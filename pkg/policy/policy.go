@@ -1,0 +1,114 @@
+// Package policy works out which gates select an owner, and what they ask of it together.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/window"
+)
+
+const defaultProgressDeadline = 30 * time.Minute
+
+// Policy is what some gates ask of one owner. With no gates it asks nothing.
+type Policy struct {
+	// Gates are sorted by name.
+	Gates []*v1alpha1.RolloutGate
+	// Floor is the highest of the gates' floors.
+	Floor int
+	// FloorFrom is the gate whose minServing set Floor, if one did.
+	FloorFrom string
+	// ProgressDeadline is the shortest of the gates' deadlines.
+	ProgressDeadline time.Duration
+	// Windows is the time that the gates' windows share.
+	Windows window.Schedule
+	// BadWindows is why a gate's windows can't be read. They then count as closed.
+	BadWindows error
+}
+
+// For merges the gates that select an owner, of either mode.
+func For(owner model.Owner, gates []v1alpha1.RolloutGate) Policy {
+	var selecting []*v1alpha1.RolloutGate
+	for i := range gates {
+		if Selects(&gates[i], owner) {
+			selecting = append(selecting, &gates[i])
+		}
+	}
+	slices.SortFunc(selecting, func(a, b *v1alpha1.RolloutGate) int { return cmp.Compare(a.Name, b.Name) })
+	return merge(owner, selecting)
+}
+
+// Enforced returns the policy of the enforcing gates alone.
+func (p Policy) Enforced(owner model.Owner) Policy {
+	return merge(owner, slices.DeleteFunc(slices.Clone(p.Gates), func(g *v1alpha1.RolloutGate) bool { return !Enforces(g) }))
+}
+
+// Selected reports whether any gate selects the owner.
+func (p Policy) Selected() bool { return len(p.Gates) > 0 }
+
+// Enforcing reports whether an enforcing gate selects the owner.
+func (p Policy) Enforcing() bool { return slices.ContainsFunc(p.Gates, Enforces) }
+
+// Enforces reports whether a gate holds rollouts, rather than audits them.
+func Enforces(gate *v1alpha1.RolloutGate) bool { return gate.Spec.Mode != v1alpha1.ModeAudit }
+
+// Unreachable says why the owner's strategy can never leave the floor serving, and what to
+// change. It is empty when it can.
+func (p Policy) Unreachable(owner model.Owner) string {
+	most := owner.Replicas + owner.MaxSurge - 1
+	if owner.Kind == v1alpha1.KindMachineSet || p.Floor <= max(most, 0) {
+		return ""
+	}
+	strategy, remedy := "maxSurge 0", "raise maxSurge"
+	if owner.OnDelete {
+		strategy, remedy = "OnDelete", "use RollingUpdate"
+	}
+	return fmt.Sprintf("the floor of %d is out of reach: with %s, %s has at most %d left when a Machine goes; lower minServing in gate %s, or %s",
+		p.Floor, strategy, owner.Name, most, p.FloorFrom, remedy)
+}
+
+func merge(owner model.Owner, gates []*v1alpha1.RolloutGate) Policy {
+	p := Policy{Gates: gates}
+	for _, gate := range gates {
+		if floor, stated := floorOf(gate, owner); floor > p.Floor {
+			p.Floor, p.FloorFrom = floor, ""
+			if stated {
+				p.FloorFrom = gate.Name
+			}
+		}
+
+		deadline := defaultProgressDeadline
+		if d := gate.Spec.ProgressDeadline; d != nil {
+			deadline = d.Duration
+		}
+		if p.ProgressDeadline == 0 || deadline < p.ProgressDeadline {
+			p.ProgressDeadline = deadline
+		}
+
+		windows, errs := window.Parse(gate.Spec.Windows, field.NewPath("spec", "windows"))
+		if len(errs) > 0 {
+			p.BadWindows = fmt.Errorf("gate %s: %w", gate.Name, errs.ToAggregate())
+		}
+		p.Windows = p.Windows.And(windows)
+	}
+	return p
+}
+
+func floorOf(gate *v1alpha1.RolloutGate, owner model.Owner) (floor int, stated bool) {
+	minServing := gate.Spec.MinServing.Workers
+	if owner.IsControlPlane() {
+		minServing = gate.Spec.MinServing.ControlPlane
+	}
+	// The error is a nil or malformed value, and the schema refuses the second.
+	if n, err := intstr.GetScaledValueFromIntOrPercent(minServing, owner.Replicas, false); err == nil {
+		return min(n, owner.Replicas), true
+	}
+	return max(owner.Replicas-owner.MaxUnavailable, 0), false
+}
