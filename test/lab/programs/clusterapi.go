@@ -1,0 +1,81 @@
+package programs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Module is a dependency of the test module, as Go has downloaded it.
+type Module struct {
+	Dir, Version string
+}
+
+// Module downloads a dependency of the test module if need be.
+func (c *Cache) Module(ctx context.Context, path string) (Module, error) {
+	test := filepath.Join(c.Checkout, "test")
+	if _, err := c.run(ctx, "downloading "+path, test, "go", "mod", "download", path); err != nil {
+		return Module{}, err
+	}
+	out, err := c.run(ctx, "locating "+path, test, "go", "list", "-m", "-f", "{{.Version}} {{.Dir}}", path)
+	version, dir, _ := strings.Cut(out, " ")
+	return Module{Dir: dir, Version: version}, err
+}
+
+// Manager builds the manager in a directory of Cluster API, such as "controlplane/kubeadm".
+//
+// The managers have no flag for their webhooks' address and would listen on every interface, so
+// this compiles a copy of main.go with that one field set. Everything else is Cluster API's own.
+func (c *Cache) Manager(ctx context.Context, clusterAPI Module, pkg string) (string, error) {
+	name := "capi-" + strings.ReplaceAll(pkg, "/", "-")
+	dir, err := c.once(ctx, name+"-"+clusterAPI.Version, func(dir string) error {
+		c.progress.Printf("building Cluster API's %s manager, which takes minutes the first time", pkg)
+		test := filepath.Join(c.Checkout, "test")
+		err := errors.Join(
+			copyEdited(filepath.Join(clusterAPI.Dir, pkg), dir, "main.go", listenOnLoopback),
+			copyEdited(test, dir, "go.mod", func(mod string) (string, error) { return managerModule(mod, c.Checkout), nil }),
+			copyEdited(test, dir, "go.sum", func(sum string) (string, error) { return sum, nil }),
+		)
+		if err != nil {
+			return err
+		}
+		_, err = c.run(ctx, "building "+name, dir, "go", "build", "-buildvcs=false", "-o", name, ".")
+		return err
+	})
+	return filepath.Join(dir, name), err
+}
+
+func copyEdited(from, to, name string, edit func(string) (string, error)) error {
+	data, err := os.ReadFile(filepath.Join(from, name))
+	if err != nil {
+		return err
+	}
+	edited, err := edit(string(data))
+	if err != nil {
+		return fmt.Errorf("%s: %w", filepath.Join(from, name), err)
+	}
+	return os.WriteFile(filepath.Join(to, name), []byte(edited), 0o600)
+}
+
+func listenOnLoopback(source string) (string, error) {
+	const options = "webhook.Options{"
+	if n := strings.Count(source, options); n != 1 {
+		return "", fmt.Errorf("expected %q once, found it %d times", options, n)
+	}
+	return strings.Replace(source, options, options+`Host: "127.0.0.1",`, 1), nil
+}
+
+var (
+	moduleLine    = regexp.MustCompile(`(?m)^module .*$`)
+	parentReplace = regexp.MustCompile(`(?m)=> \.\./?$`)
+)
+
+// managerModule keeps the test module's pins under a path that may import Cluster API's internal packages.
+func managerModule(testModule, checkout string) string {
+	mod := moduleLine.ReplaceAllLiteralString(testModule, "module sigs.k8s.io/cluster-api/lab")
+	return parentReplace.ReplaceAllLiteralString(mod, fmt.Sprintf("=> %q", checkout))
+}

@@ -1,0 +1,224 @@
+// Package witness counts the Nodes that truly work, and notices when they fall below a floor.
+// It must not import rollout-gate's own packages: a mistake there would then hide itself.
+package witness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Owner is a group of Machines with a floor.
+type Owner struct {
+	Name          string
+	MachineLabels map[string]string
+	Floor         int
+}
+
+// Cluster says what to watch.
+type Cluster struct {
+	Management, Workload *rest.Config
+	Namespace            string
+	Owners               []Owner
+}
+
+// Witness watches one Cluster. Its methods take the name of one of the Cluster's Owners.
+type Witness struct {
+	namespace    string
+	cached, live view
+	changed      chan struct{}
+	cancel       context.CancelFunc
+	running      sync.WaitGroup
+
+	mu      sync.Mutex
+	tallies map[string]*tally
+	failure error
+}
+
+// Start takes a first count and then follows every change, until Stop.
+func Start(ctx context.Context, cluster Cluster) (*Witness, error) {
+	w := &Witness{namespace: cluster.Namespace, changed: make(chan struct{}, 1), tallies: map[string]*tally{}}
+	for _, owner := range cluster.Owners {
+		w.tallies[owner.Name] = &tally{Owner: owner}
+	}
+	// The watches outlive ctx, which only bounds the start.
+	var life context.Context
+	life, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
+
+	var managementErr, workloadErr error
+	w.cached.management, w.live.management, managementErr = w.watch(ctx, life, cluster.Management, cluster.Namespace, &clusterv1.Machine{})
+	w.cached.workload, w.live.workload, workloadErr = w.watch(ctx, life, cluster.Workload, cache.AllNamespaces, &corev1.Node{}, &corev1.Pod{})
+	err := errors.Join(managementErr, workloadErr)
+	if err == nil {
+		err = w.Recount(ctx)
+	}
+	if err != nil {
+		w.Stop()
+		return nil, fmt.Errorf("starting the witness: %w", err)
+	}
+	w.running.Go(func() { w.follow(life) })
+	return w, nil
+}
+
+func (w *Witness) watch(ctx, life context.Context, config *rest.Config, namespace string, kinds ...client.Object) (cached, live client.Reader, err error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme)); err != nil {
+		return nil, nil, err
+	}
+	direct, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, nil, err
+	}
+	informers, err := cache.New(config, cache.Options{Scheme: scheme, Mapper: direct.RESTMapper(), DefaultNamespaces: map[string]cache.Config{namespace: {}}})
+	if err != nil {
+		return nil, nil, err
+	}
+	notify := func(any) {
+		select {
+		case w.changed <- struct{}{}:
+		default:
+		}
+	}
+	for _, kind := range kinds {
+		informer, err := informers.GetInformer(ctx, kind)
+		if err != nil {
+			return nil, nil, err
+		}
+		handler := toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, o any) { notify(o) }}
+		if _, err := informer.AddEventHandler(handler); err != nil {
+			return nil, nil, err
+		}
+	}
+	w.running.Go(func() { w.fail(informers.Start(life)) })
+	if !informers.WaitForCacheSync(ctx) {
+		return nil, nil, fmt.Errorf("the watch on %s didn't start", config.Host)
+	}
+	return informers, direct, nil
+}
+
+func (w *Witness) follow(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.changed:
+			if err := w.countChange(ctx); ctx.Err() == nil {
+				w.fail(err)
+			}
+		}
+	}
+}
+
+func (w *Witness) countChange(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seen, err := w.cached.read(ctx, w.namespace)
+	if err != nil {
+		return err
+	}
+	// Watches on two API servers have no common order: an old Machine's deletion may arrive before the
+	// Pod whose readiness allowed it. So a change is read again live, unless the workload API is gone.
+	if w.differs(seen) {
+		if confirmed, err := w.live.read(ctx, w.namespace); err == nil {
+			seen = confirmed
+		} else if ctx.Err() != nil {
+			return err
+		}
+	}
+	w.record(seen)
+	return nil
+}
+
+func (w *Witness) differs(s *snapshot) bool {
+	for _, t := range w.tallies {
+		if !slices.Equal(s.working(t.MachineLabels), t.working) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *Witness) record(s *snapshot) {
+	for _, t := range w.tallies {
+		t.observe(time.Now(), s.working(t.MachineLabels))
+	}
+}
+
+func (w *Witness) fail(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failure = errors.Join(w.failure, err)
+}
+
+// Recount counts from a live read, so that nothing that has already happened is missed.
+func (w *Witness) Recount(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seen, err := w.live.read(ctx, w.namespace)
+	if err == nil {
+		w.record(seen)
+	}
+	return err
+}
+
+// SetFloor moves an owner's floor. Lower it before taking Nodes away on purpose; raise it once they are back.
+func (w *Witness) SetFloor(owner string, floor int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tallies[owner].setFloor(time.Now(), floor)
+}
+
+// Working names the owner's Machines that work now.
+func (w *Witness) Working(owner string) []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.tallies[owner].working)
+}
+
+// Lowest is the fewest working Nodes that the owner has had.
+func (w *Witness) Lowest(owner string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tallies[owner].lowest
+}
+
+// Err is nil if no owner has ever been below its floor, and the witness never lost sight of them.
+func (w *Witness) Err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	errs := []error{w.failure}
+	for _, t := range w.tallies {
+		errs = append(errs, t.breach)
+	}
+	return errors.Join(errs...)
+}
+
+// History has a line for every change of a count or a floor.
+func (w *Witness) History() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var lines []string
+	for _, t := range w.tallies {
+		lines = append(lines, t.history...)
+	}
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:len(clockLayout)], b[:len(clockLayout)]) })
+	return strings.Join(lines, "\n")
+}
+
+// Stop ends the watches. What was seen can still be asked for.
+func (w *Witness) Stop() {
+	w.cancel()
+	w.running.Wait()
+}
