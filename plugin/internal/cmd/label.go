@@ -1,0 +1,104 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/labeling"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+type labelOptions struct {
+	*plugin
+	clusters clusterFlags
+	dryRun   dryRun
+
+	labelled int
+}
+
+func newLabel(p *plugin) *cobra.Command {
+	o := &labelOptions{plugin: p}
+	cmd := &cobra.Command{
+		Use:   "label [CLUSTER]",
+		Short: "Label existing Machines with their generation",
+		Long: templates.LongDesc(`
+			Label the Machines of a Cluster, or of every Cluster in the namespace, with their generation
+			and placement group. Cluster API copies the generation to each Node.
+
+			It gives the numbers that the server would, and needs nothing of rollout-gate installed.
+			A generation that is set is never changed, so it is safe to run again.`),
+		Example: templates.Examples(`
+			# See which generation each Machine would get
+			kubectl rollout-gate label prod -n fleet --dry-run
+
+			# Label the whole fleet, then list the Machines by generation
+			kubectl rollout-gate label -A
+			kubectl get machines -A -L rollout-gate.io/generation`),
+		Args: arguments(o.clusters.complete),
+		RunE: p.connected(o.run),
+	}
+	o.clusters.addTo(cmd)
+	o.dryRun.addTo(cmd)
+	return cmd
+}
+
+func (o *labelOptions) run(ctx context.Context, c *management.Connection) error {
+	fleet, err := c.Read(ctx, o.clusters.in(c))
+	if err != nil {
+		return err
+	}
+	if len(fleet.Clusters) == 0 {
+		fmt.Fprintln(o.ErrOut, terminal.Escape(o.clusters.noneFound(c)))
+		return nil
+	}
+
+	labeler := labeling.Labeler{
+		Client:    o.dryRun.writer(c),
+		Installed: fleet.Installed,
+		Plan:      o.dryRun == dryRunClient,
+		Now:       o.Clock.Now(),
+		Labelled:  o.tell,
+	}
+	var machines, left int
+	for _, cluster := range fleet.Clusters {
+		for _, owner := range cluster.Owners {
+			n, err := labeler.Label(ctx, cluster, owner.Ref())
+			if err != nil {
+				return err
+			}
+			machines, left = machines+len(owner.Machines), left+n
+		}
+		if text := report.LeftAloneIn(cluster); text != "" {
+			o.warn(fmt.Sprintf("Cluster %s/%s: %s", cluster.Namespace, cluster.Name, text))
+		}
+	}
+
+	switch {
+	case left > 0:
+		return fmt.Errorf("left %s for the server to label: a new generation must be recorded first, and you may not patch MachineRollouts", wording.Count(left, "Machine"))
+	case machines == 0:
+		o.say("Nothing to change: there is no Machine to label.")
+	case o.labelled == 0:
+		o.say(fmt.Sprintf("Nothing to change: %s already labelled.", wording.Count(machines, "Machine")))
+	default:
+		o.say(fmt.Sprintf("%s labelled, %d unchanged%s.", wording.Count(o.labelled, "Machine"), max(machines-o.labelled, 0), o.dryRun.suffix()))
+	}
+	return nil
+}
+
+func (o *labelOptions) tell(machine *clusterv1.Machine) {
+	o.labelled++
+	name := "machine/" + machine.Name
+	if o.clusters.allNamespaces {
+		name = machine.Namespace + " " + name
+	}
+	o.say(fmt.Sprintf("%s labelled generation %s%s", name, machine.Labels[v1alpha1.GenerationLabel], o.dryRun.suffix()))
+}

@@ -1,0 +1,110 @@
+// Package cmd has the plugin's commands, a file each.
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/kubectl/pkg/util/templates"
+	"k8s.io/utils/clock"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+// Environment is all that the commands take from outside.
+type Environment struct {
+	genericiooptions.IOStreams
+	Clock clock.PassiveClock
+	// Connect is given kubectl's connection flags, and where to print the API server's warnings.
+	Connect func(*genericclioptions.ConfigFlags, io.Writer) (*management.Connection, error)
+	// Colour says whether a stream may be coloured.
+	Colour func(io.Writer) bool
+}
+
+// ProcessEnvironment returns the real streams, clock and cluster.
+func ProcessEnvironment() Environment {
+	return Environment{
+		IOStreams: genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr},
+		Clock:     clock.RealClock{},
+		Connect:   management.Connect,
+		Colour:    printers.AllowsColorOutput,
+	}
+}
+
+// Main runs a command line and returns its exit code.
+func Main(ctx context.Context, env Environment, args []string) int {
+	root := newRoot(env)
+	root.SetArgs(args)
+	if err := root.ExecuteContext(ctx); err != nil {
+		// Some errors of cobra and client-go take several lines.
+		fmt.Fprintln(env.ErrOut, "error:", terminal.Escape(strings.Join(strings.Fields(err.Error()), " ")))
+		return 1
+	}
+	return 0
+}
+
+// plugin is what every command shares.
+type plugin struct {
+	Environment
+	flags *genericclioptions.ConfigFlags
+}
+
+func newRoot(env Environment) *cobra.Command {
+	p := &plugin{Environment: env, flags: genericclioptions.NewConfigFlags(true)}
+	root := &cobra.Command{
+		Use:   "rollout-gate",
+		Short: "See and steer the rollouts of Cluster API",
+		Long: templates.LongDesc(`
+			rollout-gate keeps a Cluster API rollout from taking away working Machines faster than
+			checked ones replace them. This plugin shows why a rollout waits and lets you act on it.
+			Point it at the management cluster.`),
+		Example: templates.Examples(`
+			# See every rollout in the fleet
+			kubectl rollout-gate status -A
+
+			# See what the rollout of one Cluster waits for
+			kubectl rollout-gate status prod -n fleet`),
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rollout-gate"},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetIn(env.In)
+	root.SetOut(env.Out)
+	root.SetErr(env.ErrOut)
+	root.SetFlagErrorFunc(usageError)
+	p.flags.AddFlags(root.PersistentFlags())
+	root.AddCommand(newStatus(p), newLabel(p))
+	return root
+}
+
+// connected makes a cobra RunE that connects, runs, and explains the API's errors.
+func (p *plugin) connected(run func(context.Context, *management.Connection) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		c, err := p.Connect(p.flags, p.ErrOut)
+		if err != nil {
+			return err
+		}
+		return c.Explain(run(cmd.Context(), c))
+	}
+}
+
+// say prints one line of a command's result.
+func (p *plugin) say(line string) { fmt.Fprintln(p.Out, terminal.Escape(line)) }
+
+// warn prints something that the user should know beside the result.
+func (p *plugin) warn(text string) {
+	fmt.Fprintln(p.ErrOut, strings.Join(terminal.Wrap("Warning: "+text, terminal.Columns), "\n"))
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+}

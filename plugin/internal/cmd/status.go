@@ -1,0 +1,123 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
+)
+
+type statusOptions struct {
+	*plugin
+	clusters clusterFlags
+	output   string
+}
+
+func newStatus(p *plugin) *cobra.Command {
+	o := &statusOptions{plugin: p}
+	cmd := &cobra.Command{
+		Use:   "status [CLUSTER]",
+		Short: "Show how far a rollout is, what it waits for, and what you can do",
+		Long: templates.LongDesc(`
+			With a Cluster's name, show how far its rollouts are, what they wait for, and what you can do.
+			Without one, show a row for each control plane and each pool of workers.
+
+			A Machine is serving while it counts as working. The floor is how many must be left serving.`),
+		Example: templates.Examples(`
+			# See why a rollout waits
+			kubectl rollout-gate status prod -n fleet
+
+			# The same with every Machine and its Node
+			kubectl rollout-gate status prod -n fleet -o wide
+
+			# See the production Clusters of every namespace
+			kubectl rollout-gate status -A -l env=prod`),
+		Args: arguments(o.complete),
+		RunE: p.connected(o.run),
+	}
+	o.clusters.addTo(cmd)
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	return cmd
+}
+
+func (o *statusOptions) complete(args []string) error {
+	if !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output) {
+		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
+	}
+	return o.clusters.complete(args)
+}
+
+func (o *statusOptions) run(ctx context.Context, c *management.Connection) error {
+	r, err := o.read(ctx, c)
+	if err != nil {
+		return err
+	}
+
+	var text, footnotes string
+	switch {
+	case o.output == "json":
+		text, err = view.JSON(r)
+	case o.output == "yaml":
+		text, err = view.YAML(r)
+	case o.clusters.scope.Name != "":
+		text = view.Screen(r, r.Clusters[0], o.viewOn(o.Out))
+	case len(r.Clusters) == 0:
+		footnotes = terminal.Escape(o.clusters.noneFound(c)) + "\n"
+	default:
+		text, footnotes = view.Table(r, o.viewOn(o.Out)), view.Footnotes(r, o.viewOn(o.ErrOut))
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(o.Out, text)
+	fmt.Fprint(o.ErrOut, footnotes)
+	return err
+}
+
+func (o *statusOptions) read(ctx context.Context, c *management.Connection) (report.Report, error) {
+	fleet, err := c.Read(ctx, o.clusters.in(c))
+	if err != nil {
+		return report.Report{}, err
+	}
+	in := report.Input{Fleet: fleet, Unread: map[client.ObjectKey]error{}, Flags: o.targetFlags()}
+	for _, cluster := range fleet.Clusters {
+		for i := range cluster.Owners {
+			if err := cluster.Owners[i].ReadBuilds(ctx, c); err != nil {
+				in.Unread[client.ObjectKeyFromObject(cluster)] = err
+			}
+		}
+	}
+	if fleet.Installed {
+		in.Deployment = c.ServerDeployment(ctx)
+	}
+	in.Now = o.Clock.Now()
+	return report.Build(in), nil
+}
+
+func (o *statusOptions) viewOn(stream io.Writer) view.Options {
+	return view.Options{Wide: o.output == "wide", Namespaces: o.clusters.allNamespaces, Colour: terminal.Painter(o.Colour(stream))}
+}
+
+// targetFlags are the given flags that choose the management cluster. Credentials are never repeated.
+func (p *plugin) targetFlags() []string {
+	var flags []string
+	add := func(name, value string) {
+		if value != "" {
+			flags = append(flags, name+"="+value)
+		}
+	}
+	add("--kubeconfig", *p.flags.KubeConfig)
+	add("--context", *p.flags.Context)
+	add("--cluster", *p.flags.ClusterName)
+	add("--server", *p.flags.APIServer)
+	return flags
+}

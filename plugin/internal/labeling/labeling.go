@@ -1,0 +1,144 @@
+// Package labeling gives existing Machines the labels that the server would.
+package labeling
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/retry"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// attempts is how often an owner is read again because the server got there first.
+const attempts = 8
+
+var errStale = errors.New("someone else keeps numbering its Machines; run the command again")
+
+// Labeler labels Machines.
+type Labeler struct {
+	Client client.Client
+	// Installed is whether the management cluster serves MachineRollouts.
+	Installed bool
+	// Plan is true to write nothing.
+	Plan bool
+	Now  time.Time
+	// Labelled is called for each Machine that was changed, or with Plan would be.
+	Labelled func(machine *clusterv1.Machine)
+}
+
+// Label labels the Machines of one owner. It returns how many it left to the server, which are
+// those that need a new number where the user may not write that into the owner's record.
+func (l Labeler) Label(ctx context.Context, cluster *inventory.Cluster, ref v1alpha1.OwnerReference) (left int, err error) {
+	for range attempts {
+		owner := cluster.Owner(ref)
+		if owner == nil {
+			return 0, nil // It was deleted meanwhile.
+		}
+		if left, err = l.attempt(ctx, cluster, owner); !errors.Is(err, errStale) {
+			return left, err
+		}
+		fleet, err := inventory.Get(ctx, l.Client, client.ObjectKeyFromObject(cluster))
+		if err != nil {
+			return 0, err
+		}
+		cluster = fleet.Clusters[0]
+	}
+	return 0, fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, errStale)
+}
+
+func (l Labeler) attempt(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) (left int, err error) {
+	// A guess would be permanent, so a Machine whose origin can't be read stops its owner.
+	if err := owner.ReadBuilds(ctx, l.Client); err != nil {
+		return 0, err
+	}
+	rollout := cluster.AssessOwner(owner, l.Now)
+	due := slices.DeleteFunc(slices.Clone(rollout.Owner.Machines), func(m model.Machine) bool {
+		return hasAll(owner.Machine(m.Name), generation.Labels(rollout.Owner, m))
+	})
+	if len(due) == 0 {
+		return 0, nil
+	}
+
+	numbered, err := l.claim(ctx, owner, rollout, due)
+	if err != nil {
+		return 0, err
+	}
+	// Lowest first. If 2 were written and the run cut short, the next would number the older Machines 3.
+	slices.SortStableFunc(numbered, func(a, b model.Machine) int { return cmp.Compare(a.Generation, b.Generation) })
+	for _, m := range numbered {
+		if err := l.patch(ctx, owner.Machine(m.Name).DeepCopy(), rollout.Owner, m); err != nil {
+			return 0, err
+		}
+	}
+	return len(due) - len(numbered), nil
+}
+
+// claim stores new numbers in the owner's record, by the compare-and-swap under which the server gives
+// them, and returns the Machines whose numbers are safe to write.
+func (l Labeler) claim(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, due []model.Machine) ([]model.Machine, error) {
+	if l.Plan || !l.Installed {
+		return due, nil
+	}
+	err := owner.StoreSpec(ctx, l.Client, rollout.Spec())
+	switch {
+	case inventory.IsStale(err):
+		return nil, errStale
+	case !apierrors.IsForbidden(err):
+		return due, err
+	case owner.Record == nil:
+		return due, nil // No server has seen this owner. One that does counts on from the labels.
+	}
+
+	given := owner.Record.Spec.LastGeneration
+	for _, machine := range owner.Machines {
+		given = max(given, model.GenerationOf(machine))
+	}
+	return slices.DeleteFunc(slices.Clone(due), func(m model.Machine) bool { return m.Generation > given }), nil
+}
+
+// patch labels one Machine. Most conflicts are Cluster API writing its status, which changes no number.
+func (l Labeler) patch(ctx context.Context, machine *clusterv1.Machine, owner model.Owner, m model.Machine) error {
+	backoff := retry.DefaultRetry
+	backoff.Steps = 20
+	return client.IgnoreNotFound(retry.RetryOnConflict(backoff, func() error {
+		if set := model.GenerationOf(machine); machine.UID != m.UID || set != 0 && set != m.Generation {
+			return errStale
+		}
+		m.Group = machine.Labels[v1alpha1.PlacementGroupLabel]
+		want := machine.DeepCopy()
+		want.Labels = labels.Merge(machine.Labels, generation.Labels(owner, m))
+		if maps.Equal(want.Labels, machine.Labels) {
+			return nil
+		}
+
+		var err error
+		if !l.Plan {
+			err = l.Client.Patch(ctx, want, client.MergeFromWithOptions(machine, client.MergeFromWithOptimisticLock{}))
+		}
+		if err == nil {
+			l.Labelled(want)
+		} else if apierrors.IsConflict(err) {
+			machine = &clusterv1.Machine{}
+			return cmp.Or(l.Client.Get(ctx, client.ObjectKeyFromObject(want), machine), err)
+		}
+		return err
+	}))
+}
+
+func hasAll(machine *clusterv1.Machine, want map[string]string) bool {
+	return maps.Equal(labels.Merge(machine.Labels, want), machine.Labels)
+}

@@ -1,0 +1,89 @@
+// Package management is the plugin's connection to a management cluster.
+package management
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+const (
+	// requestTimeout applies without --request-timeout, for which kubectl would wait for ever.
+	requestTimeout = 30 * time.Second
+	dialTimeout    = 10 * time.Second
+)
+
+// ErrNoKubeconfig means that nothing says where the management cluster is.
+var ErrNoKubeconfig = errors.New("no kubeconfig names a cluster: set KUBECONFIG, --kubeconfig or --context to the management cluster's")
+
+// Connection is a client for a management cluster.
+type Connection struct {
+	client.Client
+	// Host is the API server's address, for messages.
+	Host string
+	// Namespace is the one that the flags or the kubeconfig name.
+	Namespace string
+}
+
+// Connect makes a client from kubectl's flags. It sends no request.
+func Connect(flags *genericclioptions.ConfigFlags, warnings io.Writer) (*Connection, error) {
+	loader := flags.ToRawKubeConfigLoader()
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) || errors.Is(err, genericclioptions.ErrEmptyConfig) || err == nil && isFallback(config, flags) {
+		return nil, ErrNoKubeconfig
+	}
+	if err != nil {
+		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)
+	}
+
+	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
+	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	config.WarningHandler = rest.NewWarningWriter(lineEscaper{warnings}, rest.WarningWriterOptions{Deduplicate: true})
+	config.QPS = -1 // The plugin writes one object at a time, and may have thousands to label.
+	c, err := client.New(config, client.Options{Scheme: inventory.NewScheme(), FieldOwner: "kubectl-rollout-gate"})
+	if err != nil {
+		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)
+	}
+	return &Connection{Client: c, Host: config.Host, Namespace: namespace}, nil
+}
+
+// isFallback reports whether the address is kubectl's last resort, localhost:8080, which nobody asked for.
+func isFallback(config *rest.Config, flags *genericclioptions.ConfigFlags) bool {
+	if config.Host != clientcmd.ClusterDefaults.Server || *flags.APIServer != "" {
+		return false
+	}
+	raw, err := flags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return false
+	}
+	for _, cluster := range raw.Clusters {
+		if cluster.Server == config.Host {
+			return false
+		}
+	}
+	return true
+}
+
+// lineEscaper escapes the API server's warnings, each of which comes as one write of one line.
+type lineEscaper struct{ out io.Writer }
+
+func (w lineEscaper) Write(line []byte) (int, error) {
+	_, err := fmt.Fprintln(w.out, terminal.Escape(string(bytes.TrimSuffix(line, []byte("\n")))))
+	return len(line), err
+}

@@ -1,0 +1,85 @@
+package management
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// serverKey is where the manifests put the server.
+var serverKey = client.ObjectKey{Namespace: "rollout-gate-system", Name: "rollout-gate"}
+
+// Scope picks Clusters: the one that is named, or else those that the selector matches.
+type Scope struct {
+	// Namespace is empty for all namespaces.
+	Namespace string
+	Name      string
+	// Selector may be nil.
+	Selector labels.Selector
+}
+
+// Read reads the Clusters in a scope with all that belongs to them.
+func (c *Connection) Read(ctx context.Context, scope Scope) (inventory.Fleet, error) {
+	if scope.Name == "" {
+		var options []client.ListOption
+		if scope.Selector != nil {
+			options = append(options, client.MatchingLabelsSelector{Selector: scope.Selector})
+		}
+		return inventory.List(ctx, c, scope.Namespace, options...)
+	}
+	key := client.ObjectKey{Namespace: scope.Namespace, Name: scope.Name}
+	// inventory.Get reads in parallel and returns whichever error comes first. A wrong name, or
+	// no right to Cluster API's kinds at all, should always get the same line.
+	if _, err := c.Cluster(ctx, key); err != nil {
+		return inventory.Fleet{}, err
+	}
+	return inventory.Get(ctx, c, key)
+}
+
+// Cluster gets a Cluster. If there is none, the error says which there are.
+func (c *Connection) Cluster(ctx context.Context, key client.ObjectKey) (*clusterv1.Cluster, error) {
+	cluster := &clusterv1.Cluster{}
+	err := c.Get(ctx, key, cluster)
+	if !apierrors.IsNotFound(err) {
+		return cluster, err
+	}
+
+	// The lists only add a hint, so a user who may not list gets the line without one.
+	var clusters clusterv1.ClusterList
+	if c.List(ctx, &clusters) != nil && c.List(ctx, &clusters, client.InNamespace(key.Namespace)) != nil {
+		return nil, fmt.Errorf("no Cluster %q in namespace %s", key.Name, key.Namespace)
+	}
+	var here, elsewhere []string
+	for _, other := range clusters.Items {
+		if other.Namespace == key.Namespace {
+			here = append(here, other.Name)
+		} else if other.Name == key.Name {
+			elsewhere = append(elsewhere, "-n "+other.Namespace)
+		}
+	}
+	if len(elsewhere) > 0 {
+		return nil, fmt.Errorf("no Cluster %q in namespace %s; try %s", key.Name, key.Namespace, wording.Some(elsewhere))
+	}
+	return nil, fmt.Errorf("no Cluster %q in namespace %s, which has %s", key.Name, key.Namespace, wording.Some(here))
+}
+
+// ServerDeployment returns the server's Deployment, or nil. The server may run some other way,
+// and most users may not read its namespace, so no failure is an error.
+func (c *Connection) ServerDeployment(ctx context.Context) *appsv1.Deployment {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	deployment := &appsv1.Deployment{}
+	if c.Get(ctx, serverKey, deployment) != nil {
+		return nil
+	}
+	return deployment
+}

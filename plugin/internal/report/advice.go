@@ -1,0 +1,58 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// adviser collects a Cluster's advice. It gives each sentence once, however many owners it fits.
+type adviser struct {
+	flags  []string
+	advice []Advice
+}
+
+func (a *adviser) add(message string, command ...string) {
+	if slices.ContainsFunc(a.advice, func(have Advice) bool { return have.Message == message }) {
+		return
+	}
+	if len(command) > 0 {
+		command = slices.Concat([]string{"kubectl", "rollout-gate"}, command, a.flags)
+	}
+	a.advice = append(a.advice, Advice{Message: message, Command: command})
+}
+
+// adviceFor puts what mends a hold before what gets round it.
+func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advice {
+	a := adviser{flags: slices.Concat([]string{"-n", c.Namespace}, flags), advice: []Advice{}}
+	if _, paused := s.Annotations[v1alpha1.PausedAnnotation]; paused {
+		a.add("To lift the Cluster's pause:", "resume", c.Name)
+	}
+	for _, o := range c.Owners {
+		if o.Pause != nil && !o.Pause.OnCluster {
+			a.add("To lift the pause of "+o.Name+":", "resume", c.Name, wording.Owner(o.Kind, o.Name))
+		}
+	}
+	for _, o := range c.Owners {
+		if o.Mode == v1alpha1.ModeEnforce && o.Phase != v1alpha1.PhaseIdle && slices.ContainsFunc(o.Machines, broken) {
+			a.add("Mend the new Nodes, change the template again or roll it back: the rollout then goes on by itself.")
+		}
+	}
+	// Only a Machine whose deletion was asked for goes when it is overridden.
+	for _, o := range c.Owners {
+		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) {
+			a.add("To let one Machine go anyway:", "override", o.Machines[i].Name, "--reason", "…")
+		}
+	}
+	if server != ServerUp && len(c.machineNames(func(m Machine) bool { return !m.Labelled })) > 0 {
+		a.add("To label the Machines now:", "label", c.Name)
+	}
+	return a.advice
+}
+
+// Held reports whether the Machine's deletion was asked for and would still be denied.
+func (m Machine) Held() bool { return m.Deletion != nil && m.Deletion.State == v1alpha1.RequestHeld }
+
+func broken(m Machine) bool { return !m.Outdated && (m.State == Failing || m.State == Unhealthy) }

@@ -1,0 +1,225 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+)
+
+// Input is all that a Report is made from.
+type Input struct {
+	Fleet inventory.Fleet
+	// Unread holds, by Cluster, why some owner's builds couldn't be read.
+	Unread map[client.ObjectKey]error
+	// Deployment is the server's, or nil if there is none to be seen.
+	Deployment *appsv1.Deployment
+	// Flags go into each advised command, so that it reaches the same management cluster.
+	Flags []string
+	Now   time.Time
+}
+
+// subject is a Cluster under its gates. Its Owners and rollouts are in the same order.
+type subject struct {
+	*inventory.Cluster
+	rollouts []gate.Rollout
+}
+
+// Build makes the Report.
+func Build(in Input) Report {
+	subjects := make([]subject, len(in.Fleet.Clusters))
+	for i, cluster := range in.Fleet.Clusters {
+		subjects[i] = subject{cluster, cluster.Assess(in.Now)}
+	}
+	r := Report{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "StatusReport"},
+		Time:     metav1.NewTime(in.Now),
+		Server:   serverOf(in, subjects),
+		Clusters: []Cluster{},
+	}
+	for _, s := range subjects {
+		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s.rollouts), Owners: []Owner{}}
+		for i, rollout := range s.rollouts {
+			c.Owners = append(c.Owners, ownerOf(s.Owners[i], rollout, in.Now))
+		}
+		c.Notices = noticesOf(s, c, r.Server.State, in.Unread[client.ObjectKeyFromObject(s)])
+		c.Advice = adviceFor(s, c, r.Server.State, in.Flags)
+		r.Clusters = append(r.Clusters, c)
+	}
+	return r
+}
+
+func gatesOf(rollouts []gate.Rollout) []Gate {
+	gates := []Gate{}
+	for _, r := range rollouts {
+		for _, g := range r.AllGates.Gates {
+			gates = append(gates, Gate{Name: g.Name, Mode: modeOf(policy.Enforces(g))})
+		}
+	}
+	slices.SortFunc(gates, func(a, b Gate) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.Compact(gates)
+}
+
+func modeOf(enforcing bool) v1alpha1.Mode {
+	if enforcing {
+		return v1alpha1.ModeEnforce
+	}
+	return v1alpha1.ModeAudit
+}
+
+func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
+	status := r.Review().Status
+	o := Owner{
+		Kind:                r.Owner.Kind,
+		Name:                r.Owner.Name,
+		Phase:               status.Phase,
+		Message:             status.Message,
+		Gates:               append([]string{}, status.Gates...),
+		Generation:          status.Generation,
+		OutdatedGenerations: []int64{},
+		Replicas:            r.Owner.Replicas,
+		Outdated:            int(ptr.Deref(status.Outdated, 0)),
+		Serving:             int(ptr.Deref(status.Serving, 0)),
+		Floor:               status.Floor,
+		Window:              closedWindow(r.Policy, now),
+		Machines:            []Machine{},
+	}
+	for _, name := range []string{v1alpha1.RollingOutCondition, v1alpha1.HeldCondition, v1alpha1.StalledCondition} {
+		c := meta.FindStatusCondition(status.Conditions, name)
+		if c == nil || c.Status != metav1.ConditionTrue {
+			continue
+		}
+		if name != v1alpha1.RollingOutCondition {
+			o.Reason = c.Reason
+		}
+		// A condition that only this command has worked out would always seem to have just begun.
+		if name != v1alpha1.StalledCondition && meta.IsStatusConditionTrue(r.Record.Status.Conditions, name) {
+			o.Since = &c.LastTransitionTime
+		}
+	}
+	if r.AllGates.Selected() {
+		o.Mode = modeOf(r.Policy.Enforcing())
+	}
+	if pause := r.Owner.Pause; pause != nil {
+		o.Pause = &Pause{Reason: pause.Reason, OnCluster: pause.OnCluster}
+	}
+	if status.Audit.WouldHaveHeld > 0 {
+		o.Audit = &Audit{WouldHaveHeld: status.Audit.WouldHaveHeld, Message: status.Audit.Message}
+	}
+
+	for _, m := range r.Owner.Machines {
+		machine := machineOf(r, m)
+		machine.Labelled = model.GenerationOf(objects.Machine(m.Name)) != 0
+		o.Machines = append(o.Machines, machine)
+		if m.Outdated {
+			o.OutdatedGenerations = append(o.OutdatedGenerations, m.Generation)
+		} else if machine.State == Serving {
+			o.Replaced = min(o.Replaced+1, o.Replicas)
+		}
+	}
+	slices.SortStableFunc(o.Machines, func(a, b Machine) int { return cmp.Compare(b.Generation, a.Generation) })
+	slices.Sort(o.OutdatedGenerations)
+	o.OutdatedGenerations = slices.Compact(o.OutdatedGenerations)
+	return o
+}
+
+func closedWindow(p policy.Policy, now time.Time) *ClosedWindow {
+	switch {
+	case p.BadWindows != nil:
+		return &ClosedWindow{Message: p.BadWindows.Error()}
+	case p.Windows.Open(now):
+		return nil
+	}
+	closed := &ClosedWindow{Message: p.Windows.Describe(now)}
+	if opens, ok := p.Windows.NextChange(now); ok {
+		closed.Opens = ptr.To(metav1.NewTime(opens))
+	}
+	return closed
+}
+
+func machineOf(r gate.Rollout, m model.Machine) Machine {
+	machine := Machine{
+		Name:            m.Name,
+		Node:            m.Node,
+		Created:         metav1.NewTime(m.Created),
+		Version:         m.Version,
+		Generation:      m.Generation,
+		Group:           generation.Labels(r.Owner, m)[v1alpha1.PlacementGroupLabel],
+		Outdated:        m.Outdated,
+		State:           stateOf(r, m),
+		Overridden:      m.Overridden,
+		Remediating:     m.Remediation == model.Remediating,
+		UpdatingInPlace: m.UpdatingInPlace,
+	}
+	gated := r.AllGates.Selected()
+	if gated {
+		machine.Role, machine.Abandoned = m.Role, r.Abandoned(m)
+	}
+	if machine.State == Deleting {
+		return machine
+	}
+	if machine.State != Serving || gated && m.Verdict.Result != model.Passed && m.Verdict.Message != "" {
+		machine.Message = gate.Obstacle(m)
+	}
+	if m.Healthy() && machine.Message != "" {
+		machine.Step = stepOf(m.Verdict)
+	}
+	machine.Deletion = deletionOf(r, m)
+	return machine
+}
+
+func stateOf(r gate.Rollout, m model.Machine) MachineState {
+	switch {
+	case r.Leaving(m):
+		return Deleting
+	case r.Serving(m):
+		return Serving
+	case !m.Healthy() && m.Node == "":
+		return Starting
+	case !m.Healthy():
+		return Unhealthy
+	case m.Verdict.Result == model.Failed:
+		return Failing
+	default:
+		return Checking
+	}
+}
+
+func deletionOf(r gate.Rollout, m model.Machine) *Deletion {
+	request, ok := r.Request(m)
+	if !ok {
+		return nil
+	}
+	switch d := r.Decide(m); {
+	case request.State == v1alpha1.RequestWithdrawn || d.Reason == gate.RolledBack:
+		return &Deletion{State: v1alpha1.RequestWithdrawn}
+	case d.Allowed():
+		return &Deletion{State: v1alpha1.RequestReleased}
+	case d.Reason == gate.BeforeDelete:
+		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why, Step: stepOf(model.VerdictOf(request.BeforeDelete))}
+	default:
+		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why}
+	}
+}
+
+// stepOf returns the step that a verdict names. Its message is "<step>: <why>".
+func stepOf(v model.Verdict) string {
+	step, _, found := strings.Cut(v.Message, ": ")
+	if !found || strings.Contains(step, " ") {
+		return ""
+	}
+	return step
+}

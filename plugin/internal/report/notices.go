@@ -1,0 +1,179 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice {
+	notices := []Notice{
+		{ClusterDeleting, deleting(s)},
+		{ClusterAPIPaused, capiPaused(s)},
+		{NoGate, ungated(c, server)},
+		{InvalidGate, invalidGates(s)},
+		{Auditing, auditing(c)},
+		{VersionUpgrade, upgrading(s)},
+		{InPlaceUpdate, updatingInPlace(c)},
+		{Unlabelled, unlabelled(c)},
+		{LeftAlone, LeftAloneIn(s.Cluster)},
+	}
+	if unread != nil {
+		notices = append(notices, Notice{GenerationsUncertain, fmt.Sprintf("The generations of unlabelled Machines may be wrong: %v.", unread)})
+	}
+	return slices.DeleteFunc(notices, func(n Notice) bool { return n.Message == "" })
+}
+
+func deleting(s subject) string {
+	if s.DeletionTimestamp == nil {
+		return ""
+	}
+	return "The Cluster is being deleted, so no gate holds its Machines."
+}
+
+func capiPaused(s subject) string {
+	var paused []string
+	for _, r := range s.rollouts {
+		if r.Owner.CAPIPaused {
+			paused = append(paused, r.Owner.Name)
+		}
+	}
+	if len(paused) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Cluster API's own pause is set for %s, so nothing rolls there and the server starts no action. \"resume\" doesn't lift it.", wording.Some(paused))
+}
+
+func ungated(c Cluster, server ServerState) string {
+	names := c.ownerNames(func(o Owner) bool { return len(o.Gates) == 0 })
+	switch {
+	case server == ServerNotInstalled || len(names) == 0:
+		return ""
+	case len(c.Gates) == 0:
+		return fmt.Sprintf("No gate selects this Cluster, so no rollout is held. A RolloutGate in namespace %s with \"clusterName: %s\" would.", c.Namespace, c.Name)
+	default:
+		return fmt.Sprintf("No gate selects %s, so no rollout is held there.", wording.Some(names))
+	}
+}
+
+func invalidGates(s subject) string {
+	var faults []string
+	for i := range s.Gates {
+		g := &s.Gates[i]
+		ready := meta.FindStatusCondition(g.Status.Conditions, v1alpha1.ReadyCondition)
+		if ready != nil && ready.Reason == v1alpha1.InvalidReason && policy.SelectsCluster(g, model.Cluster{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels}) {
+			faults = append(faults, fmt.Sprintf("Gate %s is invalid: %s.", g.Name, ready.Message))
+		}
+	}
+	return strings.Join(faults, " ")
+}
+
+func auditing(c Cluster) string {
+	var names []string
+	for _, g := range c.Gates {
+		if g.Mode == v1alpha1.ModeAudit {
+			names = append(names, g.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("In Audit mode (%s) steps run, but nothing is held. \"mode: Enforce\" changes that.", wording.Some(names))
+}
+
+// upgrading states what Cluster API suspends during a version upgrade, which a hold prolongs.
+func upgrading(s subject) string {
+	controlPlane := slices.ContainsFunc(s.rollouts, func(r gate.Rollout) bool { return r.Owner.Cluster.Upgrading })
+	topology := s.Spec.Topology.IsDefined() && (controlPlane || slices.ContainsFunc(s.rollouts, func(r gate.Rollout) bool {
+		return slices.ContainsFunc(r.Owner.Machines, func(m model.Machine) bool { return m.Version != "" && m.Version != s.Spec.Topology.Version })
+	}))
+	var text string
+	switch {
+	case controlPlane:
+		text = "While the control plane upgrades, Cluster API creates and remediates no workers."
+	case topology:
+		text = "While the topology upgrades, Cluster API creates and remediates no workers that are still queued."
+	default:
+		return ""
+	}
+	if topology {
+		text += " The topology's version can't be changed until the upgrade ends."
+	}
+	return text + " A hold prolongs that."
+}
+
+func updatingInPlace(c Cluster) string {
+	names := c.machineNames(func(m Machine) bool { return m.UpdatingInPlace })
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Cluster API is updating %s in place. That deletes nothing, so no gate can hold it.", wording.Some(names))
+}
+
+func unlabelled(c Cluster) string {
+	names := c.machineNames(func(m Machine) bool { return !m.Labelled })
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Generation and group are worked out for %s with no label yet.", wording.Count(len(names), "Machine"))
+}
+
+// LeftAloneIn says which of a Cluster's Machines rollout-gate neither labels nor guards. It is empty if there are none.
+func LeftAloneIn(c *inventory.Cluster) string {
+	counts := map[string]int{}
+	for _, m := range c.Others {
+		owner := "with no owner"
+		if ref := metav1.GetControllerOfNoCopy(m); ref != nil {
+			owner = fmt.Sprintf("of %s %s", ref.Kind, ref.Name)
+		} else if pool := m.Labels[clusterv1.MachinePoolNameLabel]; pool != "" {
+			owner = "of MachinePool " + pool
+		}
+		counts[owner]++
+	}
+	var parts []string
+	for _, owner := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, wording.Count(counts[owner], "Machine")+" "+owner)
+	}
+	// A hosted control plane has no Machines.
+	if ref := c.Spec.ControlPlaneRef; ref.IsDefined() && ref.Kind != string(v1alpha1.KindKubeadmControlPlane) && counts[fmt.Sprintf("of %s %s", ref.Kind, ref.Name)] == 0 {
+		parts = append(parts, ref.Kind+" "+ref.Name)
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Left alone, neither labelled nor guarded: %s.", wording.Some(parts))
+}
+
+func (c Cluster) ownerNames(match func(Owner) bool) []string {
+	var names []string
+	for _, o := range c.Owners {
+		if match(o) {
+			names = append(names, o.Name)
+		}
+	}
+	return names
+}
+
+func (c Cluster) machineNames(match func(Machine) bool) []string {
+	var names []string
+	for _, o := range c.Owners {
+		for _, m := range o.Machines {
+			if match(m) {
+				names = append(names, m.Name)
+			}
+		}
+	}
+	return names
+}

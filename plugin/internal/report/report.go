@@ -1,0 +1,205 @@
+// Package report is what "status" knows, before it is drawn. Its JSON form is a public contract:
+// fields and the values of enums may be added, and none is ever renamed or removed.
+package report
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Report is how some Clusters stand. It has the same shape for one Cluster as for a fleet.
+type Report struct {
+	metav1.TypeMeta `json:",inline"`
+	// Time is when it was made.
+	Time     metav1.Time `json:"time"`
+	Server   Server      `json:"server"`
+	Clusters []Cluster   `json:"clusters"`
+}
+
+// Server is what can be told of rollout-gate's server.
+type Server struct {
+	State ServerState `json:"state"`
+	// Message gives the evidence, unless the state is Up.
+	Message string `json:"message,omitempty"`
+}
+
+// ServerState sums up Server.
+type ServerState string
+
+const (
+	// ServerUp means that it is installed and nothing suggests that it isn't running.
+	ServerUp ServerState = "Up"
+	// ServerNotInstalled means that the management cluster doesn't serve our kinds.
+	ServerNotInstalled ServerState = "NotInstalled"
+	// ServerDown means that its Deployment has no available Pod.
+	ServerDown ServerState = "Down"
+	// ServerBehind means that it has left undone what a running server does at once.
+	ServerBehind ServerState = "Behind"
+)
+
+// Cluster is how one Cluster stands.
+type Cluster struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Gates are those that select any of its owners.
+	Gates []Gate `json:"gates"`
+	// Owners has the control plane first, then the workers by name.
+	Owners  []Owner  `json:"owners"`
+	Notices []Notice `json:"notices"`
+	Advice  []Advice `json:"advice"`
+}
+
+// Gate is a RolloutGate.
+type Gate struct {
+	Name string        `json:"name"`
+	Mode v1alpha1.Mode `json:"mode"`
+}
+
+// Owner is how the rollout of one owner stands.
+type Owner struct {
+	Kind v1alpha1.OwnerKind `json:"kind"`
+	Name string             `json:"name"`
+
+	Phase v1alpha1.Phase `json:"phase"`
+	// Reason is that of the MachineRollout's Stalled or else its Held condition, while that is true.
+	Reason string `json:"reason,omitempty"`
+	// Message is what the rollout waits for.
+	Message string `json:"message,omitempty"`
+	// Since is when the hold began, or else the rollout, if the server has recorded that.
+	Since *metav1.Time `json:"since,omitempty"`
+
+	Gates []string `json:"gates"`
+	// Mode is Enforce if any of Gates enforces. It is empty with no gate.
+	Mode v1alpha1.Mode `json:"mode,omitempty"`
+
+	// Generation is the newest with a Machine that is up to date, or zero.
+	Generation          int64   `json:"generation"`
+	OutdatedGenerations []int64 `json:"outdatedGenerations"`
+	Replicas            int     `json:"replicas"`
+	// Replaced counts the Machines that are up to date and serving, up to Replicas.
+	Replaced int `json:"replaced"`
+	Outdated int `json:"outdated"`
+	Serving  int `json:"serving"`
+	// Floor is nil with no gate.
+	Floor *int32 `json:"floor,omitempty"`
+
+	Pause *Pause `json:"pause,omitempty"`
+	// Window is nil while the windows are open, or there are none.
+	Window *ClosedWindow `json:"closedWindow,omitempty"`
+	// Audit is nil while auditing gates and steps would have held nothing.
+	Audit *Audit `json:"audit,omitempty"`
+
+	// Machines are by generation, newest first, then by age.
+	Machines []Machine `json:"machines"`
+}
+
+// Pause is rollout-gate's pause.
+type Pause struct {
+	Reason string `json:"reason"`
+	// OnCluster is true when the Cluster is paused, and not the owner itself.
+	OnCluster bool `json:"onCluster"`
+}
+
+// ClosedWindow is the time outside an owner's windows.
+type ClosedWindow struct {
+	// Opens is nil if no window ever does.
+	Opens   *metav1.Time `json:"opens,omitempty"`
+	Message string       `json:"message"`
+}
+
+// Audit is what would have been held if every gate and step enforced.
+type Audit struct {
+	// WouldHaveHeld counts such deletions in the running or last rollout.
+	WouldHaveHeld int32 `json:"wouldHaveHeld"`
+	// Message is the last of those denials.
+	Message string `json:"message"`
+}
+
+// Machine is how one Machine stands.
+type Machine struct {
+	Name    string      `json:"name"`
+	Node    string      `json:"node,omitempty"`
+	Created metav1.Time `json:"created"`
+	Version string      `json:"version,omitempty"`
+	// Generation and Group are what its labels say, or if it isn't Labelled, what they will.
+	Generation int64  `json:"generation"`
+	Group      string `json:"placementGroup"`
+	Labelled   bool   `json:"labelled"`
+	// Role is empty with no gate.
+	Role     v1alpha1.Role `json:"role,omitempty"`
+	Outdated bool          `json:"outdated"`
+
+	State MachineState `json:"state"`
+	// Message says why it isn't healthy, or else which step doesn't hold and why.
+	Message string `json:"message,omitempty"`
+	// Step is the afterCreate step that doesn't hold. A Machine may serve all the same: an
+	// incumbent isn't held to the steps, and no Machine is held to one that audits.
+	Step string `json:"step,omitempty"`
+
+	// Deletion is set when its deletion was asked for and denied.
+	Deletion *Deletion `json:"deletion,omitempty"`
+
+	Abandoned       bool `json:"abandoned,omitempty"`
+	Overridden      bool `json:"overridden,omitempty"`
+	Remediating     bool `json:"remediating,omitempty"`
+	UpdatingInPlace bool `json:"updatingInPlace,omitempty"`
+}
+
+// MachineState says whether a Machine counts towards the floor, or why not.
+type MachineState string
+
+const (
+	// Serving counts towards the floor. No other state does.
+	Serving MachineState = "Serving"
+	// Starting has no Node yet.
+	Starting MachineState = "Starting"
+	// Unhealthy has a Node that is gone, isn't Ready, or is being removed by the autoscaler.
+	Unhealthy MachineState = "Unhealthy"
+	// Checking is a healthy replacement whose steps haven't run, or can't be checked.
+	Checking MachineState = "Checking"
+	// Failing is a healthy replacement for which a step doesn't hold.
+	Failing MachineState = "Failing"
+	// Deleting is being deleted, or its deletion was just admitted.
+	Deleting MachineState = "Deleting"
+)
+
+// Deletion is what became of a denied deletion.
+type Deletion struct {
+	State v1alpha1.RequestState `json:"state"`
+	// Reason and Message are those of the denial, while it is held.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Step is the beforeDelete step that doesn't hold.
+	Step string `json:"step,omitempty"`
+}
+
+// Notice is something to know about a Cluster that its owners' numbers don't show.
+type Notice struct {
+	Reason  NoticeReason `json:"reason"`
+	Message string       `json:"message"`
+}
+
+// NoticeReason tells Notices apart for scripts.
+type NoticeReason string
+
+// The reasons of Notices.
+const (
+	NoGate               NoticeReason = "NoGate"
+	InvalidGate          NoticeReason = "InvalidGate"
+	Auditing             NoticeReason = "Auditing"
+	Unlabelled           NoticeReason = "Unlabelled"
+	GenerationsUncertain NoticeReason = "GenerationsUncertain"
+	LeftAlone            NoticeReason = "LeftAlone"
+	VersionUpgrade       NoticeReason = "VersionUpgrade"
+	InPlaceUpdate        NoticeReason = "InPlaceUpdate"
+	ClusterAPIPaused     NoticeReason = "ClusterAPIPaused"
+	ClusterDeleting      NoticeReason = "ClusterDeleting"
+)
+
+// Advice is something that a person can do.
+type Advice struct {
+	Message string `json:"message"`
+	// Command is the words of a command line that does it, if one does.
+	Command []string `json:"command,omitempty"`
+}

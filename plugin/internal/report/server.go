@@ -1,0 +1,89 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// grace is how long a running server may take to catch up with a change.
+const grace = 15 * time.Second
+
+const whileDown = "While it is down, no step runs, verdicts go stale, and deleting guarded Machines waits unless they are exempt or overridden."
+
+func serverOf(in Input, subjects []subject) Server {
+	if !in.Fleet.Installed {
+		return Server{ServerNotInstalled, "rollout-gate isn't installed in this management cluster, so no rollout is held and no new Machine is labelled."}
+	}
+	if d := in.Deployment; d != nil && d.Status.AvailableReplicas == 0 {
+		return Server{ServerDown, fmt.Sprintf("The server is down: Deployment %s/%s has no available Pod. %s", d.Namespace, d.Name, whileDown)}
+	}
+	for _, s := range subjects {
+		for i, rollout := range s.rollouts {
+			undone := undoneFor(s.Owners[i], rollout, in.Now.Add(-grace))
+			switch {
+			case undone == "":
+			case in.Deployment != nil:
+				return Server{ServerBehind, fmt.Sprintf("The server runs, but %s. See its log, and whether --namespace or --watch-filter leaves Cluster %s/%s out.", undone, s.Namespace, s.Name)}
+			default:
+				return Server{ServerBehind, fmt.Sprintf("The server seems to be down: %s. %s", undone, whileDown)}
+			}
+		}
+	}
+	return Server{State: ServerUp}
+}
+
+// undoneFor names something that has been due since before the given time. The server writes
+// no heartbeat, so one that stopped while nothing changed can't be told from one that runs.
+func undoneFor(owner inventory.Owner, r gate.Rollout, before time.Time) string {
+	if r.Owner.CAPIPaused || r.Owner.Deleting {
+		return ""
+	}
+	object, _ := owner.Owner()
+	recorded, computed := r.Record.Status, r.Review().Status
+	if recorded.Phase == "" && object.GetCreationTimestamp().Time.Before(before) {
+		return fmt.Sprintf("it has recorded nothing of %s", r.Owner.Name)
+	}
+	for _, m := range owner.Machines {
+		if model.GenerationOf(m) == 0 && m.DeletionTimestamp == nil && lastWrite(m).Before(before) {
+			return fmt.Sprintf("it hasn't labelled %s", m.Name)
+		}
+	}
+
+	current := slices.Equal(recorded.Gates, computed.Gates) && ptr.Equal(recorded.Replicas, computed.Replicas) &&
+		ptr.Equal(recorded.Outdated, computed.Outdated) && ptr.Equal(recorded.Serving, computed.Serving) && ptr.Equal(recorded.Floor, computed.Floor)
+	if !current && lastChange(owner, r).Before(before) {
+		return fmt.Sprintf("its record of %s is behind", r.Owner.Name)
+	}
+	return ""
+}
+
+// lastChange is when anything that the record depends on was last written.
+func lastChange(owner inventory.Owner, r gate.Rollout) time.Time {
+	object, _ := owner.Owner()
+	times := []time.Time{lastWrite(object), lastWrite(&r.Record)}
+	for _, m := range owner.Machines {
+		times = append(times, lastWrite(m))
+	}
+	for _, g := range r.AllGates.Gates {
+		times = append(times, lastWrite(g))
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+func lastWrite(object metav1.Object) time.Time {
+	last := object.GetCreationTimestamp().Time
+	for _, entry := range object.GetManagedFields() {
+		if entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}

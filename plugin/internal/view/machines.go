@@ -1,0 +1,171 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+const (
+	// mostAlike is how many rows the Machines that stand alike may take.
+	mostAlike = 3
+	// leastState is the fewest columns in which a state reads well.
+	leastState = 30
+
+	indent, gap = 2, 2
+)
+
+// machines draws an owner's Machines. The state is the last column, so that it can wrap.
+func (p *page) machines(machines []report.Machine, now time.Time) {
+	switch {
+	case len(machines) == 0:
+	case p.Wide:
+		p.everyMachine(machines, now)
+	default:
+		p.foldedMachines(machines)
+	}
+}
+
+func (p *page) everyMachine(machines []report.Machine, now time.Time) {
+	rows := [][]span{headings("GEN", "MACHINE", "NODE", "VERSION", "GROUP", "ROLE", "AGE", "STATE")}
+	for _, m := range machines {
+		row := headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Node, "-"), cmp.Or(m.Version, "-"), m.Group,
+			cmp.Or(string(m.Role), "-"), duration.HumanDuration(now.Sub(m.Created.Time)))
+		rows = append(rows, append(row, state(m)))
+	}
+	widths := columnWidths(rows)
+	for _, row := range rows {
+		p.pad(indent)
+		p.cells(row, widths, gap)
+		p.newline()
+	}
+}
+
+func (p *page) foldedMachines(machines []report.Machine) {
+	const groupColumn = 3
+	rows := [][]span{headings("GEN", "MACHINE", "VERSION", "GROUP", "STATE")}
+	for _, m := range fold(machines) {
+		rows = append(rows, append(headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Version, "-"), m.Group), state(m)))
+	}
+	// With long names the group gives way first, and then the state moves to a line of its own.
+	if terminal.Columns-stateColumn(rows) < leastState {
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], groupColumn, groupColumn+1)
+		}
+	}
+
+	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1
+	for i, row := range rows {
+		p.pad(indent)
+		p.cells(row[:last], widths, gap)
+		switch {
+		case terminal.Columns-column >= leastState:
+			p.pad(widths[last-1] - row[last-1].width() + gap)
+			p.wrap(column, row[last])
+		case i == 0:
+			p.newline()
+		default:
+			p.newline()
+			p.paragraph(plain(strings.Repeat(" ", indent+widths[0]+2*gap)), row[last])
+		}
+	}
+}
+
+func stateColumn(rows [][]span) int {
+	widths := columnWidths(rows)
+	column := indent
+	for _, width := range widths[:len(widths)-1] {
+		column += width + gap
+	}
+	return column
+}
+
+// fold keeps 500 Machines to a few rows. Of those that stand alike, the last row stands for the rest.
+func fold(machines []report.Machine) []report.Machine {
+	type likeness struct {
+		generation            int64
+		version, group, state string
+	}
+	var groups [][]report.Machine
+	index := map[likeness]int{}
+	for _, m := range machines {
+		key := likeness{m.Generation, m.Version, m.Group, state(withoutCause(m)).text}
+		if _, ok := index[key]; !ok {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], m)
+	}
+	// Within a generation, what needs a look comes first.
+	slices.SortStableFunc(groups, func(a, b []report.Machine) int {
+		return cmp.Or(cmp.Compare(b[0].Generation, a[0].Generation), cmp.Compare(calm(a[0]), calm(b[0])))
+	})
+
+	var rows []report.Machine
+	for _, alike := range groups {
+		if len(alike) <= mostAlike {
+			rows = append(rows, alike...)
+			continue
+		}
+		rest := withoutCause(alike[0])
+		rest.Name = fmt.Sprintf("%d more", len(alike)-mostAlike+1)
+		rows = append(append(rows, alike[:mostAlike-1]...), rest)
+	}
+	return rows
+}
+
+// withoutCause keeps of a step's message only the step. The cause may differ on every Node.
+func withoutCause(m report.Machine) report.Machine {
+	m.Message = cmp.Or(m.Step, m.Message)
+	return m
+}
+
+func calm(m report.Machine) int {
+	switch {
+	case m.State != report.Serving:
+		return 0
+	case state(m).text != "serving":
+		return 1
+	default:
+		return 2
+	}
+}
+
+func state(m report.Machine) span {
+	var s span
+	switch m.State {
+	case report.Serving:
+		s = plain("serving")
+	case report.Deleting:
+		s = plain("deleting")
+	case report.Starting, report.Checking:
+		s = span{"… " + m.Message, terminal.Cyan}
+	case report.Failing, report.Unhealthy:
+		s = span{"✗ " + m.Message, terminal.Red}
+	}
+
+	also := func(applies bool, text string) {
+		if applies {
+			s.text += ", " + text
+		}
+	}
+	if m.Deletion != nil {
+		also(true, "deletion "+strings.ToLower(string(m.Deletion.State)))
+	}
+	also(m.Abandoned, "abandoned")
+	also(m.Overridden, "overridden")
+	also(m.Remediating, "being remediated")
+	also(m.UpdatingInPlace, "updating in place")
+	also(m.State == report.Serving && m.Message != "", "despite "+m.Message)
+	if s.style == terminal.Plain && m.Held() {
+		s.style = terminal.Yellow
+	}
+	return s
+}

@@ -1,0 +1,106 @@
+// Package view draws a report. It decides nothing, and escapes all that it prints.
+package view
+
+import (
+	"strings"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+// Options say how to draw.
+type Options struct {
+	// Wide shows every Machine and more columns, however wide that gets.
+	Wide bool
+	// Namespaces adds that column to the table of owners.
+	Namespaces bool
+	Colour     terminal.Painter
+}
+
+// span is text in one style.
+type span struct {
+	text  string
+	style terminal.Style
+}
+
+func plain(text string) span { return span{text: text} }
+
+func (s span) width() int { return terminal.Width(terminal.Escape(s.text)) }
+
+// page is the only way for text to reach a screen.
+type page struct {
+	Options
+	out strings.Builder
+}
+
+func (p *page) write(s span) { p.out.WriteString(p.Colour.Paint(s.style, terminal.Escape(s.text))) }
+
+func (p *page) pad(columns int) { p.out.WriteString(strings.Repeat(" ", columns)) }
+
+func (p *page) newline() { p.out.WriteByte('\n') }
+
+// wrap finishes a line that has got to the given column, and indents further lines as far.
+func (p *page) wrap(column int, s span) {
+	for i, line := range terminal.Wrap(s.text, terminal.Columns-column) {
+		if i > 0 {
+			p.pad(column)
+		}
+		p.write(span{line, s.style})
+		p.newline()
+	}
+}
+
+// paragraph writes wrapped text that hangs from a lead, such as "  " or "Note: ".
+func (p *page) paragraph(lead, text span) {
+	p.write(lead)
+	p.wrap(lead.width(), text)
+}
+
+// flow writes spans side by side, going on in an indented line when one is full.
+func (p *page) flow(spans ...span) {
+	const gap, indent = 3, 2
+	column := 0
+	for _, s := range spans {
+		switch {
+		case column == 0:
+		case column+gap+s.width() > terminal.Columns:
+			p.newline()
+			p.pad(indent)
+			column = indent
+		default:
+			p.pad(gap)
+			column += gap
+		}
+		p.write(s)
+		column += s.width()
+	}
+	p.newline()
+}
+
+// columnWidths returns the widest cell of each column.
+func columnWidths(rows [][]span) []int {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], cell.width())
+		}
+	}
+	return widths
+}
+
+// cells writes a row, but for the end of its line. Go's tabwriter would count colours as text.
+func (p *page) cells(row []span, widths []int, gap int) {
+	for i, cell := range row {
+		if i > 0 {
+			p.pad(widths[i-1] - row[i-1].width() + gap)
+		}
+		p.write(cell)
+	}
+}
+
+func headings(names ...string) []span {
+	row := make([]span, len(names))
+	for i, name := range names {
+		row[i] = plain(name)
+	}
+	return row
+}

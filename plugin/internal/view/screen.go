@@ -1,0 +1,181 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// Screen draws one Cluster: how far along it is, what it waits for, and what a person can do.
+func Screen(r report.Report, c report.Cluster, options Options) string {
+	p := &page{Options: options}
+	title := []span{{fmt.Sprintf("Cluster %s/%s", c.Namespace, c.Name), terminal.Bold}}
+	for _, g := range c.Gates {
+		title = append(title, plain(fmt.Sprintf("gate %s (%s)", g.Name, g.Mode)))
+	}
+	if len(c.Gates) == 0 {
+		title = append(title, plain("no gate"))
+	}
+	p.flow(title...)
+	p.server(r.Server)
+
+	for _, o := range c.Owners {
+		p.newline()
+		p.owner(o, r.Time.Time)
+	}
+	if len(c.Owners) == 0 {
+		p.newline()
+		p.wrap(0, plain("It has no KubeadmControlPlane, MachineDeployment or MachineSet."))
+	}
+
+	if len(c.Notices) > 0 {
+		p.newline()
+	}
+	for _, notice := range c.Notices {
+		p.paragraph(span{"Note: ", terminal.Cyan}, plain(notice.Message))
+	}
+
+	if len(c.Advice) > 0 {
+		p.newline()
+	}
+	for _, advice := range c.Advice {
+		p.wrap(0, plain(advice.Message))
+		p.command(advice.Command)
+	}
+	return p.out.String()
+}
+
+func (p *page) server(s report.Server) {
+	if s.State != report.ServerUp {
+		p.paragraph(span{"Warning: ", terminal.Yellow}, plain(s.Message))
+	}
+}
+
+func (p *page) owner(o report.Owner, now time.Time) {
+	kind := "Workers"
+	if o.Kind == v1alpha1.KindKubeadmControlPlane {
+		kind = "Control plane"
+	}
+	head := []span{{kind + " " + o.Name, terminal.Bold}, phase(o)}
+	if o.Since != nil {
+		head[1].text += " " + duration.ShortHumanDuration(max(now.Sub(o.Since.Time), 0))
+	}
+	serving := fmt.Sprintf("serving %d", o.Serving)
+	if o.Phase != v1alpha1.PhaseIdle {
+		head = append(head, plain(generations(o, " → ")), plain(fmt.Sprintf("%s %d/%d replaced", bar(o.Replaced, o.Replicas), o.Replaced, o.Replicas)))
+	} else {
+		serving += fmt.Sprintf(" of %d", o.Replicas)
+	}
+	if o.Floor != nil {
+		serving += fmt.Sprintf(", floor %d", *o.Floor)
+	}
+	p.flow(append(head, plain(serving))...)
+
+	p.machines(o.Machines, now)
+	for _, line := range details(o) {
+		p.paragraph(plain("  "+line.label+": "), plain(line.text))
+	}
+}
+
+type detail struct{ label, text string }
+
+// details are the lines under an owner's Machines. Each is left out if the rows or another line say the same.
+func details(o report.Owner) []detail {
+	var lines []detail
+	switch {
+	case o.Message == "" || o.Reason == string(gate.WaitingForSteps) || o.Reason == string(gate.Paused):
+	case o.Reason == v1alpha1.FloorUnreachableReason && o.Phase != v1alpha1.PhaseStalled:
+		lines = append(lines, detail{"Warning", o.Message})
+	case o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason:
+		lines = append(lines, detail{"Stalled", "no progress within the progressDeadline, and it stays held: " + o.Message})
+	case o.Phase == v1alpha1.PhaseHeld || o.Phase == v1alpha1.PhaseStalled:
+		lines = append(lines, detail{string(o.Phase), o.Message})
+	case o.Mode != "" && o.Phase != v1alpha1.PhaseIdle:
+		lines = append(lines, detail{"Now", o.Message})
+	}
+	if pause := o.Pause; pause != nil {
+		line := detail{"Paused", cmp.Or(pause.Reason, "no reason given")}
+		if pause.OnCluster {
+			line.label = "Paused with its Cluster"
+		}
+		if o.Mode != v1alpha1.ModeEnforce {
+			line.text += " (this holds nothing without an enforcing gate)"
+		}
+		lines = append(lines, line)
+	}
+	if o.Window != nil && !strings.Contains(o.Message, o.Window.Message) {
+		lines = append(lines, detail{"Outside its windows", o.Window.Message})
+	}
+	if o.Audit != nil {
+		lines = append(lines, detail{"Audit", fmt.Sprintf("would have held %s; the last: %s", wording.Count(int(o.Audit.WouldHaveHeld), "deletion"), o.Audit.Message)})
+	}
+	return lines
+}
+
+func phase(o report.Owner) span {
+	return span{string(o.Phase), map[v1alpha1.Phase]terminal.Style{
+		v1alpha1.PhaseIdle:        terminal.Green,
+		v1alpha1.PhaseProgressing: terminal.Cyan,
+		v1alpha1.PhaseHeld:        terminal.Yellow,
+		v1alpha1.PhasePaused:      terminal.Yellow,
+		v1alpha1.PhaseStalled:     terminal.Red,
+	}[o.Phase]}
+}
+
+// generations is "2" at rest and "1 → 2" in a rollout, which has no number until its first Machine.
+func generations(o report.Owner, arrow string) string {
+	var from []string
+	for _, number := range o.OutdatedGenerations {
+		from = append(from, strconv.FormatInt(number, 10))
+	}
+	to := strconv.FormatInt(o.Generation, 10)
+	switch {
+	case len(from) == 0 && o.Generation == 0:
+		return "-"
+	case len(from) == 0:
+		return to
+	case o.Generation == 0:
+		to = "next"
+	}
+	return strings.Join(from, ",") + arrow + to
+}
+
+func bar(done, total int) string {
+	const cells = 10
+	full := done * cells / max(total, 1)
+	return strings.Repeat("█", full) + strings.Repeat("░", cells-full)
+}
+
+var shellSafe = regexp.MustCompile(`^[\w./:@=+,-]+$`)
+
+// command writes a command line that can be pasted into a shell, even where it takes two lines.
+func (p *page) command(words []string) {
+	if len(words) == 0 {
+		return
+	}
+	line := " "
+	for _, word := range words {
+		if !shellSafe.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		if plain(line+" "+word+` \`).width() > terminal.Columns {
+			p.write(span{line + ` \`, terminal.Bold})
+			p.newline()
+			line = "   "
+		}
+		line += " " + word
+	}
+	p.write(span{line, terminal.Bold})
+	p.newline()
+}

@@ -1,0 +1,84 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// Table draws a row per owner. No cell but the message is empty or has a space, so awk can read it.
+func Table(r report.Report, options Options) string {
+	rows := [][]span{headings("NAMESPACE", "CLUSTER", "OWNER", "PHASE", "GEN", "REPLACED", "SERVING", "FLOOR", "GATES", "MESSAGE")}
+	for _, c := range r.Clusters {
+		if len(c.Owners) == 0 {
+			rows = append(rows, headings(c.Namespace, c.Name, "-", "-", "-", "-", "-", "-", "-", "it has no owner that a gate could select"))
+		}
+		for _, o := range c.Owners {
+			rows = append(rows, ownerRow(c, o))
+		}
+	}
+	for i := range rows {
+		if !options.Wide {
+			rows[i] = rows[i][:len(rows[i])-1]
+		}
+		if !options.Namespaces {
+			rows[i] = rows[i][1:]
+		}
+	}
+
+	p := &page{Options: options}
+	widths := columnWidths(rows)
+	for _, row := range rows {
+		p.cells(row, widths, gap)
+		p.newline()
+	}
+	return p.out.String()
+}
+
+func ownerRow(c report.Cluster, o report.Owner) []span {
+	replaced, floor, gates := "-", "-", cmp.Or(strings.Join(o.Gates, ","), "<none>")
+	if o.Phase != v1alpha1.PhaseIdle {
+		replaced = fmt.Sprintf("%d/%d", o.Replaced, o.Replicas)
+	}
+	if o.Floor != nil {
+		floor = strconv.Itoa(int(*o.Floor))
+	}
+	if o.Mode == v1alpha1.ModeAudit {
+		gates += "(Audit)"
+	}
+	return slices.Concat(
+		headings(c.Namespace, c.Name, wording.Owner(o.Kind, o.Name)),
+		[]span{phase(o)},
+		headings(generations(o, "→"), replaced, strconv.Itoa(o.Serving), floor, gates, cmp.Or(o.Message, "-")),
+	)
+}
+
+// Footnotes draws what the Table can't show: the state of the server, and where to read on.
+func Footnotes(r report.Report, options Options) string {
+	p := &page{Options: options}
+	p.server(r.Server)
+	var leftAlone []string
+	for _, c := range r.Clusters {
+		if slices.ContainsFunc(c.Notices, func(n report.Notice) bool { return n.Reason == report.LeftAlone }) {
+			leftAlone = append(leftAlone, c.Name)
+		}
+	}
+	if len(leftAlone) > 0 {
+		p.paragraph(span{"Note: ", terminal.Cyan}, plain("Other kinds of owner are left alone and not shown, in "+wording.Some(leftAlone)+"."))
+	}
+	if slices.ContainsFunc(r.Clusters, waits) {
+		p.wrap(0, plain(`"kubectl rollout-gate status CLUSTER" shows what a rollout waits for and what you can do.`))
+	}
+	return p.out.String()
+}
+
+func waits(c report.Cluster) bool {
+	return slices.ContainsFunc(c.Owners, func(o report.Owner) bool { return o.Reason != "" })
+}

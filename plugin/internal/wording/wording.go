@@ -1,0 +1,39 @@
+// Package wording has the phrases that the plugin's messages share.
+package wording
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Count gives a number with its noun: "1 Machine", "2 Machines".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Some lists names in a message, which must stay readable with 500 of them.
+func Some(names []string) string {
+	const most = 10
+	switch {
+	case len(names) == 0:
+		return "none"
+	case len(names) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	default:
+		return strings.Join(names, ", ")
+	}
+}
+
+// Owner names an owner by the short name of its kind, as kubectl would take it: "md/general".
+func Owner(kind v1alpha1.OwnerKind, name string) string {
+	return map[v1alpha1.OwnerKind]string{
+		v1alpha1.KindKubeadmControlPlane: "kcp/",
+		v1alpha1.KindMachineDeployment:   "md/",
+		v1alpha1.KindMachineSet:          "ms/",
+	}[kind] + name
+}
