@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,6 +35,9 @@ func (o *Owner) ReadBuilds(ctx context.Context, c client.Client) error {
 	}
 	return failure
 }
+
+// IsUnreadable reports whether ReadBuilds failed in a way that trying again won't mend.
+func IsUnreadable(err error) bool { return apierrors.IsForbidden(err) || meta.IsNoMatchError(err) }
 
 func (o *Owner) needsBuilds() bool {
 	if o.Deployment != nil {

@@ -1,0 +1,214 @@
+package generation_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// history plays an owner's life: Cluster API's part, the webhook's and the controller's.
+type history struct {
+	t      *testing.T
+	owner  model.Owner
+	record v1alpha1.MachineRolloutSpec
+	now    time.Time
+	// unseen is true while nothing of ours runs.
+	unseen bool
+}
+
+func start(t *testing.T, kind v1alpha1.OwnerKind) *history {
+	return (&history{t: t, owner: model.Owner{Kind: kind}, now: time.Unix(1e9, 0)}).change("A")
+}
+
+// change sets the owner's template.
+func (h *history) change(template string) *history {
+	h.owner.Source = template
+	if h.owner.Kind == v1alpha1.KindMachineDeployment && h.owner.Set(template).Name == "" {
+		h.owner.Sets = append(h.owner.Sets, model.Set{Name: template})
+	}
+	for i := range h.owner.Machines {
+		m := &h.owner.Machines[i]
+		m.Outdated = m.Build != template && h.owner.Kind != v1alpha1.KindMachineSet
+	}
+	return h.reconcile()
+}
+
+// create makes a Machine, and checks its generation unless the webhook doesn't run.
+func (h *history) create(name string, want int64) *history {
+	h.t.Helper()
+	h.now = h.now.Add(time.Minute)
+	m := model.Machine{Name: name, Created: h.now, Build: h.owner.Source, Set: h.set()}
+	if !h.unseen {
+		m.Generation = h.failToCreate(want)
+	}
+	h.owner.Machines = append(h.owner.Machines, m)
+	return h.reconcile()
+}
+
+// failToCreate runs the webhook for a Machine that never comes to exist.
+func (h *history) failToCreate(want int64) int64 {
+	h.t.Helper()
+	got, ledger := generation.Assign(h.owner, h.record).Add(h.set(), h.now)
+	if got != want {
+		h.t.Errorf("a new Machine got generation %d, want %d", got, want)
+	}
+	ledger.Store(&h.record)
+	h.reconcile()
+	return got
+}
+
+func (h *history) set() string {
+	if h.owner.IsControlPlane() {
+		return ""
+	}
+	return h.owner.Source
+}
+
+func (h *history) remove(names ...string) *history {
+	h.owner.Machines = slices.DeleteFunc(h.owner.Machines, func(m model.Machine) bool { return slices.Contains(names, m.Name) })
+	// A MachineDeployment deletes its old MachineSets once they are empty.
+	h.owner.Sets = slices.DeleteFunc(h.owner.Sets, func(s model.Set) bool {
+		return s.Name != h.owner.Source && !slices.ContainsFunc(h.owner.Machines, func(m model.Machine) bool { return m.Set == s.Name })
+	})
+	return h.reconcile()
+}
+
+func (h *history) expire(name string, expired bool) *history {
+	h.now = h.now.Add(time.Minute)
+	m := &h.owner.Machines[slices.IndexFunc(h.owner.Machines, func(m model.Machine) bool { return m.Name == name })]
+	if m.Outdated, m.ExpiredSince = expired, nil; expired {
+		m.ExpiredSince = new(h.now)
+	}
+	return h.reconcile()
+}
+
+func (h *history) reconcile() *history {
+	if !h.unseen {
+		ledger := generation.Assign(h.owner, h.record)
+		ledger.Prune().Store(&h.record)
+		h.owner.Machines = ledger.Machines()
+	}
+	return h
+}
+
+func (h *history) down() *history { h.unseen = true; return h }
+
+// backfill brings the server back, and checks the generations of the Machines, oldest first.
+func (h *history) backfill(want ...int64) *history {
+	h.t.Helper()
+	h.unseen = false
+	var got []int64
+	for _, m := range h.reconcile().owner.Machines {
+		got = append(got, m.Generation)
+	}
+	if !slices.Equal(got, want) {
+		h.t.Errorf("generations %v, want %v", got, want)
+	}
+	return h
+}
+
+func TestEveryKindOfOwner(t *testing.T) {
+	for name, story := range map[string]func(*history){
+		"scale-up":                      func(h *history) { h.create("a", 1).create("b", 1) },
+		"a change":                      func(h *history) { h.create("a", 1).change("B").create("b", 2).create("c", 2) },
+		"another change in mid-rollout": func(h *history) { h.create("a", 1).change("B").create("b", 2).change("C").create("c", 3) },
+		"a change that made no Machine": func(h *history) { h.create("a", 1).change("B").change("C").create("b", 2) },
+		"rollback while old ones live":  func(h *history) { h.create("a", 1).change("B").create("b", 2).change("A").create("c", 1) },
+		"rollback after they have gone": func(h *history) { h.create("a", 1).change("B").create("b", 2).remove("a").change("A").create("c", 3) },
+		"remediation of the only one":   func(h *history) { h.create("a", 1).change("B").create("b", 2).remove("b").create("c", 2) },
+		"scale to zero and back":        func(h *history) { h.create("a", 1).remove("a").create("b", 1) },
+		"a change at zero":              func(h *history) { h.create("a", 1).remove("a").change("B").create("b", 2) },
+		"a number is never used again": func(h *history) {
+			h.create("a", 1).change("B").create("b", 2).change("A").remove("b").change("C").create("c", 3)
+		},
+		"a failed create":          func(h *history) { h.create("a", 1).change("B").failToCreate(2); h.create("b", 2) },
+		"Machines from before":     func(h *history) { h.down().create("a", 0).create("b", 0).backfill(1, 1).create("c", 1) },
+		"installed in mid-rollout": func(h *history) { h.down().create("a", 0).change("B").create("b", 0).backfill(1, 2).create("c", 2) },
+		"installed in mid-rollback": func(h *history) {
+			h.down().create("a", 0).change("B").create("b", 0).change("A").create("c", 0).backfill(1, 2, 1)
+		},
+		"two changes while it was down": func(h *history) {
+			h.create("a", 1).down().create("b", 0).change("B").create("c", 0).change("C").create("d", 0).backfill(1, 1, 2, 3)
+		},
+		"a restore that lost the record": func(h *history) {
+			h.create("a", 1).change("B").create("b", 2).remove("a").record = v1alpha1.MachineRolloutSpec{}
+			h.create("c", 2).change("C").create("d", 3)
+		},
+	} {
+		for _, kind := range []v1alpha1.OwnerKind{v1alpha1.KindKubeadmControlPlane, v1alpha1.KindMachineDeployment, v1alpha1.KindMachineSet} {
+			t.Run(name+"/"+string(kind), func(t *testing.T) { story(start(t, kind)) })
+		}
+	}
+}
+
+func TestCertificateExpiry(t *testing.T) {
+	for name, story := range map[string]func(*history){
+		"with a surge": func(h *history) {
+			h.expire("a", true).create("d", 2).remove("a").expire("b", true).create("e", 2)
+		},
+		"with maxSurge 0":           func(h *history) { h.expire("a", true).remove("a").create("d", 2) },
+		"a scale-up between two":    func(h *history) { h.expire("a", true).create("d", 2).remove("a").create("e", 2) },
+		"the new one is remediated": func(h *history) { h.expire("a", true).create("d", 2).remove("a").remove("d").create("e", 2) },
+		"the new one expires too": func(h *history) {
+			h.expire("a", true).create("d", 2).remove("a").expire("d", true).remove("d").create("e", 3)
+		},
+		"renewed before replacement": func(h *history) { h.expire("a", true).expire("a", false).create("d", 1) },
+		"while the server is down":   func(h *history) { h.down().create("d", 0).expire("a", true).create("e", 0).backfill(1, 1, 1, 1, 2) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			story(start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).create("b", 1).create("c", 1))
+		})
+	}
+	t.Run("before the install", func(t *testing.T) {
+		start(t, v1alpha1.KindKubeadmControlPlane).down().create("a", 0).create("b", 0).expire("b", true).create("c", 0).backfill(1, 1, 2)
+	})
+}
+
+func TestAnEditThatOutdatesNothingKeepsTheGeneration(t *testing.T) {
+	h := start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1)
+	h.owner.Source = "A with another timeout"
+	h.reconcile().remove("a").create("b", 1)
+}
+
+func TestLabels(t *testing.T) {
+	owner := model.Owner{Cluster: model.Cluster{Namespace: "fleet"}, Name: "prod-cp"}
+	want := map[string]string{
+		"rollout-gate.io/generation":                            "12",
+		"rollout-gate.io/placement-group":                       "fleet-prod-cp-12",
+		"rollout-gate.node.cluster.x-k8s.io/generation":         "12",
+		"rollout-gate.node.cluster.x-k8s.io/kubernetes-version": "v1.34.0_vendor.1",
+	}
+	if diff := cmp.Diff(want, generation.Labels(owner, model.Machine{Generation: 12, Version: "v1.34.0+vendor.1"})); diff != "" {
+		t.Error(diff)
+	}
+	if got := generation.Labels(owner, model.Machine{Generation: 1, Group: "pg-a"}); got[v1alpha1.PlacementGroupLabel] != "pg-a" || len(got) != 3 {
+		t.Errorf("got %v, want its own group and no version", got)
+	}
+}
+
+func TestLongNamesFitALabelAndStayApart(t *testing.T) {
+	seen := map[string]bool{}
+	for _, name := range []string{strings.Repeat("a.", 60) + "x", strings.Repeat("a.", 60) + "y"} {
+		for _, number := range []int64{1, 2, 1000} {
+			owner := model.Owner{Cluster: model.Cluster{Namespace: "fleet"}, Name: name}
+			labels := generation.Labels(owner, model.Machine{Generation: number, Version: "v1.34.0+" + name})
+			for key, value := range labels {
+				if errs := validation.IsValidLabelValue(value); len(errs) > 0 {
+					t.Errorf("%s=%s: %v", key, value, errs)
+				}
+			}
+			seen[labels[v1alpha1.PlacementGroupLabel]] = true
+		}
+	}
+	if len(seen) != 6 {
+		t.Errorf("6 generations share the groups %v", seen)
+	}
+}
