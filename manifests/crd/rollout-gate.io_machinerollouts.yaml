@@ -121,6 +121,41 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              oldNodes:
+                description: oldNodes is what worked on most incumbents when the running
+                  rollout started.
+                properties:
+                  csiDrivers:
+                    description: csiDrivers were registered.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  daemonSets:
+                    description: daemonSets had a Ready Pod.
+                    items:
+                      description: NamespacedName names an object of a workload cluster
+                        as namespace/name.
+                      maxLength: 317
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  generations:
+                    description: generations are those of the incumbents that it was
+                      inferred from.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: set
+                  resources:
+                    description: resources are the extended resources that were allocatable.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               owner:
                 description: owner is the object whose Machines this record is about.
                 properties:

@@ -72,10 +72,55 @@ spec:
                 items:
                   description: Step is one check. It has a name and exactly one kind.
                   properties:
+                    approval:
+                      description: approval holds when a person or a tool has approved
+                        the Machine.
+                      properties:
+                        message:
+                          description: message tells whoever approves what to check.
+                          maxLength: 200
+                          type: string
+                      type: object
+                    csi:
+                      description: csi holds when CSI drivers are registered on the
+                        Node.
+                      properties:
+                        drivers:
+                          description: drivers names them. Omitted, they are those
+                            that the old Nodes have.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        except:
+                          description: except leaves out drivers that the old Nodes
+                            have.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
                     daemonSets:
                       description: daemonSets holds when each DaemonSet that should
                         run on the Node has a Ready Pod there.
                       properties:
+                        except:
+                          description: except leaves DaemonSets out, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
                         names:
                           description: names lists DaemonSets as namespace/name. One
                             that doesn't exist fails the step.
@@ -88,6 +133,53 @@ spec:
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
+                        selector:
+                          description: selector adds the DaemonSets of any namespace
+                            whose labels match. {} selects all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
                       type: object
                     mode:
                       description: mode Audit makes this step report without holding
@@ -98,12 +190,523 @@ spec:
                       type: string
                     name:
                       description: name identifies the step in verdicts and commands.
+                        It is unique within the gate.
                       maxLength: 40
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    node:
+                      description: node holds when the Node has conditions, labels
+                        and annotations, and lacks taints.
+                      minProperties: 1
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: annotations must each have their value.
+                          maxProperties: 32
+                          type: object
+                        conditions:
+                          description: conditions must each have their status.
+                          items:
+                            description: NodeCondition is a condition that a Node
+                              must report.
+                            properties:
+                              status:
+                                description: status is True, the default, or False.
+                                enum:
+                                - "True"
+                                - "False"
+                                type: string
+                              type:
+                                description: type is the condition's type.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - type
+                          x-kubernetes-list-type: map
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: labels must each have their value.
+                          maxProperties: 32
+                          type: object
+                        withoutTaints:
+                          description: withoutTaints are the keys of taints that the
+                            Node must not have.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    pods:
+                      description: pods holds when enough Ready Pods match a selector.
+                      properties:
+                        atLeast:
+                          description: atLeast is how many must be Ready. The default
+                            is 1.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        namespace:
+                          description: namespace holds the Pods. Omitted, any does.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        scope:
+                          description: 'scope is where Pods count: on the Machine''s
+                            Node, the default, or in the whole Cluster.'
+                          enum:
+                          - Node
+                          - Cluster
+                          type: string
+                        selector:
+                          description: selector matches the Pods' labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - selector
+                      type: object
+                    removeTaints:
+                      description: removeTaints lifts taints from the Node.
+                      properties:
+                        keys:
+                          description: keys are the taints' keys. Every effect and
+                            value is lifted.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - keys
+                      type: object
+                    resources:
+                      description: resources holds when the Node has resources allocatable.
+                      properties:
+                        atLeast:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: atLeast gives amounts. Omitted, the Node must
+                            have some of each extended resource that the old Nodes
+                            have.
+                          maxProperties: 64
+                          type: object
+                        except:
+                          description: except leaves out resources that the old Nodes
+                            have.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    soak:
+                      description: soak holds when the steps before it have held without
+                        a break for a time.
+                      properties:
+                        duration:
+                          description: duration is the time without a break, such
+                            as 2m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                      required:
+                      - duration
+                      type: object
+                    validFor:
+                      description: validFor is how long a step that acts stays done.
+                        Omitted, it is done once per Machine.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
                       type: string
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: exactly one of the fields in [daemonSets pods csi resources
+                      node removeTaints soak approval] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval)].filter(x,x==true).size()
+                      == 1'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              beforeDelete:
+                description: beforeDelete is the steps that must hold, in order, before
+                  a rollout removes a Machine that has served.
+                items:
+                  description: Step is one check. It has a name and exactly one kind.
+                  properties:
+                    approval:
+                      description: approval holds when a person or a tool has approved
+                        the Machine.
+                      properties:
+                        message:
+                          description: message tells whoever approves what to check.
+                          maxLength: 200
+                          type: string
+                      type: object
+                    csi:
+                      description: csi holds when CSI drivers are registered on the
+                        Node.
+                      properties:
+                        drivers:
+                          description: drivers names them. Omitted, they are those
+                            that the old Nodes have.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        except:
+                          description: except leaves out drivers that the old Nodes
+                            have.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    daemonSets:
+                      description: daemonSets holds when each DaemonSet that should
+                        run on the Node has a Ready Pod there.
+                      properties:
+                        except:
+                          description: except leaves DaemonSets out, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        names:
+                          description: names lists DaemonSets as namespace/name. One
+                            that doesn't exist fails the step.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        selector:
+                          description: selector adds the DaemonSets of any namespace
+                            whose labels match. {} selects all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                    mode:
+                      description: mode Audit makes this step report without holding
+                        anything. Omitted, it is the gate's mode.
+                      enum:
+                      - Enforce
+                      - Audit
+                      type: string
+                    name:
+                      description: name identifies the step in verdicts and commands.
+                        It is unique within the gate.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    node:
+                      description: node holds when the Node has conditions, labels
+                        and annotations, and lacks taints.
+                      minProperties: 1
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: annotations must each have their value.
+                          maxProperties: 32
+                          type: object
+                        conditions:
+                          description: conditions must each have their status.
+                          items:
+                            description: NodeCondition is a condition that a Node
+                              must report.
+                            properties:
+                              status:
+                                description: status is True, the default, or False.
+                                enum:
+                                - "True"
+                                - "False"
+                                type: string
+                              type:
+                                description: type is the condition's type.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - type
+                          x-kubernetes-list-type: map
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: labels must each have their value.
+                          maxProperties: 32
+                          type: object
+                        withoutTaints:
+                          description: withoutTaints are the keys of taints that the
+                            Node must not have.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    pods:
+                      description: pods holds when enough Ready Pods match a selector.
+                      properties:
+                        atLeast:
+                          description: atLeast is how many must be Ready. The default
+                            is 1.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        namespace:
+                          description: namespace holds the Pods. Omitted, any does.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        scope:
+                          description: 'scope is where Pods count: on the Machine''s
+                            Node, the default, or in the whole Cluster.'
+                          enum:
+                          - Node
+                          - Cluster
+                          type: string
+                        selector:
+                          description: selector matches the Pods' labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - selector
+                      type: object
+                    removeTaints:
+                      description: removeTaints lifts taints from the Node.
+                      properties:
+                        keys:
+                          description: keys are the taints' keys. Every effect and
+                            value is lifted.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - keys
+                      type: object
+                    resources:
+                      description: resources holds when the Node has resources allocatable.
+                      properties:
+                        atLeast:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: atLeast gives amounts. Omitted, the Node must
+                            have some of each extended resource that the old Nodes
+                            have.
+                          maxProperties: 64
+                          type: object
+                        except:
+                          description: except leaves out resources that the old Nodes
+                            have.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    soak:
+                      description: soak holds when the steps before it have held without
+                        a break for a time.
+                      properties:
+                        duration:
+                          description: duration is the time without a break, such
+                            as 2m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                      required:
+                      - duration
+                      type: object
+                    validFor:
+                      description: validFor is how long a step that acts stays done.
+                        Omitted, it is done once per Machine.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: exactly one of the fields in [daemonSets pods csi resources
+                      node removeTaints soak approval] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval)].filter(x,x==true).size()
+                      == 1'
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -162,6 +765,14 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              defaultSteps:
+                description: |-
+                  defaultSteps Enabled, the default, puts daemonSets, csi and resources "like the old Nodes"
+                  before the afterCreate steps, each unless afterCreate lists a step of its kind.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
               maxDeleting:
                 description: |-
                   maxDeleting is how many Machines may be deleting at once, across all of a Cluster's

@@ -58,7 +58,8 @@ const (
 	PassedReason = "Passed"
 	// AuditFailedReason goes with True: only a step that audits doesn't hold. The message names it.
 	AuditFailedReason = "AuditFailed"
-	// StepFailedReason goes with False: a step doesn't hold.
+	// StepFailedReason goes with False: a step doesn't hold. On a Machine that has passed before or is
+	// older than the gate it goes with Unknown, so that no MachineHealthCheck removes a Machine at work.
 	StepFailedReason = "StepFailed"
 	// StepUnknownReason goes with Unknown: a step can't be checked now.
 	StepUnknownReason = "StepUnknown"

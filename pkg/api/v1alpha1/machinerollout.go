@@ -58,6 +58,10 @@ type MachineRolloutSpec struct {
 	// +optional
 	// +listType=set
 	IncumbentGenerations []int64 `json:"incumbentGenerations,omitempty"`
+
+	// oldNodes is what worked on most incumbents when the running rollout started.
+	// +optional
+	OldNodes *OldNodes `json:"oldNodes,omitempty"`
 }
 
 // OwnerKind is a kind of object whose Machines are counted and guarded together.

@@ -78,12 +78,24 @@ type RolloutGateSpec struct {
 	// +optional
 	Windows Windows `json:"windows,omitzero"`
 
+	// defaultSteps Enabled, the default, puts daemonSets, csi and resources "like the old Nodes"
+	// before the afterCreate steps, each unless afterCreate lists a step of its kind.
+	// +optional
+	DefaultSteps DefaultSteps `json:"defaultSteps,omitempty"`
+
 	// afterCreate is the steps that a new Machine must pass, in order.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	AfterCreate []Step `json:"afterCreate,omitempty"`
+
+	// beforeDelete is the steps that must hold, in order, before a rollout removes a Machine that has served.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	BeforeDelete []Step `json:"beforeDelete,omitempty"`
 }
 
 // Mode says whether a gate or a step holds a rollout or only reports.

@@ -1,8 +1,12 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // Step is one check. It has a name and exactly one kind.
+//
+// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval
 type Step struct {
-	// name identifies the step in verdicts and commands.
+	// name identifies the step in verdicts and commands. It is unique within the gate.
 	// +required
 	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -12,22 +16,94 @@ type Step struct {
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
+	// validFor is how long a step that acts stays done. Omitted, it is done once per Machine.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$`
+	ValidFor *metav1.Duration `json:"validFor,omitempty"`
+
 	// daemonSets holds when each DaemonSet that should run on the Node has a Ready Pod there.
 	// +optional
 	DaemonSets *DaemonSetsStep `json:"daemonSets,omitempty"`
+
+	// pods holds when enough Ready Pods match a selector.
+	// +optional
+	Pods *PodsStep `json:"pods,omitempty"`
+
+	// csi holds when CSI drivers are registered on the Node.
+	// +optional
+	CSI *CSIStep `json:"csi,omitempty"`
+
+	// resources holds when the Node has resources allocatable.
+	// +optional
+	Resources *ResourcesStep `json:"resources,omitempty"`
+
+	// node holds when the Node has conditions, labels and annotations, and lacks taints.
+	// +optional
+	Node *NodeStep `json:"node,omitempty"`
+
+	// removeTaints lifts taints from the Node.
+	// +optional
+	RemoveTaints *RemoveTaintsStep `json:"removeTaints,omitempty"`
+
+	// soak holds when the steps before it have held without a break for a time.
+	// +optional
+	Soak *SoakStep `json:"soak,omitempty"`
+
+	// approval holds when a person or a tool has approved the Machine.
+	// +optional
+	Approval *ApprovalStep `json:"approval,omitempty"`
 }
 
-// DaemonSetsStep says which DaemonSets must have a Ready Pod on the Node.
-type DaemonSetsStep struct {
-	// names lists DaemonSets as namespace/name. One that doesn't exist fails the step.
-	// +optional
-	// +listType=set
-	// +kubebuilder:validation:MaxItems=64
-	Names []NamespacedName `json:"names,omitempty"`
-}
+// DefaultSteps says whether a gate has the default steps.
+//
+// +kubebuilder:validation:Enum=Enabled;Disabled
+type DefaultSteps string
+
+const (
+	// DefaultStepsEnabled asks of new Nodes what works on the old ones.
+	DefaultStepsEnabled DefaultSteps = "Enabled"
+	// DefaultStepsDisabled leaves only the steps that the gate lists.
+	DefaultStepsDisabled DefaultSteps = "Disabled"
+)
 
 // NamespacedName names an object of a workload cluster as namespace/name.
 //
 // +kubebuilder:validation:MaxLength=317
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 type NamespacedName string
+
+// OldNodes is what works on most of an owner's incumbents.
+type OldNodes struct {
+	// generations are those of the incumbents that it was inferred from.
+	// +optional
+	// +listType=set
+	Generations []int64 `json:"generations,omitempty"`
+	// daemonSets had a Ready Pod.
+	// +optional
+	// +listType=set
+	DaemonSets []NamespacedName `json:"daemonSets,omitempty"`
+	// csiDrivers were registered.
+	// +optional
+	// +listType=set
+	CSIDrivers []string `json:"csiDrivers,omitempty"`
+	// resources are the extended resources that were allocatable.
+	// +optional
+	// +listType=set
+	Resources []string `json:"resources,omitempty"`
+}
+
+// Keys that steps use.
+const (
+	// StepsAnnotation on a Machine is the server's memory of its steps. Its format is private.
+	StepsAnnotation = "rollout-gate.io/steps"
+	// ApprovedAnnotationPrefix and the name of an approval step, with . for /, make the annotation
+	// that approves a Machine. Its value is the reason.
+	ApprovedAnnotationPrefix = "approved.rollout-gate.io/"
+	// WaitingLabelPrefix and the name of a step make the label that a Node carries while that step
+	// waits for an outside agent. Its value is afterCreate or beforeDelete.
+	WaitingLabelPrefix = "waiting.rollout-gate.io/"
+	// CredentialsLabel must be "true" on a Secret for a step to read it.
+	CredentialsLabel = "rollout-gate.io/credentials"
+)

@@ -1,0 +1,117 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// maxBackoff is the longest wait between tries that don't hold, unless the step's interval is longer.
+	maxBackoff = time.Minute
+	// staleAfter is how long past its time a result still stands while the next one is fetched.
+	staleAfter = 10 * time.Second
+	// forgetAfter is how long a result is kept that nothing asks for.
+	forgetAfter = time.Hour
+)
+
+// Background runs slow checks apart from the caller, so that no endpoint delays another.
+type Background struct {
+	ctx   context.Context
+	clock clock.PassiveClock
+	wake  func(cluster client.ObjectKey)
+	// parallelism is for how many Machines of a Cluster one step is checked at once.
+	parallelism int
+
+	mu    sync.Mutex
+	polls map[string]*poll
+	// running counts the checks under way, by Cluster and step.
+	running map[string]int
+	swept   time.Time
+}
+
+// poll is one slow check of one Machine.
+type poll struct {
+	last    result
+	due     time.Time
+	backoff time.Duration
+	running bool
+}
+
+// NewBackground returns a Background whose checks end with ctx. It calls wake when one has a result.
+func NewBackground(ctx context.Context, clock clock.PassiveClock, parallelism int, wake func(cluster client.ObjectKey)) *Background {
+	return &Background{ctx: ctx, clock: clock, wake: wake, parallelism: parallelism, polls: map[string]*poll{}, running: map[string]int{}}
+}
+
+// poll returns the latest result of a slow check, and unknown until there is one. The check is
+// repeated every interval, backing off while it is unknown; an action backs off until it holds, and
+// isn't repeated then. It runs after the step has returned, so it must set its own timeout, and
+// must not touch r.record, r.Memory, r.Machine's annotations or r.Workload.Cached.
+func (r *run) poll(ctx context.Context, interval time.Duration, check func(context.Context) result) result {
+	b := r.engine.Background
+	if b == nil {
+		return check(ctx).after(interval)
+	}
+	cluster := client.ObjectKeyFromObject(r.Cluster)
+	group := cluster.String() + "/" + r.step.key()
+	key := fmt.Sprint(group, "/", r.Machine.UID, "/", r.step.Gate.UID, "/", r.record.Attempt)
+	if !r.step.Acts() {
+		// What was seen before the gate changed, an action was done or another Node left says nothing now.
+		key += fmt.Sprint("/", r.step.Gate.Generation, "/", r.Memory.lastAction().UnixNano())
+		if r.step.Phase == BeforeDelete {
+			key += fmt.Sprint(sets.List(r.Leaving))
+		}
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.sweep(r.now)
+	p := b.polls[key]
+	if p == nil || !p.running && !r.step.Acts() && r.now.Sub(p.due) > staleAfter && b.running[group] < b.parallelism {
+		p = &poll{last: unknown("checking"), due: r.now}
+		b.polls[key] = p
+	}
+	switch {
+	case p.running, r.step.Acts() && p.last.holds():
+		return p.last
+	case r.now.Before(p.due):
+		return p.last.after(p.due.Sub(r.now))
+	case b.running[group] < b.parallelism:
+		p.running = true
+		b.running[group]++
+		go b.fetch(cluster, group, p, interval, r.step.Acts(), check)
+	}
+	return p.last
+}
+
+func (b *Background) fetch(cluster client.ObjectKey, group string, p *poll, interval time.Duration, acts bool, check func(context.Context) result) {
+	res := check(b.ctx)
+	res.again = 0
+	defer b.wake(cluster)
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if res.holds() || !acts && res.known() {
+		p.backoff = 0
+	} else {
+		p.backoff = max(interval, min(2*p.backoff, maxBackoff))
+	}
+	p.last, p.due, p.running = res, b.clock.Now().Add(max(interval, p.backoff)), false
+	if b.running[group]--; b.running[group] == 0 {
+		delete(b.running, group)
+	}
+}
+
+func (b *Background) sweep(now time.Time) {
+	if now.Sub(b.swept) < time.Minute {
+		return
+	}
+	b.swept = now
+	maps.DeleteFunc(b.polls, func(_ string, p *poll) bool { return !p.running && now.Sub(p.due) > forgetAfter })
+}

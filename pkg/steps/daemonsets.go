@@ -1,0 +1,136 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// passingTaints keep no daemon from being waited for. The DaemonSet controller tolerates the first
+// kind itself. The second kind is on a Node that is starting: were they heeded, it would pass before
+// any daemon had come.
+var passingTaints = sets.New(
+	corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable,
+
+	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
+	clusterv1.NodeUninitializedTaint.Key, "node.cloudprovider.kubernetes.io/uninitialized",
+)
+
+type daemonSets struct{ *v1alpha1.DaemonSetsStep }
+
+func (d daemonSets) likeOldNodes() bool { return len(d.Names) == 0 && d.Selector == nil }
+
+func (d daemonSets) validate(phase Phase, path *field.Path) field.ErrorList {
+	errs := append(onlyIn(phase, path, AfterCreate), validateSelector(d.Selector, path.Child("selector"))...)
+	for i, name := range d.Except {
+		if slices.Contains(d.Names, name) {
+			errs = append(errs, field.Invalid(path.Child("except").Index(i), name, "is also in names"))
+		}
+	}
+	return errs
+}
+
+func (d daemonSets) check(ctx context.Context, r *run) result {
+	var list appsv1.DaemonSetList
+	if err := r.Workload.Cached.List(ctx, &list); ignoreAbsent(err) != nil {
+		return errored(err)
+	}
+	existing := map[v1alpha1.NamespacedName]*appsv1.DaemonSet{}
+	for i, set := range list.Items {
+		if set.DeletionTimestamp == nil {
+			existing[namespacedName(set.Namespace, set.Name)] = &list.Items[i]
+		}
+	}
+	wanted, err := d.wanted(r, existing)
+	if err != nil {
+		return errored(err)
+	}
+	onNode, err := podsOn(ctx, r.Workload.Cached, r.node.Name)
+	if err != nil {
+		return errored(err)
+	}
+
+	var problems []string
+	var since time.Time
+	for _, name := range sets.List(wanted) {
+		own := slices.DeleteFunc(slices.Clone(onNode), func(pod corev1.Pod) bool { return daemonSetOf(&pod) != name })
+		ready := slices.IndexFunc(own, podReady)
+		switch set := existing[name]; {
+		case set == nil:
+			problems = append(problems, fmt.Sprintf("DaemonSet %s doesn't exist", name))
+		case !runsOn(ctx, set, r.node, len(own) > 0):
+		case ready >= 0:
+			since = latest(since, readySince(own[ready]))
+		case len(own) == 0:
+			problems = append(problems, fmt.Sprintf("%s has no Pod on the Node", name))
+		default:
+			problems = append(problems, fmt.Sprintf("%s is not Ready (%s)", name, whyNotReady(own)))
+		}
+	}
+	res := failedIfAny(problems)
+	res.since = since
+	return res
+}
+
+func (d daemonSets) wanted(r *run, existing map[v1alpha1.NamespacedName]*appsv1.DaemonSet) (sets.Set[v1alpha1.NamespacedName], error) {
+	selector, err := metav1.LabelSelectorAsSelector(d.Selector)
+	if err != nil {
+		return nil, err
+	}
+	var old v1alpha1.OldNodes
+	if d.likeOldNodes() {
+		if old, err = r.OldNodes(); err != nil {
+			return nil, err
+		}
+	}
+	wanted := sets.New(d.Names...)
+	for name, set := range existing {
+		if selector.Matches(labels.Set(set.Labels)) || slices.Contains(old.DaemonSets, name) {
+			wanted.Insert(name)
+		}
+	}
+	return wanted.Delete(d.Except...), nil
+}
+
+// runsOn asks what the DaemonSet controller does. A Pod that is there already stays despite NoSchedule.
+func runsOn(ctx context.Context, set *appsv1.DaemonSet, node *corev1.Node, hasPod bool) bool {
+	pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
+	if pod.Spec.NodeName != "" && pod.Spec.NodeName != node.Name {
+		return false
+	}
+	// The controller takes an affinity that can't be parsed for one that doesn't match.
+	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !matches {
+		return false
+	}
+	_, keptOff := scheduling.FindMatchingUntoleratedTaint(log.FromContext(ctx), node.Spec.Taints, pod.Spec.Tolerations, func(t *corev1.Taint) bool {
+		return !passingTaints.Has(t.Key) && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == corev1.TaintEffectNoSchedule && !hasPod)
+	}, true)
+	return !keptOff
+}
+
+// daemonSetOf names the DaemonSet that controls a Pod, if one does.
+func daemonSetOf(pod *corev1.Pod) v1alpha1.NamespacedName {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil || ref.Kind != "DaemonSet" || ref.APIVersion != appsv1.SchemeGroupVersion.String() {
+		return ""
+	}
+	return namespacedName(pod.Namespace, ref.Name)
+}
+
+func namespacedName(namespace, name string) v1alpha1.NamespacedName {
+	return v1alpha1.NamespacedName(namespace + "/" + name)
+}

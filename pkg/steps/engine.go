@@ -1,0 +1,202 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Engine runs steps.
+type Engine struct {
+	// Management reads the management cluster. It must not cache Secrets.
+	Management client.Reader
+	Clock      clock.PassiveClock
+	// Background runs slow checks. With none, the caller waits for them.
+	Background *Background
+}
+
+// Outcome is the result of one phase's steps.
+type Outcome struct {
+	Verdict v1alpha1.StepsVerdict
+	// Failed is true when the step that the verdict names was seen not to hold, whether or not it counts.
+	Failed bool
+	// Again is how soon to run the steps even if nothing that they read changes. Zero is never.
+	Again time.Duration
+}
+
+// Run takes a Machine through those of the steps that are in a phase.
+func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Target) Outcome {
+	list = slices.DeleteFunc(slices.Clone(list), func(s Step) bool { return s.Phase != phase })
+	if !target.Machine.Status.NodeRef.IsDefined() {
+		return Outcome{Verdict: waitingForNode(list)}
+	}
+	p := pass{engine: e, target: target, now: e.Clock.Now().UTC()}
+	if len(list) > 0 {
+		p.node, p.nodeErr = nodeOf(ctx, target)
+	}
+	for {
+		// An action may change what the steps before it see.
+		if outcome, acted := p.through(ctx, list); !acted {
+			return outcome
+		}
+	}
+}
+
+func waitingForNode(list []Step) v1alpha1.StepsVerdict {
+	message := "the Machine has no Node yet"
+	if len(list) > 0 {
+		message = list[0].Name + ": " + message
+	}
+	return v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.WaitingForNodeReason, Message: message}
+}
+
+func nodeOf(ctx context.Context, target Target) (*corev1.Node, error) {
+	node, name := &corev1.Node{}, target.Machine.Status.NodeRef.Name
+	err := target.Workload.Cached.Get(ctx, client.ObjectKey{Name: name}, node)
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("the Node %s doesn't exist", name)
+	}
+	return node, err
+}
+
+// pass is one Machine's way through a list of steps, at one moment.
+type pass struct {
+	engine  *Engine
+	target  Target
+	now     time.Time
+	node    *corev1.Node
+	nodeErr error
+}
+
+// through checks the steps in order, up to the first that counts and doesn't hold, or that finishes an action.
+func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted bool) {
+	outcome.Verdict = v1alpha1.StepsVerdict{Status: metav1.ConditionTrue, Reason: v1alpha1.PassedReason}
+	// An auditing gate beside an enforcing one stops its own later steps, and no others.
+	stopped := sets.New[string]()
+	var heldSince time.Time
+	for i, step := range list {
+		if !step.Counts && stopped.Has(step.Gate.Name) {
+			continue
+		}
+		res, done := p.check(ctx, step, heldSince)
+		if done {
+			return Outcome{}, true
+		}
+		outcome.Again = Sooner(outcome.Again, res.again)
+		if res.holds() {
+			if step.Spec.Mode != v1alpha1.ModeAudit && (step.Counts || !slices.ContainsFunc(list[i:], counts)) {
+				heldSince = latest(heldSince, res.since)
+			}
+			continue
+		}
+
+		if step.Counts || outcome.Verdict.Reason == v1alpha1.PassedReason {
+			outcome.Verdict, outcome.Failed = verdictOf(step, res), res.status == metav1.ConditionFalse
+		}
+		if step.Spec.Mode == v1alpha1.ModeAudit {
+			continue
+		}
+		// Not knowing breaks no soak, or none would outlast a restart of the server.
+		if res.status == metav1.ConditionFalse {
+			p.breakSoaks(step, list[i+1:])
+		}
+		if step.Counts {
+			break
+		}
+		stopped.Insert(step.Gate.Name)
+	}
+	return outcome, false
+}
+
+func counts(s Step) bool { return s.Counts }
+
+func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
+	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: oneLine(step.Name + ": " + res.why)}
+	switch {
+	case !step.Counts:
+		verdict.Status, verdict.Reason = metav1.ConditionTrue, v1alpha1.AuditFailedReason
+	case res.status != metav1.ConditionFalse:
+		verdict.Status, verdict.Reason = metav1.ConditionUnknown, v1alpha1.StepUnknownReason
+	}
+	return verdict
+}
+
+func (p *pass) breakSoaks(failing Step, later []Step) {
+	for _, step := range later {
+		r := p.target.Memory.Steps[step.key()]
+		if step.Spec.Soak != nil && r.Done.IsZero() && (failing.Counts || failing.Gate == step.Gate) {
+			r.Started = time.Time{}
+			p.target.Memory.set(step.key(), r)
+		}
+	}
+}
+
+// check runs one step, and reports whether that finished an action.
+func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res result, done bool) {
+	if step.invalid != nil {
+		return unknown("gate %s is invalid: %v", step.Gate.Name, step.invalid), false
+	}
+	rec, begun := p.target.Memory.Steps[step.key()]
+	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, record: &rec, heldSince: heldSince}
+	defer func() { p.target.Memory.set(step.key(), rec) }()
+
+	if step.Acts() {
+		if !begun && r.excused() {
+			return holds(), false
+		}
+		if res, settled := r.settled(ctx); settled {
+			return res, false
+		}
+	}
+	if p.nodeErr != nil {
+		return errored(p.nodeErr), false
+	}
+
+	res = step.kind.check(ctx, r)
+	if rec.Label = ""; res.awaitsAgent {
+		rec.Label = step.waitingLabel()
+	}
+	if done = step.Acts() && res.holds(); done {
+		rec.Done = p.now
+	}
+	return res, done
+}
+
+// excused reports whether the Machine came too early for an action. A taint must be lifted all the same.
+func (r *run) excused() bool {
+	return r.step.Phase == AfterCreate && r.step.Spec.RemoveTaints == nil && (r.Settled || r.Memory.Older[r.step.Gate.Name])
+}
+
+// settled returns an action's result if it needs no check: it is done, has failed for good, or must wait.
+func (r *run) settled(ctx context.Context) (result, bool) {
+	var left time.Duration
+	done, expires := !r.record.Done.IsZero(), r.step.Spec.ValidFor != nil
+	if done && expires {
+		left = r.record.Done.Add(r.step.Spec.ValidFor.Duration).Sub(r.now)
+	}
+	over := r.record.Retry || done && expires && left <= 0
+	switch {
+	case done && !over:
+		return holds().after(left), true
+	case r.record.Failure != "" && !over:
+		return failed("%s", r.record.Failure), true
+	case r.Owner.CAPIPaused:
+		return unknown("Cluster API is paused"), true
+	case over:
+		if err := r.undo(ctx, r.record); err != nil {
+			return errored(err), true
+		}
+		*r.record = record{Attempt: r.record.Attempt + 1}
+	}
+	return result{}, false
+}

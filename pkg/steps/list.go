@@ -1,0 +1,131 @@
+// Package steps checks Machines against the steps of the gates that select them.
+package steps
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/names"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+)
+
+// Phase is when steps run. Its value is the field of the gate that lists them.
+type Phase string
+
+// The phases, in the order of a Machine's life.
+const (
+	AfterCreate  Phase = "afterCreate"
+	BeforeDelete Phase = "beforeDelete"
+)
+
+var phases = []Phase{AfterCreate, BeforeDelete}
+
+func (p Phase) of(spec v1alpha1.RolloutGateSpec) []v1alpha1.Step {
+	if p == BeforeDelete {
+		return spec.BeforeDelete
+	}
+	return spec.AfterCreate
+}
+
+var defaultSteps = []v1alpha1.Step{
+	{Name: "default-daemons", DaemonSets: &v1alpha1.DaemonSetsStep{}},
+	{Name: "default-csi", CSI: &v1alpha1.CSIStep{}},
+	{Name: "default-resources", Resources: &v1alpha1.ResourcesStep{}},
+}
+
+// Step is one of an owner's steps.
+type Step struct {
+	// Name is how verdicts and commands name it: gate/step where the step's own name is ambiguous.
+	Name  string
+	Phase Phase
+	// Kind is the field that says what it does, such as daemonSets.
+	Kind string
+	// Counts is false for a step whose failure is only reported.
+	Counts bool
+	Gate   *v1alpha1.RolloutGate
+	Spec   v1alpha1.Step
+
+	kind kind
+	// invalid is why the step can't run: a gate may have been stored while our webhook was down.
+	invalid error
+}
+
+// List returns the steps of all the gates that select an owner, in the order in which they run.
+func List(allGates policy.Policy) []Step {
+	var list []Step
+	add := func(gate *v1alpha1.RolloutGate, phase Phase, spec v1alpha1.Step) {
+		step := Step{Name: spec.Name, Phase: phase, Gate: gate, Spec: spec}
+		step.Counts = spec.Mode != v1alpha1.ModeAudit && (policy.Enforces(gate) || !allGates.Enforcing())
+		step.Kind, step.kind = kindOf(spec)
+		step.invalid = validateStep(spec, phase, field.NewPath(string(phase)).Key(spec.Name)).ToAggregate()
+		list = append(list, step)
+	}
+	for _, spec := range defaultSteps {
+		if gate := askingFor(spec, allGates.Gates); gate != nil {
+			add(gate, AfterCreate, spec)
+		}
+	}
+	for _, phase := range phases {
+		for _, gate := range allGates.Gates {
+			for _, spec := range phase.of(gate.Spec) {
+				add(gate, phase, spec)
+			}
+		}
+	}
+
+	uses := map[string]int{}
+	for _, step := range list {
+		uses[step.Name]++
+	}
+	for i, step := range list {
+		if uses[step.Name] > 1 {
+			list[i].Name = step.Gate.Name + "/" + step.Name
+		}
+	}
+	return list
+}
+
+// askingFor returns the gate on whose behalf a default step runs: an enforcing one if any asks for it.
+func askingFor(step v1alpha1.Step, gates []*v1alpha1.RolloutGate) *v1alpha1.RolloutGate {
+	name, _ := kindOf(step)
+	var asking *v1alpha1.RolloutGate
+	for _, gate := range gates {
+		listed := slices.ContainsFunc(gate.Spec.AfterCreate, func(s v1alpha1.Step) bool { return kindsOf(s)[name] != nil })
+		if listed || gate.Spec.DefaultSteps == v1alpha1.DefaultStepsDisabled {
+			continue
+		}
+		if asking == nil || policy.Enforces(gate) && !policy.Enforces(asking) {
+			asking = gate
+		}
+	}
+	return asking
+}
+
+func kindOf(spec v1alpha1.Step) (string, kind) {
+	kinds := kindsOf(spec)
+	if len(kinds) == 0 {
+		return "", nil
+	}
+	name := slices.Min(slices.Collect(maps.Keys(kinds)))
+	return name, kinds[name]
+}
+
+// Acts reports whether the step acts, and so is done once, rather than looks.
+func (s Step) Acts() bool { return acts(s.kind) }
+
+// key names the step in a Machine's memory. Unlike Name, it doesn't depend on other gates.
+func (s Step) key() string {
+	return strings.Join([]string{string(s.Phase), s.Gate.Name, s.Spec.Name, s.Kind}, "/")
+}
+
+func (s Step) waitingLabel() string { return v1alpha1.WaitingLabelPrefix + s.Spec.Name }
+
+func (s Step) approvedAnnotation() string {
+	name := strings.ReplaceAll(s.Name, "/", ".")
+	return v1alpha1.ApprovedAnnotationPrefix + names.Fit(name, "", validation.LabelValueMaxLength)
+}

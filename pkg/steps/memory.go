@@ -1,0 +1,154 @@
+package steps
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Memory is what must be known of a Machine's steps after a restart or a move. It lives in an annotation.
+type Memory struct {
+	// Passed is true once the Machine has passed its afterCreate steps.
+	Passed bool `json:"passed,omitempty"`
+	// Audited is true once its deletion was reported as one that would have been held.
+	Audited bool `json:"audited,omitempty"`
+	// Labelled is true until the Node is known to have none of NodeLabels.
+	Labelled bool `json:"labelled,omitempty"`
+	// Older says by gate whether the Machine was there first. A move resets both timestamps.
+	Older map[string]bool `json:"older,omitempty"`
+	// Steps is keyed by Step.key.
+	Steps map[string]record `json:"steps,omitempty"`
+}
+
+// record is how far one step has come. A step that acts may set Started, Failure and Made.
+type record struct {
+	// Attempt counts how often the step was begun again, by retry or validFor.
+	Attempt int `json:"attempt,omitempty"`
+	// Started is when the action began.
+	Started time.Time `json:"started,omitzero"`
+	// Done is when it held.
+	Done time.Time `json:"done,omitzero"`
+	// Failure is why it failed for good. It isn't checked again until a retry.
+	Failure string `json:"failure,omitempty"`
+	// Made is deleted from the workload cluster once the step is done, begun again or forgotten.
+	Made made `json:"made,omitzero"`
+	// Label is on the Node while the step waits for an outside agent.
+	Label string `json:"label,omitempty"`
+	// Approval is the annotation that approved the step, which goes when this record does.
+	Approval string `json:"approval,omitempty"`
+	// Retry is set by a person, for the server to begin the step again.
+	Retry bool `json:"retry,omitempty"`
+}
+
+// made is an object that a step made in the workload cluster.
+type made struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+// Recall reads an object's memory. A damaged one is empty, so the steps run again.
+func Recall(object metav1.Object) *Memory {
+	m := &Memory{}
+	if err := json.Unmarshal([]byte(object.GetAnnotations()[v1alpha1.StepsAnnotation]), m); err != nil {
+		return &Memory{}
+	}
+	return m
+}
+
+// Store writes the memory into an object's annotations.
+func (m *Memory) Store(object metav1.Object) {
+	annotations := object.GetAnnotations()
+	// This can't fail: every time in it was read from a clock or from JSON.
+	text, _ := json.Marshal(m)
+	if string(text) == "{}" {
+		delete(annotations, v1alpha1.StepsAnnotation)
+		return
+	}
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[v1alpha1.StepsAnnotation] = string(text)
+	object.SetAnnotations(annotations)
+}
+
+// Meet notes for each gate that is new to the Machine which of the two came first, and forgets other gates.
+func (m *Memory) Meet(created time.Time, gates []*v1alpha1.RolloutGate) {
+	older := map[string]bool{}
+	for _, gate := range gates {
+		was, met := m.Older[gate.Name]
+		older[gate.Name] = was || !met && created.Before(gate.CreationTimestamp.Time)
+	}
+	m.Older = older
+}
+
+// Proven reports whether the Machine has passed, or was at work before a gate came.
+func (m *Memory) Proven() bool {
+	proven := m.Passed
+	for _, older := range m.Older {
+		proven = proven || older
+	}
+	return proven
+}
+
+// Retrying reports whether a person asked for an afterCreate step to be begun again.
+func (m *Memory) Retrying() bool {
+	for key, r := range m.Steps {
+		if r.Retry && phaseOf(key) == AfterCreate {
+			return true
+		}
+	}
+	return false
+}
+
+// MadeSomething reports whether a step has left an object in the workload cluster.
+func (m *Memory) MadeSomething() bool {
+	for _, r := range m.Steps {
+		if r.Made != (made{}) {
+			return true
+		}
+	}
+	return false
+}
+
+// NodeLabels returns the labels that tell outside agents what the Node waits for.
+func (m *Memory) NodeLabels() map[string]string {
+	labels := map[string]string{}
+	for key, r := range m.Steps {
+		if r.Label != "" && labels[r.Label] != string(BeforeDelete) {
+			labels[r.Label] = string(phaseOf(key))
+		}
+	}
+	return labels
+}
+
+func (m *Memory) set(key string, r record) {
+	if reflect.ValueOf(r).IsZero() {
+		delete(m.Steps, key)
+		return
+	}
+	if m.Steps == nil {
+		m.Steps = map[string]record{}
+	}
+	m.Steps[key] = r
+}
+
+// lastAction is when an action was last done. What was seen before then is out of date.
+func (m *Memory) lastAction() time.Time {
+	var last time.Time
+	for _, r := range m.Steps {
+		last = latest(last, r.Done)
+	}
+	return last
+}
+
+func phaseOf(key string) Phase {
+	phase, _, _ := strings.Cut(key, "/")
+	return Phase(phase)
+}

@@ -1,0 +1,79 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+type nodeState struct{ *v1alpha1.NodeStep }
+
+func (n nodeState) validate(_ Phase, path *field.Path) field.ErrorList {
+	if len(n.Conditions)+len(n.Labels)+len(n.Annotations)+len(n.WithoutTaints) == 0 {
+		return field.ErrorList{field.Required(path, "set conditions, labels, annotations or withoutTaints")}
+	}
+	return slices.Concat(
+		metavalidation.ValidateLabels(n.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(n.Annotations, path.Child("annotations")),
+		validateKeys(n.WithoutTaints, path.Child("withoutTaints")),
+	)
+}
+
+func (n nodeState) check(_ context.Context, r *run) result {
+	var problems []string
+	var since time.Time
+	for _, want := range n.Conditions {
+		have, status := nodeCondition(r.node, want.Type), string(cmp.Or(want.Status, metav1.ConditionTrue))
+		if string(have.Status) != status {
+			problems = append(problems, fmt.Sprintf("condition %s is %s, %s wanted", want.Type, cmp.Or(have.Status, "missing"), status))
+		}
+		since = latest(since, have.LastTransitionTime.Time)
+	}
+	problems = append(problems, mismatches("label", r.node.Labels, n.Labels)...)
+	problems = append(problems, mismatches("annotation", r.node.Annotations, n.Annotations)...)
+	for _, key := range taintsAmong(r.node, n.WithoutTaints) {
+		problems = append(problems, fmt.Sprintf("taint %s is still on the Node", key))
+	}
+	res := failedIfAny(problems)
+	res.since, res.awaitsAgent = since, !res.holds()
+	return res
+}
+
+func mismatches(what string, have, want map[string]string) []string {
+	var problems []string
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if value, ok := have[key]; !ok {
+			problems = append(problems, fmt.Sprintf("%s %s is missing, %.100q wanted", what, key, want[key]))
+		} else if value != want[key] {
+			problems = append(problems, fmt.Sprintf("%s %s is %.100q, %.100q wanted", what, key, value, want[key]))
+		}
+	}
+	return problems
+}
+
+func nodeCondition(node *corev1.Node, conditionType string) corev1.NodeCondition {
+	for _, c := range node.Status.Conditions {
+		if string(c.Type) == conditionType {
+			return c
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+// taintsAmong returns those of the keys that a Node is tainted with.
+func taintsAmong(node *corev1.Node, keys []string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	})
+}

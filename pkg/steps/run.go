@@ -1,0 +1,95 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// PodNodeField is the one field selector that Workload.Cached must serve.
+const PodNodeField = "spec.nodeName"
+
+// Workload is the way to a workload cluster.
+type Workload struct {
+	// Cached serves what steps look at. In the server, a read starts a watch, and a change to what
+	// was read brings the next check. A kind that isn't served gives a NoMatch error.
+	Cached client.Reader
+	// Live writes, and reads what isn't worth a watch. Like Config, it is nil only if Cached fails every read.
+	Live   client.Client
+	Config *rest.Config
+}
+
+// Target is what steps are run for.
+type Target struct {
+	Cluster *clusterv1.Cluster
+	Owner   model.Owner
+	// Machine is a copy, whose annotations the steps may change.
+	Machine *clusterv1.Machine
+	// Memory is the Machine's. The caller stores it before it publishes the verdict.
+	Memory *Memory
+	// Settled is true for an incumbent that has passed: it begins no new action.
+	Settled  bool
+	Workload Workload
+	// OldNodes returns what "like the old Nodes" means for the owner.
+	OldNodes func() (v1alpha1.OldNodes, error)
+	// Leaving names the Cluster's Nodes whose Machines are deleting, or about to be.
+	Leaving sets.Set[string]
+}
+
+// run is one check of one step.
+type run struct {
+	Target
+	engine *Engine
+	step   Step
+	now    time.Time
+	// node is the Machine's Node. It belongs to the engine: copy it before a write.
+	node *corev1.Node
+	// record is stored after the check.
+	record *record
+	// heldSince is the latest result.since of the steps before this one.
+	heldSince time.Time
+}
+
+// staying reports whether a Node will still be there when the step's phase is over.
+func (r *run) staying(node string) bool {
+	return !r.Leaving.Has(node) && (r.step.Phase != BeforeDelete || node != r.node.Name)
+}
+
+// secret reads a Secret of the gate's namespace, if its label opts it in.
+func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	err := r.engine.Management.Get(ctx, client.ObjectKey{Namespace: r.step.Gate.Namespace, Name: name}, secret)
+	// One message for both, so that a gate can't find out which Secrets exist.
+	if apierrors.IsNotFound(err) || err == nil && secret.Labels[v1alpha1.CredentialsLabel] != "true" {
+		return nil, fmt.Errorf("there is no Secret %s with the label %s=true", name, v1alpha1.CredentialsLabel)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading Secret %s: %w", name, err)
+	}
+	return secret, nil
+}
+
+// ignoreAbsent drops the errors that mean there is no such object, or no such kind.
+func ignoreAbsent(err error) error {
+	if meta.IsNoMatchError(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func podsOn(ctx context.Context, workload client.Reader, node string) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := workload.List(ctx, &list, client.MatchingFields{PodNodeField: node})
+	return list.Items, err
+}

@@ -1,0 +1,33 @@
+package steps
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+type soak struct{ *v1alpha1.SoakStep }
+
+func (soak) acts() bool { return true }
+
+func (s soak) validate(_ Phase, path *field.Path) field.ErrorList {
+	return validatePositive(s.Duration, path.Child("duration"))
+}
+
+func (s soak) check(_ context.Context, r *run) result {
+	if r.record.Started.IsZero() {
+		r.record.Started = r.now
+	}
+	// This finds a break that no check saw, as while the server was down. A time in the future is a wrong clock.
+	if r.heldSince.After(r.record.Started) && !r.heldSince.After(r.now) {
+		r.record.Started = r.heldSince.UTC()
+	}
+	end := r.record.Started.Add(s.Duration.Duration)
+	if !r.now.Before(end) {
+		return holds()
+	}
+	return failed("the steps before it must hold for %s, until %s", s.Duration.Duration, end.Format(time.RFC3339)).after(end.Sub(r.now))
+}

@@ -1,0 +1,159 @@
+package verdicts
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+// version is one state of one Machine.
+type version struct {
+	uid             types.UID
+	resourceVersion string
+}
+
+// machineCheck is one check of one Machine.
+type machineCheck struct {
+	*ownerCheck
+	m model.Machine
+	// stored is the Machine as it was read. target.Machine has the changes.
+	stored *clusterv1.Machine
+	target steps.Target
+}
+
+func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
+	stored := o.owner.Machine(m.Name)
+	memory := steps.Recall(stored)
+	c := &machineCheck{ownerCheck: o, m: m, stored: stored, target: steps.Target{
+		Cluster:  o.cluster.Cluster,
+		Owner:    o.rollout.Owner,
+		Machine:  stored.DeepCopy(),
+		Memory:   memory,
+		Settled:  memory.Passed && m.Role == v1alpha1.RoleIncumbent && m.Verdict.Result != model.AuditFailed,
+		Workload: o.workload,
+		OldNodes: o.oldNodes,
+		Leaving:  o.leaving,
+	}}
+	switch {
+	case c.stale():
+		return nil
+	case !o.rollout.AllGates.Selected() && o.rollout.Owner.CAPIPaused && m.Verdict.Result == model.Unchecked:
+		return nil // In a move, the gate may arrive after its Machines.
+	case !o.rollout.AllGates.Selected():
+		return c.letGo(ctx)
+	case m.Deleting:
+		return c.seeOff(ctx)
+	}
+
+	memory.Meet(m.Created, o.rollout.AllGates.Gates)
+	if !o.rollout.Owner.CAPIPaused {
+		c.tidy(ctx, c.stepsToKeep())
+	}
+	var afterCreate, beforeDelete *v1alpha1.StepsVerdict
+	if c.verdictMatters() {
+		afterCreate = c.run(ctx, steps.AfterCreate)
+		memory.Passed = memory.Passed || afterCreate != nil && afterCreate.Status == metav1.ConditionTrue
+	}
+	if o.isDue(m.UID) {
+		beforeDelete = c.run(ctx, steps.BeforeDelete)
+	}
+	c.labelNode(ctx)
+	c.markAutoscaler(ctx)
+
+	// An action that isn't written down would be done again, so no verdict may rest on it yet.
+	if err := c.storeAnnotations(ctx); err != nil {
+		return err
+	}
+	if beforeDelete != nil {
+		o.verdicts[m.UID] = beforeDelete
+	}
+	if afterCreate == nil {
+		return nil
+	}
+	return c.publish(ctx, *afterCreate)
+}
+
+// stale reports whether the cache has yet to show our last write, and with it the actions that are done.
+func (c *machineCheck) stale() bool {
+	v := version{c.stored.UID, c.stored.ResourceVersion}
+	if c.wasOverwritten.Has(v) {
+		c.isOverwritten.Insert(v)
+	}
+	return c.isOverwritten.Has(v)
+}
+
+func (c *machineCheck) verdictMatters() bool {
+	return c.m.Verdict.Result != model.Passed || c.target.Memory.Retrying() || c.inRollout && c.m.Role == v1alpha1.RoleReplacement
+}
+
+// stepsToKeep leaves out the beforeDelete steps once no deletion is asked for: the next request starts afresh.
+func (c *machineCheck) stepsToKeep() []steps.Step {
+	if _, asked := c.rollout.Request(c.m); asked || c.rollout.Leaving(c.m) {
+		return c.steps
+	}
+	return c.stepsIn(steps.AfterCreate)
+}
+
+func (c *machineCheck) stepsIn(phase steps.Phase) []steps.Step {
+	return slices.DeleteFunc(slices.Clone(c.steps), func(s steps.Step) bool { return s.Phase != phase })
+}
+
+// run returns a phase's verdict, or nil if the last one should stand.
+func (c *machineCheck) run(ctx context.Context, phase steps.Phase) *v1alpha1.StepsVerdict {
+	outcome := c.engine.Run(ctx, c.steps, phase, c.target)
+	c.checkAgainIn(outcome.Again)
+	if c.connecting && phase == steps.AfterCreate && outcome.Verdict.Reason == v1alpha1.StepUnknownReason {
+		return nil
+	}
+	return &outcome.Verdict
+}
+
+func (c *machineCheck) tidy(ctx context.Context, keep []steps.Step) {
+	if err := c.target.Tidy(ctx, keep); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Can't clean up after a step", "Machine", c.m.Name)
+		c.checkAgainIn(retrySoon)
+	}
+}
+
+// letGo removes all that the steps left on a Machine that no gate selects.
+func (c *machineCheck) letGo(ctx context.Context) error {
+	memory := c.target.Memory
+	c.tidy(ctx, nil)
+	c.labelNode(ctx)
+	*memory = steps.Memory{Steps: memory.Steps, Labelled: memory.Labelled}
+	maps.DeleteFunc(c.target.Machine.Annotations, func(key, _ string) bool {
+		return key == v1alpha1.AutoscalerRemovingAnnotation || strings.HasPrefix(key, v1alpha1.ApprovedAnnotationPrefix)
+	})
+	if err := c.storeAnnotations(ctx); err != nil {
+		return err
+	}
+	return c.withdraw(ctx)
+}
+
+func (c *machineCheck) storeAnnotations(ctx context.Context) error {
+	c.target.Memory.Store(c.target.Machine)
+	if maps.Equal(c.stored.Annotations, c.target.Machine.Annotations) {
+		return nil
+	}
+	// A slow check may still read target.Machine, so the answer goes into a copy.
+	changed := c.target.Machine.DeepCopy()
+	if err := c.client.Patch(ctx, changed, client.MergeFromWithOptions(c.stored, client.MergeFromWithOptimisticLock{}), fieldOwner); err != nil {
+		return err
+	}
+	if changed.ResourceVersion != c.stored.ResourceVersion {
+		c.isOverwritten.Insert(version{c.stored.UID, c.stored.ResourceVersion})
+	}
+	c.stored = changed
+	return nil
+}

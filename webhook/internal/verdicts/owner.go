@@ -1,0 +1,76 @@
+package verdicts
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+// ownerCheck is one check of one owner.
+type ownerCheck struct {
+	*clusterCheck
+	owner     *inventory.Owner
+	rollout   gate.Rollout
+	inRollout bool
+	steps     []steps.Step
+	oldNodes  func() (v1alpha1.OldNodes, error)
+	// due are the Machines whose beforeDelete steps must run, and verdicts is what came of that.
+	due      []model.Machine
+	verdicts map[types.UID]*v1alpha1.StepsVerdict
+}
+
+func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout) error {
+	if rollout.Owner.Deleting {
+		return nil
+	}
+	o := &ownerCheck{
+		clusterCheck: c,
+		owner:        owner,
+		rollout:      rollout,
+		inRollout:    rollout.Owner.InRollout(),
+		steps:        steps.List(rollout.AllGates),
+		due:          rollout.DueForSteps(),
+		verdicts:     map[types.UID]*v1alpha1.StepsVerdict{},
+	}
+	if err := o.rememberOldNodes(ctx); err != nil {
+		return ignoreStale(err)
+	}
+	o.oldNodes = sync.OnceValues(func() (v1alpha1.OldNodes, error) { return o.likeOldNodes(ctx) })
+
+	var errs []error
+	for _, m := range rollout.Owner.Machines {
+		errs = append(errs, ignoreStale(o.checkMachine(ctx, m)))
+	}
+	return errors.Join(append(errs, ignoreStale(o.publishBeforeDelete(ctx)))...)
+}
+
+func (o *ownerCheck) isDue(uid types.UID) bool {
+	return slices.ContainsFunc(o.due, func(m model.Machine) bool { return m.UID == uid })
+}
+
+// publishBeforeDelete writes against the record that the steps ran with, so it fails if another deletion was admitted since.
+func (o *ownerCheck) publishBeforeDelete(ctx context.Context) error {
+	if o.owner.Record == nil {
+		return nil
+	}
+	status := *o.owner.Record.Status.DeepCopy()
+	for i, request := range status.Requests {
+		m, _ := o.rollout.Machine(request.Machine)
+		if verdict, ran := o.verdicts[request.UID]; ran {
+			status.Requests[i].BeforeDelete = verdict
+		} else if !o.isDue(request.UID) && !o.rollout.Leaving(m) {
+			// Nothing keeps this verdict fresh, and it would let the Machine go when a pause ends days later.
+			status.Requests[i].BeforeDelete = nil
+		}
+	}
+	return o.owner.StoreStatus(ctx, o.client, status)
+}

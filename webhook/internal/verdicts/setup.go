@@ -1,0 +1,119 @@
+// Package verdicts runs the steps of the gates, and publishes what they find.
+package verdicts
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machinedeployments;machinesets,verbs=get;list;watch
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=get;list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines/status,verbs=patch
+// +kubebuilder:rbac:groups=rollout-gate.io,resources=rolloutgates,verbs=get;list;watch
+// +kubebuilder:rbac:groups=rollout-gate.io,resources=machinerollouts,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=rollout-gate.io,resources=machinerollouts/status,verbs=patch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+const (
+	name = "verdicts"
+	// fieldOwner owns the condition.
+	fieldOwner = client.FieldOwner("rollout-gate-verdicts")
+	// spareWorkers multiplies Concurrency: a workload cluster that stops answering ties up a worker until it times out.
+	spareWorkers = 10
+	// defaultParallelism spares an endpoint the checks of a whole Cluster at once.
+	defaultParallelism = 8
+)
+
+// Options configure the controller.
+type Options struct {
+	// Concurrency is how many Clusters are checked at once.
+	Concurrency int
+	// WatchFilter limits the controller to Clusters with this value of Cluster API's watch-filter label.
+	WatchFilter string
+
+	parallelism uint16
+}
+
+// AddFlags adds the controller's own flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.Uint16Var(&o.parallelism, "step-parallelism", defaultParallelism, "For how many Machines of a Cluster one step may call out at once.")
+}
+
+// Setup adds the controller to a manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterCache, options Options) error {
+	watches := &watches{reads: map[client.ObjectKey]*reads{}}
+	r := &reconciler{
+		client:      mgr.GetClient(),
+		events:      mgr.GetEventRecorder("rollout-gate"),
+		clusters:    clusters,
+		watches:     watches,
+		watchFilter: options.WatchFilter,
+		engine: &steps.Engine{
+			Management: uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
+			Clock:      clock.RealClock{},
+			Background: steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), watches.wake),
+		},
+	}
+
+	ofCluster := handler.EnqueueRequestsFromMapFunc(clusterOf)
+	selection := builder.WithPredicates(predicate.Or(
+		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+	return ctrl.NewControllerManagedBy(mgr).Named(name).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: spareWorkers * max(options.Concurrency, 1),
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 10*time.Second),
+		}).
+		For(&clusterv1.Cluster{}, selection).
+		Watches(&controlplanev1.KubeadmControlPlane{}, ofCluster, selection).
+		Watches(&clusterv1.MachineDeployment{}, ofCluster, selection).
+		Watches(&clusterv1.MachineSet{}, ofCluster, selection).
+		Watches(&clusterv1.Machine{}, ofCluster).
+		Watches(&v1alpha1.MachineRollout{}, ofCluster).
+		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside), selection).
+		WatchesRawSource(source.Func(watches.start)).
+		WatchesRawSource(clusters.GetClusterSource(name, func(_ context.Context, cluster client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
+		}, clustercache.WatchForProbeFailure(15*time.Second), clustercache.WatchForProbeFailure(30*time.Second))).
+		Complete(r)
+}
+
+func clusterOf(_ context.Context, object client.Object) []ctrl.Request {
+	cluster := object.GetLabels()[clusterv1.ClusterNameLabel]
+	if cluster == "" {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: cluster}}}
+}
+
+// clustersBeside returns the Clusters of a gate's namespace: it may have just stopped selecting any of them.
+func (r *reconciler) clustersBeside(ctx context.Context, gate client.Object) []ctrl.Request {
+	var clusters clusterv1.ClusterList
+	if err := r.client.List(ctx, &clusters, client.InNamespace(gate.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Can't list the Clusters that a gate may select")
+	}
+	requests := make([]ctrl.Request, len(clusters.Items))
+	for i := range clusters.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&clusters.Items[i])
+	}
+	return requests
+}

@@ -1,0 +1,110 @@
+package verdicts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+// connect returns the way to a workload cluster for one check. It asks nothing of that cluster yet.
+func (r *reconciler) connect(ctx context.Context, cluster client.ObjectKey) steps.Workload {
+	cached, cachedErr := r.clusters.GetClient(ctx, cluster)
+	live, liveErr := r.clusters.GetUncachedClient(ctx, cluster)
+	config, configErr := r.clusters.GetRESTConfig(ctx, cluster)
+	// The cache goes on answering for a minute after the cluster has stopped.
+	if errors.Join(cachedErr, liveErr, configErr) != nil || r.clusters.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures > 0 {
+		return steps.Workload{Cached: unreachable{}}
+	}
+	reader := &watchingReader{cached: cached, cluster: cluster, clusters: r.clusters, watches: r.watches, kinds: map[schema.GroupKind]error{}}
+	return steps.Workload{Cached: reader, Live: live, Config: config}
+}
+
+type unreachable struct{}
+
+func (unreachable) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return steps.ErrUnreachable
+}
+
+func (unreachable) List(context.Context, client.ObjectList, ...client.ListOption) error {
+	return steps.ErrUnreachable
+}
+
+// watchingReader reads a workload cluster's cache for one check, and watches whatever it reads.
+type watchingReader struct {
+	cached   client.Client
+	cluster  client.ObjectKey
+	clusters clustercache.ClusterCache
+	watches  *watches
+	// kinds has an entry for each kind that was read. An error stands for the rest of the check,
+	// or each Machine would wait out the same timeout.
+	kinds map[schema.GroupKind]error
+}
+
+func (w *watchingReader) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	return w.read(ctx, object, read{namespace: key.Namespace, name: key.Name}, func() error { return w.cached.Get(ctx, key, object, options...) })
+}
+
+func (w *watchingReader) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	applied := (&client.ListOptions{}).ApplyOptions(options)
+	what := read{namespace: applied.Namespace}
+	if applied.FieldSelector != nil {
+		if node, ok := applied.FieldSelector.RequiresExactMatch(steps.PodNodeField); ok {
+			what = read{node: node}
+		}
+	}
+	return w.read(ctx, list, what, func() error { return w.cached.List(ctx, list, options...) })
+}
+
+func (w *watchingReader) read(ctx context.Context, into runtime.Object, what read, do func() error) error {
+	gvk, err := w.cached.GroupVersionKindFor(into)
+	if err != nil {
+		return err
+	}
+	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
+	what.kind = gvk.GroupKind()
+	w.watches.note(w.cluster, what)
+
+	err, watched := w.kinds[what.kind]
+	if err != nil {
+		return err
+	}
+	if !watched {
+		err = w.watch(ctx, gvk)
+	}
+	if err == nil {
+		err = do()
+	}
+	if err == nil || apierrors.IsNotFound(err) {
+		w.kinds[what.kind] = nil
+		return err
+	}
+	if !meta.IsNoMatchError(err) {
+		ctrl.LoggerFrom(ctx).Error(err, "Can't read the workload cluster", "kind", gvk.Kind)
+		err = fmt.Errorf("can't read %ss: %w", gvk.Kind, steps.Stable(err))
+	}
+	w.kinds[what.kind] = err
+	return err
+}
+
+func (w *watchingReader) watch(ctx context.Context, gvk schema.GroupVersionKind) error {
+	// Discovery goes first: Watch holds a lock that the cluster's health probe needs.
+	if _, err := w.cached.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version); err != nil {
+		return err
+	}
+	object, err := w.cached.Scheme().New(gvk)
+	if err != nil {
+		return err
+	}
+	return w.clusters.Watch(ctx, w.cluster, watcher{ctx: ctx, watches: w.watches, cluster: w.cluster, kind: gvk.GroupKind(), object: object.(client.Object)})
+}
