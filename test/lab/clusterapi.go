@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-gate/rollout-gate/test/lab/controlplane"
 	"github.com/rollout-gate/rollout-gate/test/lab/process"
@@ -119,6 +120,11 @@ func (l *Lab) installManager(ctx context.Context, m *manager, cert controlplane.
 	if err != nil {
 		return err
 	}
+	for _, object := range objects {
+		if object.GetKind() == "CustomResourceDefinition" {
+			keepStorageVersion(object)
+		}
+	}
 	if err := l.apply(ctx, localize(objects, m.webhookPort, cert.PEM)); err != nil {
 		return err
 	}
@@ -128,4 +134,16 @@ func (l *Lab) installManager(ctx context.Context, m *manager, cert controlplane.
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: m.namespace, Name: m.serviceAccount}},
 	})
+}
+
+// keepStorageVersion drops a CRD's deprecated versions. The API server keeps a watch cache for each
+// version, and would send every write through the conversion webhook to fill one that nobody reads.
+func keepStorageVersion(crd *unstructured.Unstructured) {
+	spec, _ := crd.Object["spec"].(map[string]any)
+	versions, _ := spec["versions"].([]any)
+	spec["versions"] = slices.DeleteFunc(versions, func(version any) bool {
+		fields, _ := version.(map[string]any)
+		return fields["storage"] != true
+	})
+	delete(spec, "conversion")
 }

@@ -56,9 +56,6 @@ func localize(objects []*unstructured.Unstructured, port process.Port, caBundle 
 			for _, webhook := range webhooks {
 				redirect(webhook, port, caBundle)
 			}
-		case "CustomResourceDefinition":
-			webhook, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "conversion", "webhook")
-			redirect(webhook, port, caBundle)
 		}
 		kept = append(kept, object)
 	}

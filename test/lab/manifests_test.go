@@ -27,12 +27,10 @@ func TestAnInstallIsPointedAtALocalProcess(t *testing.T) {
 		`{apiVersion: policy/v1, kind: PodDisruptionBudget}`,
 		`{apiVersion: cert-manager.io/v1, kind: Issuer}`,
 		`{kind: CustomResourceDefinition, spec: {group: plain}}`,
-		`{kind: CustomResourceDefinition, spec: {conversion: {webhook: {clientConfig: {service: {name: s, path: /convert}}}}}}`,
 		`{kind: ValidatingWebhookConfiguration, webhooks: [{failurePolicy: Fail, clientConfig: {service: {name: s, path: /deny}}}]}`,
 	), 20001, []byte("ca"))
 	want := parse(t,
 		`{kind: CustomResourceDefinition, spec: {group: plain}}`,
-		`{kind: CustomResourceDefinition, spec: {conversion: {webhook: {clientConfig: {url: "https://127.0.0.1:20001/convert", caBundle: Y2E=}}}}}`,
 		`{kind: ValidatingWebhookConfiguration, webhooks: [{failurePolicy: Fail, clientConfig: {url: "https://127.0.0.1:20001/deny", caBundle: Y2E=}}]}`,
 	)
 	if diff := cmp.Diff(want, got); diff != "" {

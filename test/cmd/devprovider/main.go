@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/feature"
 	"sigs.k8s.io/cluster-api/test/infrastructure/container"
-	infrav1beta1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta1"
 	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
 	"sigs.k8s.io/cluster-api/test/infrastructure/docker/controllers"
 	"sigs.k8s.io/cluster-api/test/infrastructure/docker/webhooks"
@@ -60,7 +59,6 @@ func run(ctx context.Context, webhookOptions webhook.Options, healthAddr string)
 	if err := errors.Join(
 		clientgoscheme.AddToScheme(scheme),
 		clusterv1.AddToScheme(scheme),
-		infrav1beta1.AddToScheme(scheme),
 		infrav1.AddToScheme(scheme),
 		feature.MutableGates.Set(string(feature.ClusterTopology)+"=true"),
 	); err != nil {

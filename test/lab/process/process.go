@@ -33,7 +33,8 @@ func Start(name, logPath, program string, args ...string) (*Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Env = Environ()
+	// CPU is what limits a lab, so trade some memory for it. A GOGC of the user's comes later and wins.
+	cmd.Env = append([]string{"GOGC=200"}, Environ()...)
 	cmd.Stdout, cmd.Stderr = log, log
 	p, err := start(name, cmd)
 	if err != nil {
