@@ -81,6 +81,24 @@ spec:
                           maxLength: 200
                           type: string
                       type: object
+                    cel:
+                      description: cel holds when an expression over the Machine,
+                        its Node and its Cluster is true.
+                      properties:
+                        expression:
+                          description: expression must give true. It sees the objects
+                            machine, node and cluster, and Kubernetes' CEL libraries.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        message:
+                          description: message is what the verdict says while it is
+                            false. Omitted, it quotes the expression.
+                          maxLength: 200
+                          type: string
+                      required:
+                      - expression
+                      type: object
                     csi:
                       description: csi holds when CSI drivers are registered on the
                         Node.
@@ -381,8 +399,8 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [daemonSets pods csi resources
-                      node removeTaints soak approval] must be set
-                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval)].filter(x,x==true).size()
+                      node removeTaints soak approval cel] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel)].filter(x,x==true).size()
                       == 1'
                 maxItems: 32
                 type: array
@@ -404,6 +422,24 @@ spec:
                           maxLength: 200
                           type: string
                       type: object
+                    cel:
+                      description: cel holds when an expression over the Machine,
+                        its Node and its Cluster is true.
+                      properties:
+                        expression:
+                          description: expression must give true. It sees the objects
+                            machine, node and cluster, and Kubernetes' CEL libraries.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        message:
+                          description: message is what the verdict says while it is
+                            false. Omitted, it quotes the expression.
+                          maxLength: 200
+                          type: string
+                      required:
+                      - expression
+                      type: object
                     csi:
                       description: csi holds when CSI drivers are registered on the
                         Node.
@@ -704,8 +740,8 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [daemonSets pods csi resources
-                      node removeTaints soak approval] must be set
-                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval)].filter(x,x==true).size()
+                      node removeTaints soak approval cel] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel)].filter(x,x==true).size()
                       == 1'
                 maxItems: 32
                 type: array

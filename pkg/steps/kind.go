@@ -39,6 +39,7 @@ func kindsOf(s v1alpha1.Step) map[string]kind {
 	add("removeTaints", s.RemoveTaints != nil, removeTaints{s.RemoveTaints})
 	add("soak", s.Soak != nil, soak{s.Soak})
 	add("approval", s.Approval != nil, approval{s.Approval})
+	add("cel", s.CEL != nil, expression{s.CEL})
 	return found
 }
 

@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Step is one check. It has a name and exactly one kind.
 //
-// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval
+// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval;cel
 type Step struct {
 	// name identifies the step in verdicts and commands. It is unique within the gate.
 	// +required
@@ -54,6 +54,10 @@ type Step struct {
 	// approval holds when a person or a tool has approved the Machine.
 	// +optional
 	Approval *ApprovalStep `json:"approval,omitempty"`
+
+	// cel holds when an expression over the Machine, its Node and its Cluster is true.
+	// +optional
+	CEL *CELStep `json:"cel,omitempty"`
 }
 
 // DefaultSteps says whether a gate has the default steps.

@@ -154,3 +154,16 @@ type ApprovalStep struct {
 	// +kubebuilder:validation:MaxLength=200
 	Message string `json:"message,omitempty"`
 }
+
+// CELStep is a condition in the Common Expression Language.
+type CELStep struct {
+	// expression must give true. It sees the objects machine, node and cluster, and Kubernetes' CEL libraries.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	Expression string `json:"expression"`
+	// message is what the verdict says while it is false. Omitted, it quotes the expression.
+	// +optional
+	// +kubebuilder:validation:MaxLength=200
+	Message string `json:"message,omitempty"`
+}

@@ -83,7 +83,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterC
 			MaxConcurrentReconciles: spareWorkers * max(options.Concurrency, 1),
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 10*time.Second),
 		}).
-		For(&clusterv1.Cluster{}, selection).
+		For(&clusterv1.Cluster{}).
 		Watches(&controlplanev1.KubeadmControlPlane{}, ofCluster, selection).
 		Watches(&clusterv1.MachineDeployment{}, ofCluster, selection).
 		Watches(&clusterv1.MachineSet{}, ofCluster, selection).

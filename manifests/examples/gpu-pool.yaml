@@ -1,0 +1,37 @@
+# New GPU workers stay closed to workloads until they have been checked. Register their Nodes with
+# the taint, in the KubeadmConfigTemplate:
+#
+#   joinConfiguration:
+#     nodeRegistration:
+#       taints: [{key: example.com/not-ready, effect: NoSchedule}]
+apiVersion: rollout-gate.io/v1alpha1
+kind: RolloutGate
+metadata:
+  name: gpu-pool
+spec:
+  clusterName: prod
+  targets:
+    workers:
+      selector:
+        matchLabels: {pool: gpu}
+  minServing: {workers: 90%}
+  afterCreate:
+    - name: daemons
+      daemonSets:
+        names: [kube-system/kube-proxy, calico-system/calico-node]
+    - name: storage
+      csi:
+        drivers: [ebs.csi.aws.com]
+    - name: gpus
+      resources:
+        atLeast: {nvidia.com/gpu: 8}
+    - name: kernel
+      mode: Audit
+      cel:
+        expression: node.status.nodeInfo.kernelVersion.startsWith('6.')
+        message: the kernel is not 6.x
+    - name: open
+      removeTaints:
+        keys: [example.com/not-ready]
+    - name: settle
+      soak: {duration: 2m}
