@@ -383,7 +383,7 @@ spec:
                           description: duration is the time without a break, such
                             as 2m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
                       required:
                       - duration
@@ -392,7 +392,7 @@ spec:
                       description: validFor is how long a step that acts stays done.
                         Omitted, it is done once per Machine.
                       maxLength: 32
-                      pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
                   required:
                   - name
@@ -724,7 +724,7 @@ spec:
                           description: duration is the time without a break, such
                             as 2m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
                       required:
                       - duration
@@ -733,7 +733,7 @@ spec:
                       description: validFor is how long a step that acts stays done.
                         Omitted, it is done once per Machine.
                       maxLength: 32
-                      pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
                   required:
                   - name

@@ -62,14 +62,16 @@ func (r Rollout) raiseRolledBackSet() (Remedy, bool) {
 }
 
 func (r Rollout) redirectScaleDown() (Remedy, bool) {
-	if r.Owner.IsControlPlane() {
-		return Remedy{}, false
-	}
 	for _, victim := range r.heldVictims() {
+		excess := r.excess(victim.Set)
+		if r.Owner.IsControlPlane() {
+			// It removes outdated Machines first, so from 3 replicas to 1 it would keep three failing ones.
+			excess = min(r.count(r.staying)-r.Owner.Replicas-r.Owner.MaxSurge, 1)
+		}
 		failing := r.machines(func(m model.Machine) bool { return m.Set == victim.Set && r.failing(m) })
-		// Those that were chosen before come first, so that no more are chosen than the MachineSet wants gone.
+		// Those that were chosen before come first, so that no more are chosen than must go.
 		slices.SortStableFunc(failing, chosenFirst)
-		for _, m := range failing[:min(len(failing), r.excess(victim.Set))] {
+		for _, m := range failing[:min(len(failing), excess)] {
 			if remedy, ok := r.redirect(victim, m); ok && r.Serving(victim) {
 				return remedy, true
 			}

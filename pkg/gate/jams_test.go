@@ -72,6 +72,13 @@ func TestAScaleDownIsPointedAtTheFailingMachine(t *testing.T) {
 	wantRemedy(t, held().but("c", chosen).but("d", chosenByUs(noon)).after(time.Minute), gate.Remedy{Action: gate.Delete, Machine: "d"})
 }
 
+func TestAControlPlaneScalesDownByItsFailingMachines(t *testing.T) {
+	s := controlPlane(1).old("a").replacement("b", failing("daemons")).replacement("c", failing("daemons")).asked("a")
+	wantRemedy(t, s, gate.Remedy{Action: gate.Choose, Machine: "b"})
+	wantNoRemedy(t, s.but("b", chosenByUs(noon)))
+	wantNoRemedy(t, s.but("b", deleting))
+}
+
 func TestARollbackTakesBackAPendingDeletion(t *testing.T) {
 	// The replacement passes, so the floor alone would let the original go.
 	s := workers(3).paused().old("a", "b", "c").replacement("d", passing).scaled(1, 2).asked("a").changedTo(1)

@@ -1,0 +1,17 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs:
+      app.kubernetes.io/name: rollout-gate
+resources:
+  - server/namespace.yaml
+  - crd/rollout-gate.io_machinerollouts.yaml
+  - crd/rollout-gate.io_rolloutgates.yaml
+  - rbac/role.yaml
+  - rbac/account.yaml
+  - server/certificate.yaml
+  - server/deployment.yaml
+  - webhook/manifests.yaml
+patches:
+  - path: webhook/mutating-patch.yaml
+  - path: webhook/validating-patch.yaml

@@ -1,0 +1,77 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rollout-gate
+  namespace: rollout-gate-system
+spec:
+  # Guarded Machines can't be deleted while no replica answers.
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: rollout-gate}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: rollout-gate}
+    spec:
+      serviceAccountName: rollout-gate
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: rollout-gate}
+      containers:
+        - name: server
+          image: rollout-gate-webhook:dev
+          args: [--leader-elect]
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: health, containerPort: 9440}
+            - {name: metrics, containerPort: 8443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: tls, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: rollout-gate-tls}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: rollout-gate
+  namespace: rollout-gate-system
+spec:
+  selector: {app.kubernetes.io/name: rollout-gate}
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: rollout-gate
+  namespace: rollout-gate-system
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: rollout-gate}

@@ -1,0 +1,97 @@
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: rollout-gate
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
+      path: /stamp-machine
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  name: stamp.rollout-gate.io
+  rules:
+  - apiGroups:
+    - cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - machines
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: rollout-gate
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
+      path: /audit-machine
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  name: audit.rollout-gate.io
+  rules:
+  - apiGroups:
+    - cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - DELETE
+    resources:
+    - machines
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
+      path: /guard-machine
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: guard.rollout-gate.io
+  rules:
+  - apiGroups:
+    - cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - DELETE
+    resources:
+    - machines
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
+      path: /validate-rolloutgate
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: validate.rollout-gate.io
+  rules:
+  - apiGroups:
+    - rollout-gate.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rolloutgates
+  sideEffects: None
+  timeoutSeconds: 10

@@ -1,0 +1,37 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: rollout-gate
+  annotations:
+    cert-manager.io/inject-ca-from: rollout-gate-system/rollout-gate
+webhooks:
+  - name: guard.rollout-gate.io
+    objectSelector:
+      matchLabels: {rollout-gate.io/guarded: "true"}
+    # The exemptions that show on the Machine or the request. They hold while the server is down.
+    matchConditions:
+      - name: not-deleting
+        expression: "!has(oldObject.metadata.deletionTimestamp)"
+      - name: not-overridden
+        expression: "oldObject.metadata.?annotations[?'rollout-gate.io/override'].orValue('') == ''"
+      - name: not-moving
+        expression: "!oldObject.metadata.?annotations[?'clusterctl.cluster.x-k8s.io/delete-for-move'].hasValue()"
+      - name: not-remediating
+        expression: >-
+          !['HealthCheckSucceeded', 'OwnerRemediated'].all(name,
+          oldObject.?status.?conditions.orValue([]).exists(c, c.type == name && c.status == 'False'))
+      - name: has-an-owner
+        expression: "oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))"
+      # These delete a Machine only once its owner or namespace is deleting or gone.
+      - name: not-collected
+        expression: >-
+          !(request.userInfo.username in [
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:kube-controller-manager'])
+  - name: audit.rollout-gate.io
+    objectSelector:
+      matchLabels: {rollout-gate.io/audited: "true"}
+    matchConditions:
+      - name: not-deleting
+        expression: "!has(oldObject.metadata.deletionTimestamp)"

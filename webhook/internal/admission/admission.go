@@ -1,0 +1,86 @@
+// Package admission holds the webhooks. They read the management cluster itself, not a
+// cache: Cluster API deletes and creates faster than an informer sees.
+package admission
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/keymutex"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+)
+
+// patience is less than the webhooks' timeoutSeconds, so that the caller hears the cause.
+const patience = 9 * time.Second
+
+// The selectors and matchConditions, which no marker can express, are in manifests/webhook.
+// +kubebuilder:webhookconfiguration:mutating=true,name=rollout-gate
+// +kubebuilder:webhookconfiguration:mutating=false,name=rollout-gate
+// +kubebuilder:webhook:name=stamp.rollout-gate.io,path=/stamp-machine,mutating=true,failurePolicy=ignore,groups=cluster.x-k8s.io,versions=v1beta2,resources=machines,verbs=create,matchPolicy=Equivalent,sideEffects=NoneOnDryRun,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
+// +kubebuilder:webhook:name=guard.rollout-gate.io,path=/guard-machine,mutating=false,failurePolicy=fail,groups=cluster.x-k8s.io,versions=v1beta2,resources=machines,verbs=delete,matchPolicy=Equivalent,sideEffects=NoneOnDryRun,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
+// +kubebuilder:webhook:name=audit.rollout-gate.io,path=/audit-machine,mutating=false,failurePolicy=ignore,groups=cluster.x-k8s.io,versions=v1beta2,resources=machines,verbs=delete,matchPolicy=Equivalent,sideEffects=NoneOnDryRun,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
+// +kubebuilder:webhook:name=validate.rollout-gate.io,path=/validate-rolloutgate,mutating=false,failurePolicy=fail,groups=rollout-gate.io,versions=v1alpha1,resources=rolloutgates,verbs=create;update,matchPolicy=Equivalent,sideEffects=None,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
+
+// Register adds the webhooks to a server. The client must be uncached.
+func Register(server webhook.Server, live client.Client, recorder events.EventRecorder, scope scope.Scope) {
+	owners := &owners{client: live, locks: keymutex.NewHashed(256)}
+	decoder := admission.NewDecoder(live.Scheme())
+	// A recovered panic is a denial. A dropped connection lets failurePolicy Ignore do its work.
+	failOpen := ptr.To(false)
+
+	server.Register("/stamp-machine", &admission.Webhook{Handler: &stamper{owners, decoder, scope}, RecoverPanic: failOpen})
+	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeEnforce}})
+	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeAudit}, RecoverPanic: failOpen})
+	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), gateValidator{}))
+}
+
+// owners runs decisions about a Machine's owner as transactions on its record.
+type owners struct {
+	client client.Client
+	// locks only spare this replica's requests from undoing each other's work. The record's
+	// compare-and-swap is what makes them correct across replicas.
+	locks keymutex.KeyMutex
+}
+
+// transact reads a Machine's Cluster and calls decide, again for as long as its write finds the
+// record changed. It doesn't call it if the Cluster or the owner is gone, or isn't one of ours.
+func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decide func(context.Context, *inventory.Cluster, *inventory.Owner) error) error {
+	if kind, _ := inventory.ControllerOf(machine); kind == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	key := client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
+	o.locks.LockKey(key.String())
+	defer o.locks.UnlockKey(key.String()) //nolint:errcheck // A hashed KeyMutex returns no error.
+
+	backoff := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 20}
+	return wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
+		fleet, err := inventory.Get(ctx, o.client, key)
+		if err != nil {
+			return true, client.IgnoreNotFound(err)
+		}
+		cluster := fleet.Clusters[0]
+		owner := cluster.OwnerOf(machine)
+		if owner == nil {
+			return true, nil
+		}
+		if err := owner.ReadBuilds(ctx, o.client); err != nil && !inventory.IsUnreadable(err) {
+			return true, err
+		}
+		if err := decide(ctx, cluster, owner); !inventory.IsStale(err) {
+			return true, err
+		}
+		return false, nil
+	})
+}

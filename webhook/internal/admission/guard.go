@@ -1,0 +1,129 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+)
+
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+
+// guard decides on a Machine's deletion.
+type guard struct {
+	owners   *owners
+	decoder  admission.Decoder
+	recorder events.EventRecorder
+	// mode is what the Machine's labels say of its gates. It decides only what an error does.
+	mode v1alpha1.Mode
+}
+
+// ruling is the outcome of one deletion.
+type ruling struct {
+	// denial is why it is denied, and audited why an auditing gate would deny it.
+	denial, audited string
+	// recheck is true when another owner's deletion may have been admitted in the same moment.
+	recheck bool
+}
+
+func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Response {
+	machine := &clusterv1.Machine{}
+	if err := g.decoder.DecodeRaw(req.OldObject, machine); err != nil {
+		return g.failed(ctx, err)
+	}
+	log := ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine))
+	ctx = ctrl.LoggerInto(ctx, log)
+
+	dryRun := ptr.Deref(req.DryRun, false)
+	result, err := g.rule(ctx, machine, dryRun)
+	if err == nil && result.recheck {
+		// maxDeleting spans several records. Each side writes, then reads, so at least one sees the other.
+		result, err = g.rule(ctx, machine, dryRun)
+	}
+
+	switch {
+	case (err != nil || result.denial != "") && g.namespaceDeleting(ctx, machine.Namespace):
+		return admission.Allowed("its namespace is deleting")
+	case err != nil:
+		return g.failed(ctx, err)
+	case result.denial != "":
+		log.V(2).Info("Denied a deletion", "why", result.denial)
+		return admission.Denied(result.denial)
+	case result.audited != "":
+		return admission.Allowed("").WithWarnings("rollout-gate (Audit) would hold " + result.audited)
+	default:
+		return admission.Allowed("")
+	}
+}
+
+func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun bool) (ruling, error) {
+	var result ruling
+	err := g.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+		result = ruling{}
+		rollout := cluster.AssessOwner(owner, time.Now())
+		m, ok := rollout.Machine(machine.Name)
+		if !ok {
+			return nil
+		}
+
+		decision := rollout.Decide(m)
+		status := rollout.Note(m, decision)
+		var reported string
+		if !decision.Allowed() {
+			result.denial = rollout.Explain(decision)
+		} else if audit := rollout.Audit(m); !audit.Allowed() {
+			result.audited = rollout.Explain(audit)
+			if message := m.Name + ": " + audit.Why; status.Audit.Message != message {
+				status.Audit, reported = v1alpha1.AuditReport{WouldHaveHeld: status.Audit.WouldHaveHeld + 1, Message: message}, message
+			}
+		}
+		if dryRun || decision.Allowed() && decision.Reason != gate.Admitted && reported == "" {
+			return nil
+		}
+
+		if owner.Record == nil {
+			if err := owner.StoreSpec(ctx, g.owners.client, rollout.Spec()); err != nil {
+				return err
+			}
+		}
+		if err := owner.StoreStatus(ctx, g.owners.client, status); err != nil {
+			return err
+		}
+		if reported != "" {
+			g.recorder.Eventf(owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %.900s", reported)
+		}
+		result.recheck = decision.Reason == gate.Admitted &&
+			slices.ContainsFunc(rollout.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return g.Spec.MaxDeleting != nil })
+		return nil
+	})
+	return result, err
+}
+
+func (g *guard) failed(ctx context.Context, err error) admission.Response {
+	ctrl.LoggerFrom(ctx).Error(err, "Couldn't decide on a deletion")
+	if g.mode == v1alpha1.ModeAudit {
+		return admission.Allowed("")
+	}
+	// Never the cause's own code: a KubeadmControlPlane takes NotFound for success.
+	return admission.Errored(http.StatusInternalServerError,
+		fmt.Errorf("couldn't decide, so the Machine stays; try again, or annotate it %s=<reason>: %w", v1alpha1.OverrideAnnotation, err))
+}
+
+func (g *guard) namespaceDeleting(ctx context.Context, name string) bool {
+	namespace := &corev1.Namespace{}
+	return g.owners.client.Get(ctx, client.ObjectKey{Name: name}, namespace) == nil && namespace.DeletionTimestamp != nil
+}

@@ -1,0 +1,146 @@
+// Package gates keeps each RolloutGate's status: what it selects, and whether it can work as written.
+package gates
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/tools/events"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+)
+
+// +kubebuilder:rbac:groups=rollout-gate.io,resources=rolloutgates/status,verbs=patch
+
+type reconciler struct {
+	client   client.Client
+	recorder events.EventRecorder
+}
+
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager, recorder events.EventRecorder) error {
+	kinds, err := scope.OwnerKinds(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	r := &reconciler{client: mgr.GetClient(), recorder: recorder}
+	b := ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.RolloutGate{})
+	edited := builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
+	for _, kind := range append(kinds, &clusterv1.Cluster{}) {
+		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.gatesBeside), edited)
+	}
+	return b.Complete(r)
+}
+
+// Validate returns what is wrong with a gate that its schema accepts.
+func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
+	spec := field.NewPath("spec")
+	return append(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec)...)
+}
+
+func (r *reconciler) gatesBeside(ctx context.Context, object client.Object) []ctrl.Request {
+	var gates v1alpha1.RolloutGateList
+	if err := r.client.List(ctx, &gates, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Listing RolloutGates")
+	}
+	var requests []ctrl.Request
+	for i := range gates.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&gates.Items[i])})
+	}
+	return requests
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	before := &v1alpha1.RolloutGate{}
+	if err := r.client.Get(ctx, req.NamespacedName, before); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	fleet, err := inventory.List(ctx, r.client, req.Namespace)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+
+	gate := before.DeepCopy()
+	ready := survey(gate, fleet)
+	ready.Type, ready.ObservedGeneration = v1alpha1.ReadyCondition, gate.Generation
+	meta.SetStatusCondition(&gate.Status.Conditions, ready)
+	gate.Status.ObservedGeneration = gate.Generation
+	if equality.Semantic.DeepEqual(before.Status, gate.Status) {
+		return ctrl.Result{}, nil
+	}
+	if err := r.client.Status().Patch(ctx, gate, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		if inventory.IsStale(err) {
+			return ctrl.Result{}, nil // The newer gate is on its way to the cache.
+		}
+		return ctrl.Result{}, err
+	}
+	if was := meta.FindStatusCondition(before.Status.Conditions, ready.Type); ready.Status == metav1.ConditionFalse && (was == nil || was.Reason != ready.Reason) {
+		r.recorder.Eventf(gate, nil, corev1.EventTypeWarning, ready.Reason, "Select", "%.900s", ready.Message)
+	}
+	return ctrl.Result{}, nil
+}
+
+// survey counts what a gate selects into its status, and returns its Ready condition.
+func survey(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) metav1.Condition {
+	var clusters, owners int32
+	var unreachable string
+	for _, c := range fleet.Clusters {
+		if !policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
+			continue
+		}
+		clusters++
+		for _, o := range c.Owners {
+			owner := o.Read(time.Now())
+			if p := policy.For(owner, []v1alpha1.RolloutGate{*gate}); p.Selected() {
+				owners++
+				if unreachable == "" {
+					unreachable = p.Unreachable(owner)
+				}
+			}
+		}
+	}
+	gate.Status.Clusters, gate.Status.Owners = &clusters, &owners
+
+	notReady := func(reason, message string) metav1.Condition {
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reason, Message: message}
+	}
+	switch errs := Validate(gate); {
+	case len(errs) > 0:
+		return notReady(v1alpha1.InvalidReason, errs.ToAggregate().Error())
+	case clusters == 0 && gate.Spec.ClusterName != "":
+		return notReady(v1alpha1.SelectsNothingReason, fmt.Sprintf("namespace %s has no Cluster %s", gate.Namespace, gate.Spec.ClusterName))
+	case clusters == 0:
+		return notReady(v1alpha1.SelectsNothingReason, fmt.Sprintf("no Cluster in namespace %s matches clusterSelector", gate.Namespace))
+	case owners == 0:
+		return notReady(v1alpha1.SelectsNothingReason, "it selects no KubeadmControlPlane, MachineDeployment or MachineSet of its Clusters")
+	case unreachable != "":
+		return notReady(v1alpha1.FloorUnreachableReason, unreachable)
+	default:
+		return metav1.Condition{Status: metav1.ConditionTrue, Reason: v1alpha1.SelectingReason,
+			Message: fmt.Sprintf("selects %s in %s", some(owners, "owner"), some(clusters, "Cluster"))}
+	}
+}
+
+func some(n int32, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

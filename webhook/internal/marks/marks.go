@@ -1,0 +1,46 @@
+// Package marks writes the gate's decisions onto a Machine as labels, annotations and a readiness gate.
+package marks
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// Apply makes a Machine carry these labels, and exactly these marks.
+func Apply(machine *clusterv1.Machine, labels map[string]string, marks gate.Marks) {
+	for key, value := range labels {
+		metav1.SetMetaDataLabel(&machine.ObjectMeta, key, value)
+	}
+	machine.Labels = with(machine.Labels, v1alpha1.GuardedLabel, "true", marks.Guarded)
+	machine.Labels = with(machine.Labels, v1alpha1.AuditedLabel, "true", marks.Audited)
+	machine.Labels = with(machine.Labels, v1alpha1.RoleLabel, string(marks.Role), marks.Role != "")
+	machine.Annotations = with(machine.Annotations, v1alpha1.ServedAnnotation, "true", marks.Served)
+
+	switch has := slices.ContainsFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate); {
+	case marks.AwaitsVerdict && !has:
+		machine.Spec.ReadinessGates = append(machine.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: v1alpha1.PassedCondition})
+	case !marks.AwaitsVerdict && has:
+		machine.Spec.ReadinessGates = slices.DeleteFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate)
+		if len(machine.Spec.ReadinessGates) == 0 {
+			machine.Spec.ReadinessGates = nil // The schema refuses an empty list.
+		}
+	}
+}
+
+func with(entries map[string]string, key, value string, wanted bool) map[string]string {
+	if !wanted {
+		delete(entries, key)
+		return entries
+	}
+	if entries == nil {
+		entries = map[string]string{}
+	}
+	entries[key] = value
+	return entries
+}

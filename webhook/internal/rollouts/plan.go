@@ -1,0 +1,93 @@
+package rollouts
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
+)
+
+// plan is all that is to be written for one owner.
+type plan struct {
+	owner   *inventory.Owner
+	rollout gate.Rollout
+	spec    v1alpha1.MachineRolloutSpec
+	edits   []edit
+	remedy  *gate.Remedy
+	review  gate.Review
+}
+
+// edit is a change to a Machine's labels and marks.
+type edit struct{ before, after *clusterv1.Machine }
+
+func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
+	var plans []plan
+	for i, rollout := range cluster.Assess(now) {
+		if rollout.Owner.Deleting {
+			continue
+		}
+		p := plan{owner: &cluster.Owners[i], rollout: rollout, spec: rollout.Spec(), review: rollout.Review()}
+		if remedy, ok := rollout.Remedy(); ok {
+			p.remedy = &remedy
+		}
+		for _, m := range rollout.Owner.Machines {
+			p.edits = appendEdit(p.edits, p.owner.Machine(m.Name), generation.Labels(rollout.Owner, m), rollout.Marks(m))
+		}
+		plans = append(plans, p)
+	}
+	return plans
+}
+
+// orphans lets go of Machines that lost their owner, so that none depends on us for good.
+func orphans(cluster *inventory.Cluster) []edit {
+	if ptr.Deref(cluster.Spec.Paused, false) {
+		return nil // A move or a restore has yet to give them one.
+	}
+	var edits []edit
+	for _, machine := range cluster.Others {
+		if machine.DeletionTimestamp == nil {
+			edits = appendEdit(edits, machine, nil, gate.Marks{})
+		}
+	}
+	return edits
+}
+
+func appendEdit(edits []edit, machine *clusterv1.Machine, labels map[string]string, want gate.Marks) []edit {
+	after := machine.DeepCopy()
+	marks.Apply(after, labels, want)
+	if maps.Equal(machine.Labels, after.Labels) && maps.Equal(machine.Annotations, after.Annotations) && slices.Equal(machine.Spec.ReadinessGates, after.Spec.ReadinessGates) {
+		return edits
+	}
+	return append(edits, edit{machine, after})
+}
+
+// irrevocable reports whether the plan gives out a number, ends a rollout, drops a guard or clears a jam.
+func (p plan) irrevocable() bool {
+	return p.remedy != nil || p.owner.Record == nil || !equality.Semantic.DeepEqual(p.spec, p.owner.Record.Spec) ||
+		slices.ContainsFunc(p.edits, func(e edit) bool { return !maps.Equal(e.before.Labels, e.after.Labels) })
+}
+
+func (e edit) write(ctx context.Context, c client.Client) error {
+	var options []client.MergeFromOption
+	// Another's generation must never be overwritten, and a merge patch replaces a list whole.
+	if model.GenerationOf(e.before) == 0 || !slices.Equal(e.before.Spec.ReadinessGates, e.after.Spec.ReadinessGates) {
+		options = append(options, client.MergeFromWithOptimisticLock{})
+	}
+	// An emptied map would be sent as null, which also deletes what others added to it meanwhile.
+	if len(e.before.Annotations) > 0 && len(e.after.Annotations) == 0 {
+		options = append(options, client.MergeFromWithOptimisticLock{})
+	}
+	return c.Patch(ctx, e.after, client.MergeFromWithOptions(e.before, options...))
+}

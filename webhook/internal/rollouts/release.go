@@ -1,0 +1,95 @@
+package rollouts
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+)
+
+// release wakes the caller of a denied deletion, which by now retries only every few minutes.
+func (r *reconciler) release(ctx context.Context, owner *inventory.Owner, name string) error {
+	machine := owner.Machine(name)
+	if err := r.touch(ctx, machine); err != nil {
+		return err
+	}
+	ctrl.LoggerFrom(ctx).Info("Released a Machine", "Machine", klog.KObj(machine))
+	r.recorder.Eventf(owner.Record, machine, corev1.EventTypeNormal, "Released", "Release", "No longer holding %s", name)
+	return nil
+}
+
+// touch changes a Machine, which is the only thing that wakes its control plane or MachineSet.
+func (r *reconciler) touch(ctx context.Context, machine *clusterv1.Machine) error {
+	touched := machine.DeepCopy()
+	metav1.SetMetaDataAnnotation(&touched.ObjectMeta, v1alpha1.ReleasedAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	// The request is already on record as released, so no later reconcile would try again.
+	err := retry.OnError(retry.DefaultBackoff, func(err error) bool { return !apierrors.IsNotFound(err) }, func() error {
+		return r.live.Patch(ctx, touched, client.MergeFrom(machine))
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("waking the owner of Machine %s: %w", machine.Name, err)
+	}
+	return nil
+}
+
+// secondWake is how long after the start the webhook's Service surely reaches us.
+const secondWake = 20 * time.Second
+
+// outage remembers which owners were woken since this server began to lead.
+type outage struct {
+	ended func() time.Time
+
+	mu    sync.Mutex
+	wakes map[types.UID]int
+}
+
+func newOutage() *outage {
+	return &outage{ended: sync.OnceValue(time.Now), wakes: map[types.UID]int{}}
+}
+
+// due reports whether an owner is to be looked at now: when it is first seen, and once more after
+// secondWake. It returns when to ask again, if at all.
+func (o *outage) due(owner metav1.Object) (bool, time.Time) {
+	second := o.ended().Add(secondWake)
+	if owner.GetCreationTimestamp().After(o.ended()) {
+		return false, time.Time{}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch wakes := o.wakes[owner.GetUID()]; {
+	case wakes == 0:
+		o.wakes[owner.GetUID()] = 1
+		return true, second
+	case wakes == 1 && time.Now().Before(second):
+		return false, second
+	default:
+		o.wakes[owner.GetUID()] = 2
+		return wakes == 1, time.Time{}
+	}
+}
+
+// wakeAfterOutage has Cluster API repeat a deletion that failed while no server was there to note it.
+func (r *reconciler) wakeAfterOutage(ctx context.Context, p plan, next *deadline) error {
+	object, _ := p.owner.Objects.Owner()
+	due, again := r.outage.due(object)
+	if !again.IsZero() {
+		next.noLaterThan(again)
+	}
+	if m, ok := p.rollout.UnheardVictim(); due && ok {
+		return r.touch(ctx, p.owner.Machine(m.Name))
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package rollouts
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+)
+
+// Setup adds the controller to a manager. The client must be uncached.
+func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, served scope.Scope, concurrency int) error {
+	kinds, err := scope.OwnerKinds(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	r := &reconciler{cached: mgr.GetClient(), live: live, recorder: recorder, scope: served, outage: newOutage()}
+	b := ctrl.NewControllerManagedBy(mgr).
+		Named("rollouts").
+		For(&clusterv1.Cluster{}).
+		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(r.selectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: concurrency,
+			// A window may open while an error is backed off, so the default of 17 minutes is too long.
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
+		})
+	for _, kind := range append(kinds, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}) {
+		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(clusterOf))
+	}
+	return b.Complete(r)
+}
+
+func clusterOf(_ context.Context, object client.Object) []ctrl.Request {
+	name := object.GetLabels()[clusterv1.ClusterNameLabel]
+	if name == "" {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+}
+
+// selectedBy is called with the old gate and with the new one, so Clusters that it let go of are included.
+func (r *reconciler) selectedBy(ctx context.Context, object client.Object) []ctrl.Request {
+	gate, ok := object.(*v1alpha1.RolloutGate)
+	if !ok {
+		return nil
+	}
+	var clusters clusterv1.ClusterList
+	if err := r.cached.List(ctx, &clusters, client.InNamespace(gate.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Listing Clusters")
+	}
+	var requests []ctrl.Request
+	for i := range clusters.Items {
+		if c := &clusters.Items[i]; policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(c)})
+		}
+	}
+	return requests
+}

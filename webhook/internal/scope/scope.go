@@ -1,0 +1,45 @@
+// Package scope says which Clusters and kinds one server looks after.
+package scope
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Scope is the flags --namespace and --watch-filter. The zero Scope is everything.
+type Scope struct {
+	Namespace, WatchFilter string
+}
+
+// Includes reports whether this server looks after a Cluster.
+func (s Scope) Includes(cluster *clusterv1.Cluster) bool {
+	return (s.Namespace == "" || cluster.Namespace == s.Namespace) && (s.WatchFilter == "" || labels.HasWatchLabel(cluster, s.WatchFilter))
+}
+
+// LeaseName gives each scope a leader of its own.
+func (s Scope) LeaseName() string {
+	if s == (Scope{}) {
+		return "rollout-gate"
+	}
+	return fmt.Sprintf("rollout-gate-%.4x", sha256.Sum256([]byte(s.Namespace+"/"+s.WatchFilter)))
+}
+
+// OwnerKinds returns the kinds of owner that the management cluster serves. One whose
+// clusters all have another control-plane provider has no KubeadmControlPlanes to watch.
+func OwnerKinds(mapper meta.RESTMapper) ([]client.Object, error) {
+	kinds := []client.Object{&clusterv1.MachineDeployment{}, &clusterv1.MachineSet{}}
+	kcp := controlplanev1.GroupVersion.WithKind(string(v1alpha1.KindKubeadmControlPlane))
+	_, err := mapper.RESTMapping(kcp.GroupKind(), kcp.Version)
+	if meta.IsNoMatchError(err) {
+		return kinds, nil
+	}
+	return append(kinds, &controlplanev1.KubeadmControlPlane{}), err
+}

@@ -1,0 +1,67 @@
+// Package server puts the webhooks and controllers together into one process.
+package server
+
+import (
+	"flag"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/component-base/logs"
+	logsv1 "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // For --logging-format=json.
+	"k8s.io/klog/v2"
+	capiflags "sigs.k8s.io/cluster-api/util/flags"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
+)
+
+type options struct {
+	scope       scope.Scope
+	webhookHost string
+	webhookPort int
+	certDir     string
+	healthAddr  string
+	leaderElect bool
+	concurrency int
+	manager     capiflags.ManagerOptions
+	verdicts    verdicts.Options
+	logs        *logs.Options
+}
+
+// NewCommand returns the server's command. Its flags are those of Cluster API's own managers.
+func NewCommand() *cobra.Command {
+	o := options{logs: logs.NewOptions()}
+	cmd := &cobra.Command{
+		Use:           "rollout-gate-webhook",
+		Short:         "Stamp Cluster API's Machines, and hold old ones until new ones pass their checks",
+		Args:          cobra.NoArgs,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := logsv1.ValidateAndApply(o.logs, nil); err != nil {
+				return err
+			}
+			ctrl.SetLogger(klog.Background())
+			return o.run(cmd.Context())
+		},
+	}
+	o.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.AddGoFlag(flag.Lookup("kubeconfig")) // controller-runtime registers it and reads it.
+	flags.StringVar(&o.scope.Namespace, "namespace", "", "Look after the Clusters of this namespace only. The default is all namespaces.")
+	flags.StringVar(&o.scope.WatchFilter, "watch-filter", "", "Look after only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.")
+	flags.StringVar(&o.webhookHost, "webhook-host", "", "The address that the webhooks listen on. The default is every address.")
+	flags.IntVar(&o.webhookPort, "webhook-port", 9443, "The port that the webhooks listen on.")
+	flags.StringVar(&o.certDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs/", "The directory with the webhooks' tls.crt and tls.key.")
+	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of /healthz and /readyz.")
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Run the controllers in one replica at a time. Every replica serves the webhooks.")
+	flags.IntVar(&o.concurrency, "concurrency", 10, "How many Clusters each controller works on at once.")
+	capiflags.AddManagerOptions(flags, &o.manager)
+	o.verdicts.AddFlags(flags)
+	logsv1.AddFlags(o.logs, flags)
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/controllers/remote"
+	capiflags "sigs.k8s.io/cluster-api/util/flags"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/admission"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/rollouts"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
+)
+
+const name = "rollout-gate"
+
+// For the diagnostics endpoint, which authenticates and authorizes its callers.
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+
+// For the workload clusters' kubeconfigs. They are read one by one, so no Secret is listed or cached.
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+
+func (o *options) run(ctx context.Context) error {
+	mgr, err := o.newManager()
+	if err != nil {
+		return err
+	}
+	if err := requireKinds(mgr.GetRESTMapper()); err != nil {
+		return err
+	}
+	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	clusters, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+		SecretClient:     live,
+		WatchFilterValue: o.scope.WatchFilter,
+		Cache:            verdicts.WorkloadCache(),
+		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(name)},
+	}, controller.Options{MaxConcurrentReconciles: 10 * o.concurrency}) // These mostly wait for clusters that don't answer.
+	if err != nil {
+		return err
+	}
+
+	events := mgr.GetEventRecorder(name)
+	admission.Register(mgr.GetWebhookServer(), live, events, o.scope)
+	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
+	if err := errors.Join(
+		rollouts.Setup(mgr, live, events, o.scope, o.concurrency),
+		gates.Setup(mgr, events),
+		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+	); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func (o *options) newManager() (ctrl.Manager, error) {
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the management cluster: %w", err)
+	}
+	config.UserAgent = remote.DefaultClusterAPIUserAgent(name)
+	tlsOptions, metrics, err := capiflags.GetManagerOptions(o.manager)
+	if err != nil {
+		return nil, err
+	}
+	cacheOptions := cache.Options{DefaultTransform: cache.TransformStripManagedFields()}
+	if o.scope.Namespace != "" {
+		cacheOptions.DefaultNamespaces = map[string]cache.Config{o.scope.Namespace: {}}
+	}
+
+	return ctrl.NewManager(config, ctrl.Options{
+		Scheme:                        inventory.NewScheme(),
+		Cache:                         cacheOptions,
+		Metrics:                       *metrics,
+		HealthProbeBindAddress:        o.healthAddr,
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              o.scope.LeaseName(),
+		LeaderElectionNamespace:       cmp.Or(os.Getenv("POD_NAMESPACE"), "rollout-gate-system"),
+		LeaderElectionReleaseOnCancel: true,
+		WebhookServer:                 webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.certDir, TLSOpts: tlsOptions}),
+	})
+}
+
+// requireKinds says what is missing now, rather than let a cache time out in two minutes.
+func requireKinds(mapper meta.RESTMapper) error {
+	_, err := mapper.RESTMapping(clusterv1.GroupVersion.WithKind("Machine").GroupKind(), clusterv1.GroupVersion.Version)
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("the management cluster doesn't serve %s: install Cluster API v1.11 or later", clusterv1.GroupVersion)
+	}
+	if err == nil {
+		_, err = mapper.RESTMapping(v1alpha1.GroupVersion.WithKind("RolloutGate").GroupKind(), v1alpha1.GroupVersion.Version)
+	}
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("the management cluster doesn't serve %s: apply rollout-gate's CRDs", v1alpha1.GroupVersion)
+	}
+	return err
+}
