@@ -75,7 +75,7 @@ const (
 
 func (d *dryRun) addTo(cmd *cobra.Command) {
 	*d = dryRunNone
-	cmd.Flags().Var(d, "dry-run", "Change nothing. --dry-run=server also has the API server check each write")
+	cmd.Flags().Var(d, "dry-run", "Change nothing; with =server, have the API server check each write")
 	cmd.Flags().Lookup("dry-run").NoOptDefVal = string(dryRunClient)
 }
 

@@ -29,7 +29,7 @@ func newLabel(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "label [CLUSTER]",
 		Short: "Label existing Machines with their generation",
-		Long: templates.LongDesc(`
+		Long: long(`
 			Label the Machines of a Cluster, or of every Cluster in the namespace, with their generation
 			and placement group. Cluster API copies the generation to each Node.
 

@@ -45,7 +45,7 @@ func Main(ctx context.Context, env Environment, args []string) int {
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		// Some errors of cobra and client-go take several lines.
-		fmt.Fprintln(env.ErrOut, "error:", terminal.Escape(strings.Join(strings.Fields(err.Error()), " ")))
+		fmt.Fprintln(env.ErrOut, "error:", terminal.Escape(oneLine(err.Error())))
 		return 1
 	}
 	return 0
@@ -62,7 +62,7 @@ func newRoot(env Environment) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rollout-gate",
 		Short: "See and steer the rollouts of Cluster API",
-		Long: templates.LongDesc(`
+		Long: long(`
 			rollout-gate keeps a Cluster API rollout from taking away working Machines faster than
 			checked ones replace them. This plugin shows why a rollout waits and lets you act on it.
 			Point it at the management cluster.`),
@@ -82,7 +82,11 @@ func newRoot(env Environment) *cobra.Command {
 	root.SetErr(env.ErrOut)
 	root.SetFlagErrorFunc(usageError)
 	p.flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(newStatus(p), newLabel(p))
+	root.PersistentFlags().Lookup("request-timeout").Usage = "How long to wait for each request, such as 10s or 2m; 0 means 30s"
+	root.SetUsageTemplate(usageTemplate)
+	addGroup(root, "Looking and labelling:", newStatus(p), newLabel(p))
+	addGroup(root, "Acting on a hold:", newPause(p), newResume(p), newOverride(p))
+	root.AddCommand(newOptions())
 	return root
 }
 
@@ -99,6 +103,11 @@ func (p *plugin) connected(run func(context.Context, *management.Connection) err
 
 // say prints one line of a command's result.
 func (p *plugin) say(line string) { fmt.Fprintln(p.Out, terminal.Escape(line)) }
+
+// explain prints sentences that follow from the result.
+func (p *plugin) explain(text string) {
+	fmt.Fprintln(p.Out, strings.Join(terminal.Wrap(text, terminal.Columns), "\n"))
+}
 
 // warn prints something that the user should know beside the result.
 func (p *plugin) warn(text string) {

@@ -27,7 +27,7 @@ func newStatus(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [CLUSTER]",
 		Short: "Show how far a rollout is, what it waits for, and what you can do",
-		Long: templates.LongDesc(`
+		Long: long(`
 			With a Cluster's name, show how far its rollouts are, what they wait for, and what you can do.
 			Without one, show a row for each control plane and each pool of workers.
 

@@ -56,7 +56,7 @@ func Connect(flags *genericclioptions.ConfigFlags, warnings io.Writer) (*Connect
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	config.WarningHandler = rest.NewWarningWriter(lineEscaper{warnings}, rest.WarningWriterOptions{Deduplicate: true})
 	config.QPS = -1 // The plugin writes one object at a time, and may have thousands to label.
-	c, err := client.New(config, client.Options{Scheme: inventory.NewScheme(), FieldOwner: "kubectl-rollout-gate"})
+	c, err := client.New(config, client.Options{Scheme: inventory.NewScheme(), FieldOwner: component})
 	if err != nil {
 		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
+// ReasonPlaceholder stands in an advised command where a person must give their reason.
+const ReasonPlaceholder = "…"
+
 // adviser collects a Cluster's advice. It gives each sentence once, however many owners it fits.
 type adviser struct {
 	flags  []string
@@ -43,8 +46,12 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 	// Only a Machine whose deletion was asked for goes when it is overridden.
 	for _, o := range c.Owners {
 		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) {
-			a.add("To let one Machine go anyway:", "override", o.Machines[i].Name, "--reason", "…")
+			a.add("To let one Machine go anyway:", "override", o.Machines[i].Name, "--reason", ReasonPlaceholder)
 		}
+	}
+	// A server that is down records no request, so which Machine Cluster API wants gone isn't known.
+	if server != ServerUp && slices.ContainsFunc(c.Owners, func(o Owner) bool { return o.Mode == v1alpha1.ModeEnforce }) {
+		a.add("To let a Machine go without the server:", "override", "MACHINE", "--reason", ReasonPlaceholder)
 	}
 	if server != ServerUp && len(c.machineNames(func(m Machine) bool { return !m.Labelled })) > 0 {
 		a.add("To label the Machines now:", "label", c.Name)

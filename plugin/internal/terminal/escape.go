@@ -23,17 +23,34 @@ func Escape(text string) string {
 	return out.String()
 }
 
+// Safe reports whether a document has nothing to escape but its line ends.
+func Safe(document string) bool { return !strings.ContainsFunc(document, unsafe) }
+
+func unsafe(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }
+
 // EscapeJSON escapes what Go's encoder leaves in strings, such as the one-character CSI U+009B.
 // The document keeps its meaning.
 func EscapeJSON(document string) string {
+	return respell(document, func(r rune) (text string) {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			text += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return text
+	})
+}
+
+// EscapeJSONAsYAML is EscapeJSON for a YAML reader, which refuses JSON's surrogate pairs.
+func EscapeJSONAsYAML(document string) string {
+	return respell(document, func(r rune) string { return fmt.Sprintf(`\U%08x`, r) })
+}
+
+func respell(document string, spell func(rune) string) string {
 	var out strings.Builder
 	for _, r := range document {
-		if r == '\n' || unicode.IsGraphic(r) {
+		if unsafe(r) {
+			out.WriteString(spell(r))
+		} else {
 			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
 	return out.String()

@@ -12,21 +12,30 @@ import (
 
 // JSON returns the report for scripts.
 func JSON(r report.Report) (string, error) {
+	document, err := encode(r)
+	return terminal.EscapeJSON(document), err
+}
+
+// YAML returns the same document as JSON does.
+func YAML(r report.Report) (string, error) {
+	document, err := encode(r)
+	if err != nil {
+		return "", err
+	}
+	flow := terminal.EscapeJSONAsYAML(document)
+	block, err := yaml.JSONToYAML([]byte(flow))
+	if err != nil || terminal.Safe(string(block)) {
+		return string(block), err
+	}
+	// The YAML writer leaves such characters as U+202E raw and unquoted. The flow style can escape them.
+	return flow, nil
+}
+
+func encode(r report.Report) (string, error) {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "    ")
 	err := encoder.Encode(r)
-	return terminal.EscapeJSON(out.String()), err
-}
-
-// YAML returns the same document as JSON does.
-func YAML(r report.Report) (string, error) {
-	// The YAML reader refuses raw control characters, so it gets the escaped JSON.
-	document, err := JSON(r)
-	if err != nil {
-		return "", err
-	}
-	converted, err := yaml.JSONToYAML([]byte(document))
-	return string(converted), err
+	return out.String(), err
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
@@ -90,19 +89,23 @@ func (p *page) owner(o report.Owner, now time.Time) {
 
 type detail struct{ label, text string }
 
-// details are the lines under an owner's Machines. Each is left out if the rows or another line say the same.
+// details are the lines under an owner's Machines. They leave out what the rows or another line say.
 func details(o report.Owner) []detail {
+	message := o.Message
+	for _, m := range o.Machines {
+		message = strings.Replace(message, fmt.Sprintf("%s (%s)", m.Name, m.Message), m.Name, 1)
+	}
 	var lines []detail
-	switch {
-	case o.Message == "" || o.Reason == string(gate.WaitingForSteps) || o.Reason == string(gate.Paused):
-	case o.Reason == v1alpha1.FloorUnreachableReason && o.Phase != v1alpha1.PhaseStalled:
-		lines = append(lines, detail{"Warning", o.Message})
-	case o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason:
-		lines = append(lines, detail{"Stalled", "no progress within the progressDeadline, and it stays held: " + o.Message})
+	switch unreachable := o.Reason == v1alpha1.FloorUnreachableReason; {
+	case message == "" || o.Mode == "" || o.Phase == v1alpha1.PhasePaused && !unreachable:
+	case o.Phase == v1alpha1.PhaseStalled && !unreachable:
+		lines = append(lines, detail{"Stalled", "past its progressDeadline; " + message})
 	case o.Phase == v1alpha1.PhaseHeld || o.Phase == v1alpha1.PhaseStalled:
-		lines = append(lines, detail{string(o.Phase), o.Message})
-	case o.Mode != "" && o.Phase != v1alpha1.PhaseIdle:
-		lines = append(lines, detail{"Now", o.Message})
+		lines = append(lines, detail{string(o.Phase), message})
+	case unreachable:
+		lines = append(lines, detail{"Warning", message})
+	default:
+		lines = append(lines, detail{"Now", message})
 	}
 	if pause := o.Pause; pause != nil {
 		line := detail{"Paused", cmp.Or(pause.Reason, "no reason given")}

@@ -1,0 +1,104 @@
+package cmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+)
+
+// maxReason keeps a reason within the kilobyte that an Event's message should take.
+const maxReason = 500
+
+// actOptions are what the commands that act on a hold share.
+type actOptions struct {
+	*plugin
+	reason string
+	dryRun dryRun
+}
+
+func (o *actOptions) addTo(cmd *cobra.Command, reasonUsage string) {
+	cmd.Flags().StringVar(&o.reason, "reason", "", reasonUsage)
+	o.dryRun.addTo(cmd)
+}
+
+func (o *actOptions) completeReason() error {
+	switch o.reason = strings.TrimSpace(o.reason); {
+	case o.reason == report.ReasonPlaceholder:
+		return fmt.Errorf("put your own words in place of the %s after --reason", report.ReasonPlaceholder)
+	case utf8.RuneCountInString(o.reason) > maxReason:
+		return fmt.Errorf("--reason may have at most %d characters", maxReason)
+	}
+	return nil
+}
+
+// machineArgument takes a Machine's name, also in the form that "kubectl get -o name" prints.
+func machineArgument(args []string) (string, error) {
+	if len(args) != 1 {
+		return "", errors.New("name one Machine")
+	}
+	name := strings.TrimPrefix(strings.TrimPrefix(args[0], "machine/"), "machine.cluster.x-k8s.io/")
+	if name == "" {
+		return "", errors.New("the Machine's name is empty")
+	}
+	return name, nil
+}
+
+// act is a change to an object's annotations, and the words for it.
+type act struct {
+	object client.Object
+	// annotations are set, or removed where they are nil.
+	annotations map[string]*string
+	// done is the line for the user, such as "cluster/prod paused".
+	done string
+	// event is the Event's reason, and summary the start of its message.
+	event, summary string
+}
+
+// do makes the change, says so, and leaves an Event.
+func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) error {
+	if o.dryRun != dryRunClient {
+		if err := annotate(ctx, o.dryRun.writer(c), a.object, a.annotations); err != nil {
+			return err
+		}
+	}
+	o.say(a.done + o.dryRun.suffix())
+	if o.dryRun != dryRunNone {
+		return nil
+	}
+
+	message := a.summary
+	if user := c.User(ctx); user != "" {
+		message += " by " + user
+	}
+	if o.reason != "" {
+		message += ": " + o.reason
+	}
+	// The change is made, so failing now would tell a script the opposite of what happened.
+	if err := c.Record(ctx, a.object, a.event, message, o.Clock.Now()); err != nil {
+		o.warn(fmt.Sprintf("no Event records this: %v", c.Explain(err)))
+	}
+	return nil
+}
+
+// annotate changes nothing else, so it needs no lock. The UID keeps it off a new object of the same name.
+func annotate(ctx context.Context, c client.Writer, object client.Object, annotations map[string]*string) error {
+	type metadata struct {
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), annotations}})
+	if err != nil {
+		return err
+	}
+	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
+}

@@ -1,0 +1,68 @@
+package cmd
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+// usageTemplate keeps kubectl's twenty connection flags out of each command's help, as kubectl does.
+// kubectl's own template would drop the "kubectl" from a plugin's name.
+const usageTemplate = `Usage:
+  {{if .HasSubCommands}}{{.CommandPath}} COMMAND{{else}}{{.UseLine}}{{end}}
+{{- range $group := .Groups}}
+
+{{.Title}}
+{{- range $.Commands}}{{if eq .GroupID $group.ID}}
+  {{rpad .Name .NamePadding}} {{.Short}}
+{{- end}}{{end}}
+{{- end}}
+{{- if .HasExample}}
+
+Examples:
+{{.Example}}
+{{- end}}
+{{- if .HasSubCommands}}
+
+"{{.CommandPath}} COMMAND --help" tells more of a command.
+{{- else}}
+
+Flags:
+{{.LocalFlags.FlagUsagesWrapped 100}}
+{{- end}}
+"{{.Root.CommandPath}} options" lists the flags of every command, such as -n and --context.
+`
+
+// long makes a command's description from indented paragraphs.
+func long(text string) string {
+	var paragraphs []string
+	for paragraph := range strings.SplitSeq(templates.LongDesc(text), "\n\n") {
+		paragraphs = append(paragraphs, strings.Join(terminal.Wrap(oneLine(paragraph), terminal.Columns), "\n"))
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+func newOptions() *cobra.Command {
+	return &cobra.Command{
+		Use:   "options",
+		Short: "List the flags that every command takes",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "Every command takes kubectl's connection flags:\n\n%s", cmd.InheritedFlags().FlagUsagesWrapped(terminal.Columns))
+		},
+	}
+}

@@ -1,0 +1,102 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// pausableArguments are the CLUSTER [OWNER] of pause and resume.
+type pausableArguments struct{ cluster, owner string }
+
+func (a *pausableArguments) complete(args []string) error {
+	switch {
+	case len(args) == 0 || len(args) > 2:
+		return errors.New("name a Cluster, and at most one of its owners")
+	case slices.Contains(args, ""):
+		return errors.New("a name is empty")
+	case len(args) == 2:
+		a.owner = args[1]
+	}
+	a.cluster = args[0]
+	return nil
+}
+
+// pausable is a Cluster or one of its owners.
+type pausable struct {
+	cluster *inventory.Cluster
+	object  client.Object
+	// name is the object's, with its kind.
+	name string
+	// rollouts are those of the owners that its pause covers.
+	rollouts []gate.Rollout
+}
+
+func (a *pausableArguments) find(ctx context.Context, c *management.Connection, now time.Time) (pausable, error) {
+	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: a.cluster})
+	if err != nil {
+		return pausable{}, err
+	}
+	cluster := fleet.Clusters[0]
+	rollouts := cluster.Assess(now)
+	if a.owner == "" {
+		return pausable{cluster, cluster.Cluster, "cluster/" + cluster.Name, rollouts}, nil
+	}
+
+	var all, matching []string
+	var found pausable
+	for i, owner := range cluster.Owners {
+		ref := owner.Ref()
+		name := wording.Owner(ref.Kind, ref.Name)
+		all = append(all, name)
+		if a.owner == ref.Name || strings.EqualFold(a.owner, name) || strings.EqualFold(a.owner, string(ref.Kind)+"/"+ref.Name) {
+			matching, found = append(matching, name), pausable{cluster, objectOf(owner), name, rollouts[i : i+1]}
+		}
+	}
+	switch len(matching) {
+	case 0:
+		return pausable{}, fmt.Errorf("no owner %q in Cluster %s, which has %s", a.owner, cluster.Name, wording.Some(all))
+	case 1:
+		return found, nil
+	default:
+		return pausable{}, fmt.Errorf("%q is ambiguous: say %s", a.owner, strings.Join(matching, " or "))
+	}
+}
+
+func objectOf(owner inventory.Owner) client.Object {
+	switch {
+	case owner.ControlPlane != nil:
+		return owner.ControlPlane
+	case owner.Deployment != nil:
+		return owner.Deployment
+	default:
+		return owner.Sets[0]
+	}
+}
+
+// owners names the covered owners that match.
+func (p pausable) owners(match func(gate.Rollout) bool) []string {
+	var names []string
+	for _, r := range p.rollouts {
+		if match(r) {
+			names = append(names, wording.Owner(r.Owner.Kind, r.Owner.Name))
+		}
+	}
+	return names
+}
+
+func pauseOf(object client.Object) (reason string, paused bool) {
+	reason, paused = object.GetAnnotations()[v1alpha1.PausedAnnotation]
+	return reason, paused
+}

@@ -1,0 +1,44 @@
+package management
+
+import (
+	"context"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/reference"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// component names the plugin in Events and managed fields.
+const component = "kubectl-rollout-gate"
+
+// User returns who the API server takes the user for. It is empty if the API server doesn't tell.
+func (c *Connection) User(ctx context.Context) string {
+	review := &authenticationv1.SelfSubjectReview{}
+	if c.Create(ctx, review) != nil {
+		return ""
+	}
+	return review.Status.UserInfo.Username
+}
+
+// Record leaves an Event on an object. An EventRecorder would send it after the plugin has exited.
+func (c *Connection) Record(ctx context.Context, object client.Object, reason, message string, now time.Time) error {
+	ref, err := reference.GetReference(c.Scheme(), object)
+	if err != nil {
+		return err
+	}
+	return c.Create(ctx, &corev1.Event{
+		ObjectMeta:          metav1.ObjectMeta{Namespace: object.GetNamespace(), GenerateName: object.GetName() + "-"},
+		InvolvedObject:      *ref,
+		Type:                corev1.EventTypeNormal,
+		Reason:              reason,
+		Message:             message,
+		Source:              corev1.EventSource{Component: component},
+		ReportingController: component,
+		FirstTimestamp:      metav1.NewTime(now),
+		LastTimestamp:       metav1.NewTime(now),
+		Count:               1,
+	})
+}
