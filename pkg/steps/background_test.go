@@ -1,0 +1,120 @@
+package steps
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// slowScene runs one slow check, which the test answers by hand.
+type slowScene struct {
+	*scene
+	answers chan result
+	woken   chan client.ObjectKey
+}
+
+func newSlowScene(t *testing.T, step string) *slowScene {
+	s := &slowScene{scene: newScene(t, "afterCreate: ["+step+"]"), answers: make(chan result), woken: make(chan client.ObjectKey, 8)}
+	s.target.Memory = &Memory{}
+	s.engine.Background = NewBackground(t.Context(), s.clock, 1, func(cluster client.ObjectKey) { s.woken <- cluster })
+	return s
+}
+
+func (s *slowScene) poll(machine types.UID, want string) result {
+	s.t.Helper()
+	r := &run{Target: s.target, engine: s.engine, step: s.list()[0], now: s.clock.Now(), record: &record{}}
+	r.Machine = r.Machine.DeepCopy()
+	r.Machine.UID = machine
+	res := r.poll(s.t.Context(), 10*time.Second, func(ctx context.Context) result {
+		select {
+		case res := <-s.answers:
+			return res
+		case <-ctx.Done():
+			return result{}
+		}
+	})
+	if got := string(res.status) + " " + res.why; got != want {
+		s.t.Fatalf("got %q, want %q", got, want)
+	}
+	return res
+}
+
+func (s *slowScene) answer(res result) {
+	s.t.Helper()
+	select {
+	case s.answers <- res:
+		<-s.woken
+	case <-time.After(time.Minute):
+		s.t.Fatal("no check is under way")
+	}
+}
+
+func (s *slowScene) wantUnderWay(want int) {
+	s.t.Helper()
+	got := 0
+	s.engine.Background.mu.Lock()
+	defer s.engine.Background.mu.Unlock()
+	for _, n := range s.engine.Background.running {
+		got += n
+	}
+	if got != want {
+		s.t.Fatalf("%d checks are under way, not %d", got, want)
+	}
+}
+
+func TestASlowLookKeepsItsResultOnlyWhileThatIsFresh(t *testing.T) {
+	for name, outdate := range map[string]func(*slowScene){
+		"nothing asked for a while": func(s *slowScene) { s.clock.Step(time.Minute) },
+		"the gate changed":          func(s *slowScene) { s.gates[0].Generation++ },
+		"an action was done":        func(s *slowScene) { s.target.Memory.set("other", record{Done: s.clock.Now()}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSlowScene(t, cniStep)
+			s.poll("m", "Unknown checking")
+			s.answer(holds())
+			s.clock.Step(s.poll("m", "True ").again)
+			s.wantUnderWay(0)
+			s.poll("m", "True ")
+			s.answer(holds())
+
+			outdate(s)
+			s.poll("m", "Unknown checking")
+			s.answer(failed("no"))
+			s.poll("m", "False no")
+		})
+	}
+}
+
+func TestASlowActionBacksOffAndIsNotRepeatedOnceItHolds(t *testing.T) {
+	s := newSlowScene(t, okStep)
+	s.poll("m", "Unknown checking")
+	for _, want := range []time.Duration{10, 20, 40, 60, 60} {
+		s.answer(failed("busy"))
+		if got := s.poll("m", "False busy").again; got != want*time.Second {
+			t.Fatalf("it waits %s, not %ds", got, want)
+		}
+		s.clock.Step(want * time.Second)
+		s.poll("m", "False busy")
+	}
+	s.answer(holds())
+	s.clock.Step(10 * time.Minute)
+	s.poll("m", "True ")
+	s.wantUnderWay(0)
+}
+
+func TestASlowStepQueuesItsOwnChecksAndNoOtherClusters(t *testing.T) {
+	s := newSlowScene(t, cniStep)
+	s.poll("a", "Unknown checking")
+	s.poll("b", "Unknown checking")
+	s.wantUnderWay(1)
+	s.answer(holds())
+	s.poll("b", "Unknown checking")
+	s.wantUnderWay(1)
+
+	s.target.Cluster.Name = "other"
+	s.poll("c", "Unknown checking")
+	s.wantUnderWay(2)
+}

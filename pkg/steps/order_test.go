@@ -1,0 +1,136 @@
+package steps
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+func TestStepsAreListedDefaultsFirst(t *testing.T) {
+	for name, c := range map[string]struct{ g, h, want string }{
+		"an empty gate":           {g: "defaultSteps: ''", want: "default-daemons@g default-csi@g default-resources@g"},
+		"a kind that it lists":    {g: "defaultSteps: Enabled, afterCreate: [" + cniStep + "]", want: "default-csi@g default-resources@g cni@g"},
+		"disabled":                {g: "defaultSteps: Disabled", want: ""},
+		"two gates share them":    {g: "defaultSteps: Enabled, mode: Audit", h: "defaultSteps: Enabled, afterCreate: [" + cniStep + "]", want: "default-daemons@g? default-csi@h default-resources@h cni@h"},
+		"a name that is in both":  {g: "beforeDelete: [" + okStep + "]", h: "afterCreate: [" + okStep + ", " + cniStep + "]", want: "h/ok@h cni@h g/ok@g"},
+		"a step that only audits": {g: "afterCreate: [{name: a, mode: Audit, csi: {}}]", want: "a@g?"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, c.g)
+			s.addGate("h", c.h)
+			var got []string
+			for _, step := range s.list() {
+				got = append(got, step.Name+"@"+step.Gate.Name+map[bool]string{false: "?"}[step.Counts])
+			}
+			if strings.Join(got, " ") != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestWhichFailuresCount(t *testing.T) {
+	const (
+		fails      = "{name: bad, cel: {expression: 'false', message: fails}}"
+		audits     = "{name: bad, mode: Audit, cel: {expression: 'false', message: fails}}"
+		alsoFails  = "{name: worse, cel: {expression: 'false', message: fails}}"
+		auditsOnly = "mode: Audit, "
+	)
+	list := func(steps ...string) string { return "afterCreate: [" + strings.Join(steps, ", ") + "]" }
+	for name, c := range map[string]struct {
+		gates  []string
+		want   string
+		lifted bool
+	}{
+		"no steps":                          {[]string{""}, "True Passed ", false},
+		"the first failure stops the rest":  {[]string{list(fails, openStep, alsoFails)}, "False StepFailed bad: fails", false},
+		"and those of later gates":          {[]string{list(fails), list(openStep)}, "False StepFailed bad: fails", false},
+		"an auditing step stops nothing":    {[]string{list(audits, openStep)}, "True AuditFailed bad: fails", true},
+		"and hides no failure":              {[]string{list(audits, alsoFails)}, "False StepFailed worse: fails", false},
+		"an auditing gate alone":            {[]string{auditsOnly + list(fails, openStep)}, "False StepFailed bad: fails", false},
+		"beside another it stops its own":   {[]string{auditsOnly + list(fails, openStep), ""}, "True AuditFailed bad: fails", false},
+		"but not the enforcing one's steps": {[]string{auditsOnly + list(fails), list(openStep)}, "True AuditFailed bad: fails", true},
+		"an invalid step never passes":      {[]string{list("{name: a}")}, "Unknown StepUnknown a: gate g is invalid: afterCreate[a]: Required value: a step needs a kind, such as daemonSets", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, c.gates[0])
+			for _, spec := range c.gates[1:] {
+				s.addGate("h", spec)
+			}
+			s.taint("closed")
+			s.run(AfterCreate)
+			v := s.run(AfterCreate).Verdict
+			if got := fmt.Sprint(v.Status, " ", v.Reason, " ", v.Message); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+			if lifted := len(s.node().Spec.Taints) == 0; lifted != c.lifted {
+				t.Errorf("lifted is %t", lifted)
+			}
+		})
+	}
+}
+
+func TestNoNodeNeverPasses(t *testing.T) {
+	s := newScene(t, "")
+	s.target.Machine.Status.NodeRef.Name = ""
+	if v := s.want("Unknown the Machine has no Node yet").Verdict; v.Reason != v1alpha1.WaitingForNodeReason {
+		t.Errorf("the reason is %s", v.Reason)
+	}
+	s.addGate("h", "afterCreate: ["+openStep+"]")
+	s.target.Machine.Status.NodeRef.Name = "gone"
+	s.want("Unknown open: the Node gone doesn't exist")
+}
+
+func TestTextFromAClusterCannotDriveTheTerminal(t *testing.T) {
+	pod := daemonPod("cni", "new", false)
+	pod.Status.ContainerStatuses[0].State.Waiting.Reason = "a\x1b[2J\r\nb\u202e\u009b" + strings.Repeat("é", 1000)
+	s := newScene(t, "afterCreate: ["+cniStep+"]", daemon("cni"), pod)
+	if message := s.want("False cni: sys/cni is not Ready (a[2J béé…").Verdict.Message; len([]rune(message)) != maxMessage {
+		t.Errorf("the message has %d characters", len([]rune(message)))
+	}
+}
+
+func TestAStepReadsOnlySecretsThatAreOptedIn(t *testing.T) {
+	optedIn := map[string]string{v1alpha1.CredentialsLabel: "true"}
+	s := newScene(t, "afterCreate: ["+okStep+"]",
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "token", Labels: optedIn}},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "prod-kubeconfig"}},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "theirs", Labels: optedIn}})
+	r := &run{engine: s.engine, step: s.list()[0]}
+	for name, want := range map[string]bool{"token": true, "prod-kubeconfig": false, "theirs": false} {
+		if _, err := r.secret(t.Context(), name); (err == nil) != want {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestBadStepsAreRefused(t *testing.T) {
+	for spec, want := range map[string]string{
+		`afterCreate: [{name: a}]`:                                                   "spec.afterCreate[0]: Required value: a step needs a kind",
+		`afterCreate: [{name: a, csi: {}, approval: {}}]`:                            `spec.afterCreate[0]: Invalid value: "approval, csi": a step has exactly one kind`,
+		`afterCreate: [{name: a, csi: {}}], beforeDelete: [{name: a, approval: {}}]`: `spec.beforeDelete[0].name: Duplicate value: "a"`,
+		`afterCreate: [{name: default-csi, csi: {}}]`:                                "is the name of a default step",
+		`beforeDelete: [{name: a, daemonSets: {}}]`:                                  "spec.beforeDelete[0].daemonSets: Forbidden: means nothing in beforeDelete",
+		`afterCreate: [{name: a, validFor: 1h, csi: {}}]`:                            "spec.afterCreate[0].validFor: Forbidden: this step only looks",
+		`afterCreate: [{name: a, validFor: 0s, approval: {}}]`:                       `validFor: Invalid value: "0s": must be above zero`,
+		`afterCreate: [{name: a, daemonSets: {names: [x/y], except: [x/y]}}]`:        "is also in names",
+		`afterCreate: [{name: a, daemonSets: {selector: {matchLabels: {"!": b}}}}]`:  "daemonSets.selector.matchLabels: Invalid value",
+		`afterCreate: [{name: a, csi: {drivers: [x], except: [z]}}]`:                 "csi.except: Forbidden",
+		`afterCreate: [{name: a, resources: {atLeast: {cpu: 0}}}]`:                   `resources.atLeast[cpu]: Invalid value: "0": must be above zero`,
+		`afterCreate: [{name: a, node: {}}]`:                                         "node: Required value",
+		`afterCreate: [{name: a, removeTaints: {keys: ["k:NoSchedule"]}}]`:           "removeTaints.keys[0]: Invalid value",
+		`afterCreate: [{name: a, cel: {expression: "1 + 1"}}]`:                       "must give a bool, not int",
+		`afterCreate: [{name: a, cel: {expression: "node."}}]`:                       "Syntax error",
+	} {
+		errs := Validate(specFrom(t, spec), field.NewPath("spec"))
+		if len(errs) != 1 || !strings.Contains(errs[0].Error(), want) {
+			t.Errorf("%s: got %v, want %s", spec, errs, want)
+		}
+	}
+}
