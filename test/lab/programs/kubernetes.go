@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// BuildEnv, when not empty, has Kubernetes' programs built with Go even where they could be had faster.
+// BuildEnv names the variable that, when not empty, has Kubernetes' programs built with Go in any case.
 const BuildEnv = "ROLLOUT_GATE_LAB_BUILD_KUBERNETES"
 
 const condaVersion = "1.34.3"
