@@ -53,11 +53,10 @@ func machineArgument(args []string) (string, error) {
 	return name, nil
 }
 
-// act is a change to an object's annotations, and the words for it.
+// act is a change to an object, and the words for it.
 type act struct {
 	object client.Object
-	// annotations are set, or removed where they are nil.
-	annotations map[string]*string
+	patch  client.Patch
 	// done is the line for the user, such as "cluster/prod paused".
 	done string
 	// event is the Event's reason, and summary the start of its message.
@@ -67,7 +66,7 @@ type act struct {
 // do makes the change, says so, and leaves an Event.
 func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) error {
 	if o.dryRun != dryRunClient {
-		if err := annotate(ctx, o.dryRun.writer(c), a.object, a.annotations); err != nil {
+		if err := o.dryRun.writer(c).Patch(ctx, a.object, a.patch); err != nil {
 			return err
 		}
 	}
@@ -90,15 +89,13 @@ func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) er
 	return nil
 }
 
-// annotate changes nothing else, so it needs no lock. The UID keeps it off a new object of the same name.
-func annotate(ctx context.Context, c client.Writer, object client.Object, annotations map[string]*string) error {
+// annotating returns a patch that sets an annotation, or with nil removes it. It changes
+// nothing else, so it needs no lock. The UID keeps it off a new object of the same name.
+func annotating(object client.Object, key string, value *string) client.Patch {
 	type metadata struct {
 		UID         types.UID          `json:"uid"`
 		Annotations map[string]*string `json:"annotations"`
 	}
-	patch, err := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), annotations}})
-	if err != nil {
-		return err
-	}
-	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
+	patch, _ := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), map[string]*string{key: value}}}) // Strings always encode.
+	return client.RawPatch(types.MergePatchType, patch)
 }

@@ -70,11 +70,11 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 	// This is the way out in an emergency, so it must work for whoever may edit the Machine, even with nothing else readable.
 	rollout, m, unread := c.RolloutOf(ctx, machine, o.Clock.Now())
 	if err := o.do(ctx, c, act{
-		object:      machine,
-		annotations: map[string]*string{v1alpha1.OverrideAnnotation: &o.reason},
-		done:        name + " overridden",
-		event:       "GateOverridden",
-		summary:     "Exempted from every gate",
+		object:  machine,
+		patch:   annotating(machine, v1alpha1.OverrideAnnotation, &o.reason),
+		done:    name + " overridden",
+		event:   "GateOverridden",
+		summary: "Exempted from every gate",
 	}); err != nil {
 		return err
 	}

@@ -54,11 +54,11 @@ func (o *pauseOptions) run(ctx context.Context, c *management.Connection) error 
 	if reason, paused := pauseOf(target.object); paused && (o.reason == "" || o.reason == reason) {
 		o.say(fmt.Sprintf("%s is already paused%s", target.name, because(reason)))
 	} else if err := o.do(ctx, c, act{
-		object:      target.object,
-		annotations: map[string]*string{v1alpha1.PausedAnnotation: &o.reason},
-		done:        target.name + " paused",
-		event:       "RolloutPaused",
-		summary:     "Paused",
+		object:  target.object,
+		patch:   annotating(target.object, v1alpha1.PausedAnnotation, &o.reason),
+		done:    target.name + " paused",
+		event:   "RolloutPaused",
+		summary: "Paused",
 	}); err != nil {
 		return err
 	}

@@ -52,11 +52,11 @@ func (o *resumeOptions) run(ctx context.Context, c *management.Connection) error
 	if _, paused := pauseOf(target.object); !paused {
 		o.say(target.name + " has no pause of its own")
 	} else if err := o.do(ctx, c, act{
-		object:      target.object,
-		annotations: map[string]*string{v1alpha1.PausedAnnotation: nil},
-		done:        target.name + " resumed",
-		event:       "RolloutResumed",
-		summary:     "Resumed",
+		object:  target.object,
+		patch:   annotating(target.object, v1alpha1.PausedAnnotation, nil),
+		done:    target.name + " resumed",
+		event:   "RolloutResumed",
+		summary: "Resumed",
 	}); err != nil {
 		return err
 	}

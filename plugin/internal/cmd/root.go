@@ -85,7 +85,7 @@ func newRoot(env Environment) *cobra.Command {
 	root.PersistentFlags().Lookup("request-timeout").Usage = "How long to wait for each request, such as 10s or 2m; 0 means 30s"
 	root.SetUsageTemplate(usageTemplate)
 	addGroup(root, "Looking and labelling:", newStatus(p), newLabel(p))
-	addGroup(root, "Acting on a hold:", newPause(p), newResume(p), newOverride(p))
+	addGroup(root, "Acting on a hold:", newPause(p), newResume(p), newApprove(p), newRetry(p), newOverride(p))
 	root.AddCommand(newOptions())
 	return root
 }

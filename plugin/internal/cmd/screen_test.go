@@ -66,7 +66,7 @@ func TestScreenFits100Columns(t *testing.T) {
 }
 
 func TestHelpFits100ColumnsAndHasExamples(t *testing.T) {
-	for _, command := range []string{"", "status", "label", "pause", "resume", "override"} {
+	for _, command := range []string{"", "status", "label", "pause", "resume", "approve", "retry", "override"} {
 		help := newWorld(t).run(command + " --help").Stdout
 		if !strings.Contains(help, "Examples:\n  # ") || !strings.Contains(help, "Usage:\n  kubectl rollout-gate "+command) {
 			t.Errorf("no usage or example in\n%s", help)

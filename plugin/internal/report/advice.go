@@ -27,6 +27,15 @@ func (a *adviser) add(message string, command ...string) {
 	a.advice = append(a.advice, Advice{Message: message, Command: command})
 }
 
+func (a *adviser) addForStep(m Machine, step *Step) {
+	switch {
+	case step.awaitsApproval():
+		a.add("To approve a Machine for the step "+step.Name+":", "approve", m.Name, "--step", step.Name)
+	case step.needsRetry():
+		a.add("To begin the step "+step.Name+" again for a Machine:", "retry", m.Name, "--step", step.Name)
+	}
+}
+
 // adviceFor puts what mends a hold before what gets round it.
 func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advice {
 	a := adviser{flags: slices.Concat([]string{"-n", c.Namespace}, flags), advice: []Advice{}}
@@ -39,13 +48,18 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 		}
 	}
 	for _, o := range c.Owners {
+		for _, m := range o.Machines {
+			a.addForStep(m, m.awaitedStep())
+		}
+	}
+	for _, o := range c.Owners {
 		if o.Mode == v1alpha1.ModeEnforce && o.Phase != v1alpha1.PhaseIdle && slices.ContainsFunc(o.Machines, broken) {
 			a.add("Mend the new Nodes, change the template again or roll it back: the rollout then goes on by itself.")
 		}
 	}
 	// Only a Machine whose deletion was asked for goes when it is overridden.
 	for _, o := range c.Owners {
-		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) {
+		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) && !o.Machines[i].Deletion.Step.awaitsApproval() {
 			a.add("To let one Machine go anyway:", "override", o.Machines[i].Name, "--reason", ReasonPlaceholder)
 		}
 	}
@@ -61,5 +75,17 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 
 // Held reports whether the Machine's deletion was asked for and would still be denied.
 func (m Machine) Held() bool { return m.Deletion != nil && m.Deletion.State == v1alpha1.RequestHeld }
+
+// awaitedStep is the step that keeps the Machine from going or from passing, or nil.
+func (m Machine) awaitedStep() *Step {
+	switch {
+	case m.Held():
+		return m.Deletion.Step
+	case m.Outdated:
+		return nil
+	default:
+		return m.Step
+	}
+}
 
 func broken(m Machine) bool { return !m.Outdated && (m.State == Failing || m.State == Unhealthy) }

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
 // Input is all that a Report is made from.
@@ -81,7 +81,7 @@ func modeOf(enforcing bool) v1alpha1.Mode {
 }
 
 func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
-	status := r.Review().Status
+	status, list := r.Review().Status, steps.List(r.AllGates)
 	o := Owner{
 		Kind:                r.Owner.Kind,
 		Name:                r.Owner.Name,
@@ -95,6 +95,7 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 		Serving:             int(ptr.Deref(status.Serving, 0)),
 		Floor:               status.Floor,
 		Window:              closedWindow(r.Policy, now),
+		OldNodes:            likeOldNodes(r.Record.Spec.OldNodes, list),
 		Machines:            []Machine{},
 	}
 	for _, name := range []string{v1alpha1.RollingOutCondition, v1alpha1.HeldCondition, v1alpha1.StalledCondition} {
@@ -121,7 +122,7 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 	}
 
 	for _, m := range r.Owner.Machines {
-		machine := machineOf(r, m)
+		machine := machineOf(r, m, list)
 		machine.Labelled = model.GenerationOf(objects.Machine(m.Name)) != 0
 		o.Machines = append(o.Machines, machine)
 		if m.Outdated {
@@ -150,7 +151,7 @@ func closedWindow(p policy.Policy, now time.Time) *ClosedWindow {
 	return closed
 }
 
-func machineOf(r gate.Rollout, m model.Machine) Machine {
+func machineOf(r gate.Rollout, m model.Machine, list []steps.Step) Machine {
 	machine := Machine{
 		Name:            m.Name,
 		Node:            m.Node,
@@ -175,9 +176,12 @@ func machineOf(r gate.Rollout, m model.Machine) Machine {
 		machine.Message = gate.Obstacle(m)
 	}
 	if m.Healthy() && machine.Message != "" {
-		machine.Step = stepOf(m.Verdict)
+		machine.Step = stepOf(m.Verdict, list)
 	}
-	machine.Deletion = deletionOf(r, m)
+	if machine.State == Failing && machine.Step.waits() {
+		machine.State = Waiting
+	}
+	machine.Deletion = deletionOf(r, m, list)
 	return machine
 }
 
@@ -198,7 +202,7 @@ func stateOf(r gate.Rollout, m model.Machine) MachineState {
 	}
 }
 
-func deletionOf(r gate.Rollout, m model.Machine) *Deletion {
+func deletionOf(r gate.Rollout, m model.Machine, list []steps.Step) *Deletion {
 	request, ok := r.Request(m)
 	if !ok {
 		return nil
@@ -209,17 +213,8 @@ func deletionOf(r gate.Rollout, m model.Machine) *Deletion {
 	case d.Allowed():
 		return &Deletion{State: v1alpha1.RequestReleased}
 	case d.Reason == gate.BeforeDelete:
-		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why, Step: stepOf(model.VerdictOf(request.BeforeDelete))}
+		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why, Step: stepOf(model.VerdictOf(request.BeforeDelete), list)}
 	default:
 		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why}
 	}
-}
-
-// stepOf returns the step that a verdict names. Its message is "<step>: <why>".
-func stepOf(v model.Verdict) string {
-	step, _, found := strings.Cut(v.Message, ": ")
-	if !found || strings.Contains(step, " ") {
-		return ""
-	}
-	return step
 }

@@ -89,6 +89,8 @@ type Owner struct {
 	Window *ClosedWindow `json:"closedWindow,omitempty"`
 	// Audit is nil while auditing gates and steps would have held nothing.
 	Audit *Audit `json:"audit,omitempty"`
+	// OldNodes is nil outside a rollout, and if no step asks for anything "like the old Nodes".
+	OldNodes *OldNodes `json:"likeOldNodes,omitempty"`
 
 	// Machines are by generation, newest first, then by age.
 	Machines []Machine `json:"machines"`
@@ -116,6 +118,13 @@ type Audit struct {
 	Message string `json:"message"`
 }
 
+// OldNodes is what new Nodes must have because it worked on most of the old ones.
+type OldNodes struct {
+	DaemonSets []string `json:"daemonSets"`
+	CSIDrivers []string `json:"csiDrivers"`
+	Resources  []string `json:"resources"`
+}
+
 // Machine is how one Machine stands.
 type Machine struct {
 	Name    string      `json:"name"`
@@ -135,7 +144,7 @@ type Machine struct {
 	Message string `json:"message,omitempty"`
 	// Step is the afterCreate step that doesn't hold. A Machine may serve all the same: an
 	// incumbent isn't held to the steps, and no Machine is held to one that audits.
-	Step string `json:"step,omitempty"`
+	Step *Step `json:"step,omitempty"`
 
 	// Deletion is set when its deletion was asked for and denied.
 	Deletion *Deletion `json:"deletion,omitempty"`
@@ -158,6 +167,8 @@ const (
 	Unhealthy MachineState = "Unhealthy"
 	// Checking is a healthy replacement whose steps haven't run, or can't be checked.
 	Checking MachineState = "Checking"
+	// Waiting is a healthy replacement that is soaking, or awaits an approval.
+	Waiting MachineState = "Waiting"
 	// Failing is a healthy replacement for which a step doesn't hold.
 	Failing MachineState = "Failing"
 	// Deleting is being deleted, or its deletion was just admitted.
@@ -171,7 +182,20 @@ type Deletion struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Step is the beforeDelete step that doesn't hold.
-	Step string `json:"step,omitempty"`
+	Step *Step `json:"step,omitempty"`
+}
+
+// Step is a step that doesn't hold.
+type Step struct {
+	// Name is what approve and retry take.
+	Name string `json:"name"`
+	// Kind is the field of the gate that says what it does, such as daemonSets.
+	Kind string `json:"kind"`
+	// Acts is false for a step that only looks, and so needs no retry.
+	Acts bool `json:"acts"`
+
+	// failed is false if it only audits, or can't be checked.
+	failed bool
 }
 
 // Notice is something to know about a Cluster that its owners' numbers don't show.

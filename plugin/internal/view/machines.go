@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -123,7 +124,9 @@ func fold(machines []report.Machine) []report.Machine {
 
 // withoutCause keeps of a step's message only the step. The cause may differ on every Node.
 func withoutCause(m report.Machine) report.Machine {
-	m.Message = cmp.Or(m.Step, m.Message)
+	if m.Step != nil {
+		m.Message = m.Step.Name
+	}
 	return m
 }
 
@@ -138,14 +141,18 @@ func calm(m report.Machine) int {
 	}
 }
 
+// approveHint is the command in an approval step's verdict. The advice gives it where it can be pasted.
+var approveHint = regexp.MustCompile(`; run: kubectl rollout-gate approve \S+ --step \S+ -n [a-z0-9-]+`)
+
 func state(m report.Machine) span {
+	m.Message = approveHint.ReplaceAllString(m.Message, "")
 	var s span
 	switch m.State {
 	case report.Serving:
 		s = plain("serving")
 	case report.Deleting:
 		s = plain("deleting")
-	case report.Starting, report.Checking:
+	case report.Starting, report.Checking, report.Waiting:
 		s = span{"… " + m.Message, terminal.Cyan}
 	case report.Failing, report.Unhealthy:
 		s = span{"✗ " + m.Message, terminal.Red}

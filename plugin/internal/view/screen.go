@@ -95,6 +95,7 @@ func details(o report.Owner) []detail {
 	for _, m := range o.Machines {
 		message = strings.Replace(message, fmt.Sprintf("%s (%s)", m.Name, m.Message), m.Name, 1)
 	}
+	message = approveHint.ReplaceAllString(message, "")
 	var lines []detail
 	switch unreachable := o.Reason == v1alpha1.FloorUnreachableReason; {
 	case message == "" || o.Mode == "" || o.Phase == v1alpha1.PhasePaused && !unreachable:
@@ -123,7 +124,23 @@ func details(o report.Owner) []detail {
 	if o.Audit != nil {
 		lines = append(lines, detail{"Audit", fmt.Sprintf("would have held %s; the last: %s", wording.Count(int(o.Audit.WouldHaveHeld), "deletion"), o.Audit.Message)})
 	}
+	if o.OldNodes != nil {
+		lines = append(lines, detail{"Like the old Nodes", likeOldNodes(*o.OldNodes)})
+	}
 	return lines
+}
+
+func likeOldNodes(old report.OldNodes) string {
+	var parts []string
+	add := func(kind string, names []string) {
+		if len(names) > 0 {
+			parts = append(parts, kind+" "+strings.Join(names, ", "))
+		}
+	}
+	add("DaemonSets", old.DaemonSets)
+	add("CSI drivers", old.CSIDrivers)
+	add("resources", old.Resources)
+	return cmp.Or(strings.Join(parts, "; "), "nothing was found to ask of the new ones")
 }
 
 func phase(o report.Owner) span {

@@ -1,0 +1,71 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+type approveOptions struct{ stepOptions }
+
+func newApprove(p *plugin) *cobra.Command {
+	o := &approveOptions{}
+	o.plugin = p
+	cmd := &cobra.Command{
+		Use:   "approve MACHINE --step NAME",
+		Short: "Approve a Machine for an approval step",
+		Long: long(`
+			Let one Machine through an approval step: a new Machine into service, or an old one out of it.
+			You may approve before the step is reached. The other steps must still hold.`),
+		Example: templates.Examples(`
+			# Approve a new Machine for the step "inspect"
+			kubectl rollout-gate approve prod-cp-x7k2p --step inspect -n fleet --reason "burn-in passed"`),
+		Args: arguments(o.complete),
+		RunE: p.connected(o.run),
+	}
+	cmd.Flags().StringVar(&o.step, "step", "", "The approval step, as status names it (required)")
+	o.addTo(cmd, "Why, for the annotation and the Event")
+	return cmd
+}
+
+func (o *approveOptions) run(ctx context.Context, c *management.Connection) error {
+	return o.withSteps(ctx, c, func(machine *clusterv1.Machine, list []steps.Step) error {
+		if o.step == "" {
+			return fmt.Errorf("say which step with --step; approval steps of this Machine: %s", wording.Some(approvals(list)))
+		}
+		before := machine.DeepCopy()
+		step, err := steps.Approve(list, machine, o.step, o.reason)
+		if err != nil {
+			return err
+		}
+		if len(machine.Annotations) == len(before.Annotations) {
+			o.say(fmt.Sprintf("machine/%s is already approved for %s", machine.Name, step.Name))
+			return nil
+		}
+		return o.do(ctx, c, act{
+			object:  machine,
+			patch:   client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
+			done:    fmt.Sprintf("machine/%s approved for %s", machine.Name, step.Name),
+			event:   "StepApproved",
+			summary: fmt.Sprintf("Step %s approved", step.Name),
+		})
+	})
+}
+
+func approvals(list []steps.Step) []string {
+	var names []string
+	for _, step := range list {
+		if step.Spec.Approval != nil {
+			names = append(names, step.Name)
+		}
+	}
+	return names
+}
