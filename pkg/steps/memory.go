@@ -78,14 +78,16 @@ func (m *Memory) Store(object metav1.Object) {
 	object.SetAnnotations(annotations)
 }
 
-// Meet notes for each gate that is new to the Machine which of the two came first, and forgets other gates.
+// Meet notes for each gate that is new to the Machine which of the two came first.
 func (m *Memory) Meet(created time.Time, gates []*v1alpha1.RolloutGate) {
-	older := map[string]bool{}
-	for _, gate := range gates {
-		was, met := m.Older[gate.Name]
-		older[gate.Name] = was || !met && created.Before(gate.CreationTimestamp.Time)
+	if m.Older == nil {
+		m.Older = map[string]bool{}
 	}
-	m.Older = older
+	for _, gate := range gates {
+		if _, met := m.Older[gate.Name]; !met {
+			m.Older[gate.Name] = created.Before(gate.CreationTimestamp.Time)
+		}
+	}
 }
 
 // Proven reports whether the Machine has passed, or was at work before a gate came.

@@ -20,7 +20,7 @@ type Step struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$`
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$`
 	ValidFor *metav1.Duration `json:"validFor,omitempty"`
 
 	// daemonSets holds when each DaemonSet that should run on the Node has a Ready Pod there.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,7 +45,7 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 		Leaving:  o.leaving,
 	}}
 	switch {
-	case c.stale():
+	case c.stale(), m.Moving:
 		return nil
 	case !o.rollout.AllGates.Selected() && o.rollout.Owner.CAPIPaused && m.Verdict.Result == model.Unchecked:
 		return nil // In a move, the gate may arrive after its Machines.
@@ -132,9 +131,7 @@ func (c *machineCheck) letGo(ctx context.Context) error {
 	c.tidy(ctx, nil)
 	c.labelNode(ctx)
 	*memory = steps.Memory{Steps: memory.Steps, Labelled: memory.Labelled}
-	maps.DeleteFunc(c.target.Machine.Annotations, func(key, _ string) bool {
-		return key == v1alpha1.AutoscalerRemovingAnnotation || strings.HasPrefix(key, v1alpha1.ApprovedAnnotationPrefix)
-	})
+	delete(c.target.Machine.Annotations, v1alpha1.AutoscalerRemovingAnnotation)
 	if err := c.storeAnnotations(ctx); err != nil {
 		return err
 	}

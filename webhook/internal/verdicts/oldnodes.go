@@ -15,15 +15,16 @@ import (
 // rememberOldNodes keeps in the record, for as long as a rollout runs, what worked on its incumbents.
 func (o *ownerCheck) rememberOldNodes(ctx context.Context) error {
 	owner := o.rollout.Owner
-	// Machines that were just moved have no status, so they show neither their Nodes nor the rollout.
+	// Machines that were just moved have no status, so they show neither their Nodes nor the
+	// rollout, and their gates may have yet to arrive.
 	arriving := owner.CAPIPaused || slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Unjudged })
-	if o.owner.Record == nil || arriving && !o.inRollout {
+	if o.owner.Record == nil {
 		return nil
 	}
 	spec := *o.owner.Record.Spec.DeepCopy()
 	switch {
 	case !o.inRollout || !slices.ContainsFunc(o.steps, steps.Step.LikeOldNodes):
-		if spec.OldNodes == nil {
+		if spec.OldNodes == nil || arriving {
 			return nil
 		}
 		spec.OldNodes = nil

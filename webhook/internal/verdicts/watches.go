@@ -102,8 +102,7 @@ func (w watcher) Watch(c cache.Cache) error {
 		return err
 	}
 	if _, ok := w.object.(*corev1.Pod); ok {
-		byNode := func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }
-		if err := c.IndexField(w.ctx, w.object, steps.PodNodeField, byNode); err != nil {
+		if err := c.IndexField(w.ctx, w.object, steps.PodNodeField, podNode); err != nil {
 			return err
 		}
 	}
@@ -121,3 +120,5 @@ func (w watcher) changed(item any) {
 		w.watches.wake(w.cluster)
 	}
 }
+
+func podNode(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }
