@@ -85,7 +85,7 @@ func (b *clusterBuilder) controlPlane(replicas int32) *clusterBuilder {
 
 func (b *clusterBuilder) upgrading() *clusterBuilder {
 	kcp := b.owner.(*controlplanev1.KubeadmControlPlane)
-	kcp.Spec.Version, kcp.Status.Version = newVersion, oldVersion
+	kcp.Spec.Version, kcp.Status.Version = newVersion, oldVersion //nolint:staticcheck // Cluster API v1.11 has no status.versions.
 	return b
 }
 

@@ -83,6 +83,10 @@ machine/prod-cp-c labelled generation 3
 			given: given(rolling()), faults: []fault{forbid("get", "DevMachine")}, run: "label prod",
 			err: `no permission: devmachines.infrastructure.cluster.x-k8s.io "prod-cp-a" is forbidden: User "ada" cannot get it`,
 		},
+		"nor where their provider is gone": {
+			given: given(cluster("prod").withoutLabels().controlPlane(1).old("a", func(m *clusterv1.Machine) { m.Spec.InfrastructureRef.Kind = "GoneMachine" }).replacement("")),
+			run:   "label prod", err: `reading what Machine prod-cp-a was made from: no matches for kind "GoneMachine" in group "infrastructure.cluster.x-k8s.io"`,
+		},
 		"a generation that is set stays": {
 			given: given(cluster("prod").withoutLabels().workers("md", 1).old("a", func(m *clusterv1.Machine) {
 				m.Labels[v1alpha1.GenerationLabel] = "7"
@@ -104,18 +108,18 @@ machine/prod-cp-c labelled generation 3
 		},
 		"a Machine changes meanwhile": {
 			given: given(pool()), run: "label prod", stdout: fmt.Sprintf(both, ""), writes: patches("prod-md-a", "prod-md-b"),
-			faults: []fault{before("patch", "prod-md-a", func(w *world) { w.editMachine("prod-md-a", notReady) })},
+			faults: []fault{beforePatchOf("prod-md-a", func(w *world) { w.editMachine("prod-md-a", notReady) })},
 		},
 		"someone numbers a Machine meanwhile": {
 			given: given(pool()), run: "label prod", writes: patches("prod-md-a", "prod-md-b"),
-			faults: []fault{before("patch", "prod-md-a", func(w *world) {
+			faults: []fault{beforePatchOf("prod-md-a", func(w *world) {
 				w.editMachine("prod-md-a", func(m *clusterv1.Machine) { m.Labels[v1alpha1.GenerationLabel] = "4" })
 			})},
 			stdout: "machine/prod-md-a labelled generation 4\nmachine/prod-md-b labelled generation 5\n2 Machines labelled, 0 unchanged.\n",
 		},
 		"a Machine goes meanwhile": {
 			given: given(pool()), run: "label prod", writes: patches("prod-md-b"),
-			faults: []fault{before("patch", "prod-md-a", func(w *world) {
+			faults: []fault{beforePatchOf("prod-md-a", func(w *world) {
 				w.must(w.admin.Delete(w.t.Context(), get(w, "prod-md-a", &clusterv1.Machine{})))
 			})},
 			stdout: "machine/prod-md-b labelled generation 2\n1 Machine labelled, 1 unchanged.\n",
@@ -159,7 +163,7 @@ func TestLabelBesideTheServer(t *testing.T) {
 		},
 		"the server takes that number first": {
 			given: given(stale()), run: "label prod", stdout: labelled(3, 6), then: recorded(6),
-			faults: []fault{before("patch", record, func(w *world) {
+			faults: []fault{beforePatchOf(record, func(w *world) {
 				r := get(w, record, &v1alpha1.MachineRollout{})
 				r.Spec.LastGeneration = 5
 				w.must(w.admin.Update(w.t.Context(), r))

@@ -207,6 +207,10 @@ CLUSTER  OWNER       PHASE        GEN  REPLACED  SERVING  FLOOR  GATES  MESSAGE
 bare     -           -            -    -         -        -      -      it has no owner that a gate could select
 prod     md/prod-md  Progressing  1→2  0/1       1        1      prod   waiting for prod-md-b (it has no Node yet)
 `},
+		"with long names": {given: given(cluster("production-europe-west").gate().workers("general-x7k2p", 0)), run: "status", stdout: `
+CLUSTER                 OWNER                                    PHASE  REPLACED  SERVING  FLOOR
+production-europe-west  md/production-europe-west-general-x7k2p  Idle   -         0        0
+`},
 		"none here":  {given: fleet(), run: "status -n empty", stderr: "No Clusters found in namespace empty. -A looks in every namespace.\n"},
 		"none match": {given: fleet(), run: "status -A -l env=test", stderr: "No Clusters match env=test.\n"},
 	})

@@ -30,7 +30,7 @@ func TestApprove(t *testing.T) {
 	runCases(t, map[string]testCase{
 		"a new Machine that changes meanwhile": {
 			given:  given(withActions().replacement("c")),
-			faults: []fault{before("patch", "prod-md-c", func(w *world) { w.editMachine("prod-md-c", passing) })},
+			faults: []fault{beforePatchOf("prod-md-c", func(w *world) { w.editMachine("prod-md-c", passing) })},
 			run:    "approve prod-md-c --step inspect --reason looks_good", stdout: "machine/prod-md-c approved for inspect\n", writes: wrote("Machine", "prod-md-c"),
 			events: []string{"Machine/prod-md-c StepApproved: Step inspect approved by ada: looks good"}, then: annotations(&clusterv1.Machine{}, "prod-md-c", approved, "looks good"),
 		},
@@ -61,7 +61,7 @@ func TestRetry(t *testing.T) {
 		},
 		"keeping what the server notes meanwhile": {
 			given:  given(withActions().replacement("c", soaking)),
-			faults: []fault{before("patch", "prod-md-c", func(w *world) { w.editMachine("prod-md-c", annotated(v1alpha1.StepsAnnotation, `{"passed":true}`)) })},
+			faults: []fault{beforePatchOf("prod-md-c", func(w *world) { w.editMachine("prod-md-c", annotated(v1alpha1.StepsAnnotation, `{"passed":true}`)) })},
 			run:    "retry prod-md-c --step open", stdout: "machine/prod-md-c will retry open\n",
 			writes: wrote("Machine", "prod-md-c"), events: []string{"Machine/prod-md-c StepRetried: Retry of open asked for by ada"},
 			then: func(w *world) {

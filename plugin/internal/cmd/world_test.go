@@ -76,11 +76,11 @@ func forbid(verbs, kind string) fault {
 	}
 }
 
-// before runs a change once, ahead of the first matching request.
-func before(verb, name string, change func(*world)) fault {
+// beforePatchOf runs a change once, just ahead of the first patch of an object.
+func beforePatchOf(name string, change func(*world)) fault {
 	done := false
 	return func(w *world, r request) error {
-		if !done && r.verb == verb && r.name == name {
+		if !done && r.verb == "patch" && r.name == name {
 			done = true
 			change(w)
 		}

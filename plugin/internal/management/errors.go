@@ -21,7 +21,10 @@ func (c *Connection) Explain(err error) error {
 		return fmt.Errorf("can't reach the API server at %s: %s", c.Host, cause(transport))
 	}
 	status, _ := errors.AsType[*apierrors.StatusError](err)
+	unserved, _ := errors.AsType[*meta.NoKindMatchError](err)
 	switch {
+	case unserved != nil && unserved.GroupKind.Group != clusterv1.GroupVersion.Group:
+		return err // A provider's kind is missing, not Cluster API.
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("can't reach the API server at %s: %s", c.Host, timedOut)
 	case meta.IsNoMatchError(err):

@@ -51,16 +51,13 @@ func (p *page) everyMachine(machines []report.Machine, now time.Time) {
 }
 
 func (p *page) foldedMachines(machines []report.Machine) {
-	const groupColumn = 3
 	rows := [][]span{headings("GEN", "MACHINE", "VERSION", "GROUP", "STATE")}
 	for _, m := range fold(machines) {
 		rows = append(rows, append(headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Version, "-"), m.Group), state(m)))
 	}
 	// With long names the group gives way first, and then the state moves to a line of its own.
 	if terminal.Columns-stateColumn(rows) < leastState {
-		for i := range rows {
-			rows[i] = slices.Delete(rows[i], groupColumn, groupColumn+1)
-		}
+		dropColumn(rows, "GROUP")
 	}
 
 	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1

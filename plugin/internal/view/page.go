@@ -2,6 +2,7 @@
 package view
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
@@ -85,6 +86,13 @@ func columnWidths(rows [][]span) []int {
 		}
 	}
 	return widths
+}
+
+func dropColumn(rows [][]span, heading string) {
+	column := slices.Index(rows[0], plain(heading))
+	for i := range rows {
+		rows[i] = slices.Delete(rows[i], column, column+1)
+	}
 }
 
 // cells writes a row, but for the end of its line. Go's tabwriter would count colours as text.

@@ -13,7 +13,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
-// Table draws a row per owner. No cell but the message is empty or has a space, so awk can read it.
+// Table draws a row per owner.
 func Table(r report.Report, options Options) string {
 	rows := [][]span{headings("NAMESPACE", "CLUSTER", "OWNER", "PHASE", "GEN", "REPLACED", "SERVING", "FLOOR", "GATES", "MESSAGE")}
 	for _, c := range r.Clusters {
@@ -24,12 +24,16 @@ func Table(r report.Report, options Options) string {
 			rows = append(rows, ownerRow(c, o))
 		}
 	}
-	for i := range rows {
-		if !options.Wide {
-			rows[i] = rows[i][:len(rows[i])-1]
-		}
-		if !options.Namespaces {
-			rows[i] = rows[i][1:]
+	if !options.Namespaces {
+		dropColumn(rows, "NAMESPACE")
+	}
+	if !options.Wide {
+		dropColumn(rows, "MESSAGE")
+		// Names are never cut, since commands take them. With long ones, these give way.
+		for _, heading := range []string{"GEN", "GATES", "FLOOR"} {
+			if tableWidth(rows) > terminal.Columns {
+				dropColumn(rows, heading)
+			}
 		}
 	}
 
@@ -40,6 +44,14 @@ func Table(r report.Report, options Options) string {
 		p.newline()
 	}
 	return p.out.String()
+}
+
+func tableWidth(rows [][]span) int {
+	total := -gap
+	for _, width := range columnWidths(rows) {
+		total += width + gap
+	}
+	return total
 }
 
 func ownerRow(c report.Cluster, o report.Owner) []span {
