@@ -39,9 +39,9 @@ func (s *scene) wantTaints(want ...string) {
 	}
 }
 
-func (s *scene) approve(step string) {
+func (s *scene) approve() {
 	s.t.Helper()
-	_, err := Approve(s.list(), s.target.Machine, step, "fine")
+	_, err := Approve(s.list(), s.target.Machine, "ok", "fine")
 	s.must(err)
 }
 
@@ -150,7 +150,7 @@ func TestTheNodeIsLabelledWhileAStepWaitsForAnAgent(t *testing.T) {
 	s.wantNodeLabels(waiting)
 
 	s.put(daemonPod("cni", "new", true))
-	s.approve("ok")
+	s.approve()
 	s.want("True")
 	s.wantIn(BeforeDelete, "False empty:…")
 	s.wantNodeLabels(map[string]string{"waiting.rollout-gate.io/empty": "beforeDelete"})
@@ -170,13 +170,13 @@ func TestAnApprovalIsNeededAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "afterCreate: [{name: ok, validFor: 1h, approval: {}}]")
-			s.approve("ok")
+			s.approve()
 			s.want("True")
 			s.clock.Step(59 * time.Minute)
 			s.want("True")
 			end(s)
 			s.want(unsigned)
-			s.approve("ok")
+			s.approve()
 			s.want("True")
 		})
 	}
@@ -218,7 +218,7 @@ func TestWhatAStepMadeGoesOnceItIsDone(t *testing.T) {
 	memory.set(s.list()[0].key(), record{Made: made{APIVersion: "v1", Kind: "ConfigMap", Namespace: "sys", Name: "thing"}})
 	memory.Store(s.target.Machine)
 
-	s.approve("ok")
+	s.approve()
 	if s.want("True"); !exists() {
 		t.Fatal("it was deleted before the step was written down as done")
 	}

@@ -17,6 +17,8 @@ const (
 	maxBackoff = time.Minute
 	// staleAfter is how long past its time a result still stands while the next one is fetched.
 	staleAfter = 10 * time.Second
+	// maxQueued is the same for a check that waits its turn, as many may in a large Cluster.
+	maxQueued = time.Minute
 	// forgetAfter is how long a result is kept that nothing asks for.
 	forgetAfter = time.Hour
 )
@@ -42,6 +44,14 @@ type poll struct {
 	due     time.Time
 	backoff time.Duration
 	running bool
+	// queued is true while it is due, and waits for the step's other checks.
+	queued bool
+}
+
+// stale reports whether the last result is too old to stand while the next one is fetched.
+func (p *poll) stale(now time.Time) bool {
+	late := now.Sub(p.due)
+	return !p.running && (late > maxQueued || late > staleAfter && !p.queued)
 }
 
 // NewBackground returns a Background whose checks end with ctx. It calls wake when one has a result.
@@ -73,7 +83,7 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	defer b.mu.Unlock()
 	b.sweep(r.now)
 	p := b.polls[key]
-	if p == nil || !p.running && !r.step.Acts() && r.now.Sub(p.due) > staleAfter && b.running[group] < b.parallelism {
+	if p == nil || !r.step.Acts() && p.stale(r.now) {
 		p = &poll{last: unknown("checking"), due: r.now}
 		b.polls[key] = p
 	}
@@ -83,9 +93,11 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	case r.now.Before(p.due):
 		return p.last.after(p.due.Sub(r.now))
 	case b.running[group] < b.parallelism:
-		p.running = true
+		p.running, p.queued = true, false
 		b.running[group]++
 		go b.fetch(cluster, group, p, interval, r.step.Acts(), check)
+	default:
+		p.queued = true
 	}
 	return p.last
 }

@@ -118,3 +118,16 @@ func TestASlowStepQueuesItsOwnChecksAndNoOtherClusters(t *testing.T) {
 	s.poll("c", "Unknown checking")
 	s.wantUnderWay(2)
 }
+
+func TestAResultDoesNotStandForGoodBehindACheckThatHangs(t *testing.T) {
+	s := newSlowScene(t, cniStep)
+	s.poll("a", "Unknown checking")
+	s.answer(holds())
+	s.poll("b", "Unknown checking")
+	s.clock.Step(10 * time.Second)
+	s.poll("a", "True ")
+	s.clock.Step(maxQueued)
+	s.poll("a", "True ")
+	s.clock.Step(time.Second)
+	s.poll("a", "Unknown checking")
+}
