@@ -292,6 +292,25 @@ spec:
                 - Paused
                 - Stalled
                 type: string
+              recheck:
+                description: |-
+                  recheck is the last time that a webhook asked for the steps to run again, because it had just
+                  started and a Node may have broken while no server watched.
+                properties:
+                  state:
+                    description: state is whether they have run since.
+                    enum:
+                    - Wanted
+                    - Done
+                    type: string
+                  time:
+                    description: time is when it entered that state.
+                    format: date-time
+                    type: string
+                required:
+                - state
+                - time
+                type: object
               replicas:
                 description: replicas is how many Machines the owner asks for.
                 format: int32

@@ -30,6 +30,7 @@ const (
 	TooManyDeleting Reason = "TooManyDeleting"
 	BeforeDelete    Reason = "BeforeDelete"
 	RolledBack      Reason = "RolledBack"
+	Rechecking      Reason = "Rechecking"
 )
 
 // Decision is the answer to a Machine's deletion.
@@ -92,6 +93,10 @@ func (r Rollout) decide(m model.Machine) Decision {
 	tally := fmt.Sprintf("%d would be serving, %d needed", left, r.Policy.Floor)
 	if r.Serving(m) && left < r.Policy.Floor {
 		return Decision{BelowFloor, tally + "; " + r.shortfall()}
+	}
+	doubted := r.count(func(other model.Machine) bool { return other.UID != m.UID && r.doubted(other) })
+	if r.Serving(m) && !r.auditing && left-doubted < r.Policy.Floor {
+		return Decision{Rechecking, fmt.Sprintf("the server has just started and is checking the new Machines again, which takes a moment (%s)", tally)}
 	}
 	if reason, why := r.delay(m); reason != "" {
 		return Decision{reason, fmt.Sprintf("%s (%s)", why, tally)}

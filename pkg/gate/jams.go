@@ -148,7 +148,7 @@ func (r Rollout) heldVictims() []model.Machine {
 		if !ok || request.State != v1alpha1.RequestHeld || !r.wantsOneGone(m) {
 			continue
 		}
-		if d := r.Decide(m); !d.Allowed() && d.Reason != RolledBack {
+		if d := r.Decide(m); !d.Allowed() && d.Reason != RolledBack && d.Reason != Rechecking {
 			victims = append(victims, m)
 		}
 	}

@@ -107,6 +107,29 @@ func TestADeletionThatFailedDuringAnOutageIsFound(t *testing.T) {
 	}
 }
 
+func TestAVerdictFromBeforeARestartIsCheckedAgain(t *testing.T) {
+	s := controlPlane(1).old("a").replacement("b", passing, func(m *model.Machine) { m.VerdictSince = noon })
+	ask := func(started time.Time) gate.Reason {
+		r, m := s.machine("a")
+		d := r.WatchedSince(started).Decide(m)
+		if !d.Allowed() {
+			s.Record.Status = r.Note(m, d)
+		}
+		return d.Reason
+	}
+	if got := ask(noon.Add(-time.Second)); got != gate.Admitted {
+		t.Errorf("by a verdict from after the start: %s", got)
+	}
+	restart := s.after(time.Hour).now
+	if got := ask(restart); got != gate.Rechecking || len(s.reviewed().Wake) > 0 {
+		t.Errorf("by a verdict from before the start: %s, with %+v", got, s.Record.Status.Requests)
+	}
+	s.Record.Status.Recheck = &v1alpha1.Recheck{State: v1alpha1.RecheckDone, Time: metav1.NewTime(restart)}
+	if wake, got := s.reviewed().Wake, ask(restart); len(wake) != 1 || got != gate.Admitted {
+		t.Errorf("after the steps ran again: woke %v and %s", wake, got)
+	}
+}
+
 func TestPhases(t *testing.T) {
 	bad := func() *story { return workers(2).old("a", "b").replacement("c", failing("daemons")) }
 	waited := func(s *story, d time.Duration) *story { s.reviewed(); return s.after(d) }

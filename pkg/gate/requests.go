@@ -44,6 +44,9 @@ func (r Rollout) Note(m model.Machine, d Decision) v1alpha1.MachineRolloutStatus
 		status.Reservations = WithoutReservation(status.Reservations, m.UID)
 		r.hold(&status, m, d)
 	}
+	if d.Reason == Rechecking && (status.Recheck == nil || status.Recheck.State != v1alpha1.RecheckWanted) {
+		status.Recheck = &v1alpha1.Recheck{State: v1alpha1.RecheckWanted, Time: metav1.NewTime(r.now)}
+	}
 	return status
 }
 

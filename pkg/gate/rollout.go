@@ -36,6 +36,8 @@ type Rollout struct {
 	inRollout bool
 	// auditing makes steps that only audit count as if they were enforced.
 	auditing bool
+	// watchedSince is when verdicts began to be kept fresh, if the caller knows of a gap.
+	watchedSince time.Time
 	// reserved are the Machines whose deletion was admitted.
 	reserved map[types.UID]bool
 	// leaving names, by gate, the Cluster's Machines that are deleting or reserved.
@@ -72,6 +74,25 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 		rollouts[i] = r
 	}
 	return rollouts
+}
+
+// WatchedSince returns the rollout as a server that started at t must see it: a Node
+// that passed before then may have broken while nothing watched.
+func (r Rollout) WatchedSince(t time.Time) Rollout {
+	r.watchedSince = t
+	return r
+}
+
+// doubted reports whether a Machine serves only by a verdict that must be checked again.
+func (r Rollout) doubted(m model.Machine) bool {
+	if m.Role != v1alpha1.RoleReplacement || !r.Serving(m) {
+		return false
+	}
+	recheck := r.Record.Status.Recheck
+	if recheck != nil && recheck.State == v1alpha1.RecheckWanted {
+		return true
+	}
+	return m.VerdictSince.Before(r.watchedSince) && (recheck == nil || recheck.Time.Time.Before(r.watchedSince))
 }
 
 // Machine returns the named Machine.

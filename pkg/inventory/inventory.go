@@ -157,6 +157,11 @@ func (l *lists) read(ctx context.Context, reader client.Reader, namespace string
 		return fmt.Errorf("listing MachineRollouts: %w", err)
 	}
 
+	// Machines come before their owners, so that none is seen without its MachineSet or its gate.
+	if err := reader.List(ctx, &l.machines, in, ofCluster); err != nil {
+		return fmt.Errorf("listing Machines: %w", err)
+	}
+
 	group, ctx := errgroup.WithContext(ctx)
 	list := func(kind string, into client.ObjectList, optional bool, options ...client.ListOption) {
 		group.Go(func() error {
@@ -167,7 +172,6 @@ func (l *lists) read(ctx context.Context, reader client.Reader, namespace string
 			return fmt.Errorf("listing %s: %w", kind, err)
 		})
 	}
-	list("Machines", &l.machines, false, ofCluster)
 	list("MachineSets", &l.sets, false, ofCluster)
 	list("MachineDeployments", &l.deployments, false, ofCluster)
 	if l.installed {

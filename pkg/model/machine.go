@@ -41,6 +41,7 @@ func readMachine(m *clusterv1.Machine, owner Owner) Machine {
 	}
 	if c := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.PassedCondition); c != nil {
 		machine.Verdict = VerdictOf(&v1alpha1.StepsVerdict{Status: c.Status, Reason: c.Reason, Message: c.Message})
+		machine.VerdictSince = c.LastTransitionTime.Time
 	}
 	if at, err := time.Parse(time.RFC3339, m.Annotations[v1alpha1.JamAnnotation]); err == nil {
 		machine.JamClearedAt = &at

@@ -95,6 +95,8 @@ type Machine struct {
 	// MemberHealthy is true when etcd and the static Pods of a control-plane Machine are healthy.
 	MemberHealthy bool
 	Verdict       Verdict
+	// VerdictSince is when the verdict last turned.
+	VerdictSince time.Time
 	// Served is true once it has been serving.
 	Served bool
 	// AwaitsVerdict is true while it carries our readiness gate.

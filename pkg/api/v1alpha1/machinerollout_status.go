@@ -54,6 +54,10 @@ type MachineRolloutStatus struct {
 	// +listType=map
 	// +listMapKey=uid
 	Requests []DeletionRequest `json:"requests,omitempty"`
+	// recheck is the last time that a webhook asked for the steps to run again, because it had just
+	// started and a Node may have broken while no server watched.
+	// +optional
+	Recheck *Recheck `json:"recheck,omitempty"`
 	// audit is what auditing gates would have held in the running or last rollout.
 	// +optional
 	Audit AuditReport `json:"audit,omitzero"`
@@ -162,6 +166,27 @@ type StepsVerdict struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 }
+
+// Recheck is a request to run the steps again for all of an owner's replacements.
+type Recheck struct {
+	// state is whether they have run since.
+	// +required
+	State RecheckState `json:"state"`
+	// time is when it entered that state.
+	// +required
+	Time metav1.Time `json:"time"`
+}
+
+// RecheckState is whether the steps have run again.
+//
+// +kubebuilder:validation:Enum=Wanted;Done
+type RecheckState string
+
+// The states of a Recheck.
+const (
+	RecheckWanted RecheckState = "Wanted"
+	RecheckDone   RecheckState = "Done"
+)
 
 // AuditReport is what auditing gates would have held.
 type AuditReport struct {

@@ -39,8 +39,8 @@ func Register(server webhook.Server, live client.Client, recorder events.EventRe
 	failOpen := ptr.To(false)
 
 	server.Register("/stamp-machine", &admission.Webhook{Handler: &stamper{owners, decoder, scope}, RecoverPanic: failOpen})
-	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeEnforce}})
-	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeAudit}, RecoverPanic: failOpen})
+	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeEnforce, time.Now()}})
+	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeAudit, time.Now()}, RecoverPanic: failOpen})
 	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), gateValidator{}))
 }
 

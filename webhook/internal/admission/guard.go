@@ -29,7 +29,8 @@ type guard struct {
 	decoder  admission.Decoder
 	recorder events.EventRecorder
 	// mode is what the Machine's labels say of its gates. It decides only what an error does.
-	mode v1alpha1.Mode
+	mode    v1alpha1.Mode
+	started time.Time
 }
 
 // ruling is the outcome of one deletion.
@@ -75,6 +76,9 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 	err := g.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 		result = ruling{}
 		rollout := cluster.AssessOwner(owner, time.Now())
+		if !dryRun { // It couldn't ask for the steps to run again.
+			rollout = rollout.WatchedSince(g.started)
+		}
 		m, ok := rollout.Machine(machine.Name)
 		if !ok {
 			return nil

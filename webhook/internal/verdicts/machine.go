@@ -45,7 +45,10 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 		Leaving:  o.leaving,
 	}}
 	switch {
-	case c.stale(), m.Moving:
+	case c.stale():
+		o.partial = true
+		return nil
+	case m.Moving:
 		return nil
 	case !o.rollout.AllGates.Selected() && o.rollout.Owner.CAPIPaused && m.Verdict.Result == model.Unchecked:
 		return nil // In a move, the gate may arrive after its Machines.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -26,6 +27,8 @@ type ownerCheck struct {
 	// due are the Machines whose beforeDelete steps must run, and verdicts is what came of that.
 	due      []model.Machine
 	verdicts map[types.UID]*v1alpha1.StepsVerdict
+	// partial is true when some Machine's published verdict may not be that of this check.
+	partial bool
 }
 
 func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout) error {
@@ -48,17 +51,19 @@ func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, r
 
 	var errs []error
 	for _, m := range rollout.Owner.Machines {
-		errs = append(errs, ignoreStale(o.checkMachine(ctx, m)))
+		err := o.checkMachine(ctx, m)
+		o.partial = o.partial || err != nil
+		errs = append(errs, ignoreStale(err))
 	}
-	return errors.Join(append(errs, ignoreStale(o.publishBeforeDelete(ctx)))...)
+	return errors.Join(append(errs, ignoreStale(o.answerRequests(ctx)))...)
 }
 
 func (o *ownerCheck) isDue(uid types.UID) bool {
 	return slices.ContainsFunc(o.due, func(m model.Machine) bool { return m.UID == uid })
 }
 
-// publishBeforeDelete writes against the record that the steps ran with, so it fails if another deletion was admitted since.
-func (o *ownerCheck) publishBeforeDelete(ctx context.Context) error {
+// answerRequests writes against the record that the steps ran with, so it fails if another deletion was admitted since.
+func (o *ownerCheck) answerRequests(ctx context.Context) error {
 	if o.owner.Record == nil {
 		return nil
 	}
@@ -71,6 +76,9 @@ func (o *ownerCheck) publishBeforeDelete(ctx context.Context) error {
 			// Nothing keeps this verdict fresh, and it would let the Machine go when a pause ends days later.
 			status.Requests[i].BeforeDelete = nil
 		}
+	}
+	if r := status.Recheck; r != nil && r.State == v1alpha1.RecheckWanted && !o.partial && !o.connecting {
+		r.State, r.Time = v1alpha1.RecheckDone, metav1.NewTime(o.engine.Clock.Now())
 	}
 	return o.owner.StoreStatus(ctx, o.client, status)
 }
