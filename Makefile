@@ -3,6 +3,8 @@ TOOLS := bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 GOLANGCI_LINT := $(TOOLS)/golangci-lint
 
+IMAGE ?= rollout-gate-webhook:dev
+
 .DEFAULT_GOAL := help
 
 .PHONY: help
@@ -12,6 +14,15 @@ help: ## List the targets
 .PHONY: build
 build: ## Build the plugin and the server into bin/
 	go build -o bin/ ./plugin/kubectl-rollout_gate ./webhook/rollout-gate-webhook
+
+.PHONY: image
+image: ## Build the server's image with Docker, as IMAGE
+	CGO_ENABLED=0 GOOS=linux go build -o bin/image/ ./webhook/rollout-gate-webhook
+	docker build --tag $(IMAGE) --file Dockerfile bin/image
+
+.PHONY: manifests
+manifests: ## Print the whole install, with IMAGE as the server's image
+	@kubectl kustomize manifests | sed 's|image: rollout-gate-webhook:dev$$|image: $(IMAGE)|'
 
 .PHONY: test
 test: test-unit test-e2e ## Run every test

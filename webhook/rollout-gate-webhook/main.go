@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA roots of its own.
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/rollout-gate/rollout-gate/webhook/internal/server"

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Fails if "make generate" or "go mod tidy" would change anything. It leaves the generated files mended.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+checksums() { find manifests pkg/api -type f -exec cksum {} + | sort -k3; }
+
+before=$(checksums)
+make --no-print-directory generate
+if ! diff <(echo "$before") <(checksums); then
+  echo 'These generated files were stale. They are now regenerated: commit them.' >&2
+  exit 1
+fi
+
+for module in . test; do
+  if ! go -C "$module" mod tidy -diff; then
+    echo "Run \"go mod tidy\" in $module." >&2
+    exit 1
+  fi
+done
