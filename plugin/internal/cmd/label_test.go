@@ -85,7 +85,7 @@ machine/prod-cp-c labelled generation 3
 		},
 		"nor where their provider is gone": {
 			given: given(cluster("prod").withoutLabels().controlPlane(1).old("a", func(m *clusterv1.Machine) { m.Spec.InfrastructureRef.Kind = "GoneMachine" }).replacement("")),
-			run:   "label prod", err: `reading what Machine prod-cp-a was made from: no matches for kind "GoneMachine" in group "infrastructure.cluster.x-k8s.io"`,
+			run:   "label prod", err: `reading what Machine prod-cp-a was made from: no matches for infrastructure.cluster.x-k8s.io/, Resource=GoneMachine`,
 		},
 		"a generation that is set stays": {
 			given: given(cluster("prod").withoutLabels().workers("md", 1).old("a", func(m *clusterv1.Machine) {

@@ -21,13 +21,10 @@ func (c *Connection) Explain(err error) error {
 		return fmt.Errorf("can't reach the API server at %s: %s", c.Host, cause(transport))
 	}
 	status, _ := errors.AsType[*apierrors.StatusError](err)
-	unserved, _ := errors.AsType[*meta.NoKindMatchError](err)
 	switch {
-	case unserved != nil && unserved.GroupKind.Group != clusterv1.GroupVersion.Group:
-		return err // A provider's kind is missing, not Cluster API.
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("can't reach the API server at %s: %s", c.Host, timedOut)
-	case meta.IsNoMatchError(err):
+	case unservedGroup(err) == clusterv1.GroupVersion.Group:
 		return fmt.Errorf("%s doesn't serve %s: point kubectl at a management cluster with Cluster API v1.11 or later", c.Host, clusterv1.GroupVersion)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the API server at %s doesn't accept your credentials: log in again", c.Host)
@@ -38,6 +35,17 @@ func (c *Connection) Explain(err error) error {
 	default:
 		return fmt.Errorf("no permission: %w", status)
 	}
+}
+
+// unservedGroup returns the API group that an error says is missing. It may be a provider's.
+func unservedGroup(err error) string {
+	if kind, ok := errors.AsType[*meta.NoKindMatchError](err); ok {
+		return kind.GroupKind.Group
+	}
+	if resource, ok := errors.AsType[*meta.NoResourceMatchError](err); ok {
+		return resource.PartialResource.Group
+	}
+	return ""
 }
 
 const timedOut = "no answer in time (see --request-timeout)"

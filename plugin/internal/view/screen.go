@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -140,7 +139,7 @@ func likeOldNodes(old report.OldNodes) string {
 	add("DaemonSets", old.DaemonSets)
 	add("CSI drivers", old.CSIDrivers)
 	add("resources", old.Resources)
-	return cmp.Or(strings.Join(parts, "; "), "nothing was found to ask of the new ones")
+	return cmp.Or(strings.Join(parts, "; "), "nothing inferred")
 }
 
 func phase(o report.Owner) span {
@@ -175,27 +174,4 @@ func bar(done, total int) string {
 	const cells = 10
 	full := done * cells / max(total, 1)
 	return strings.Repeat("█", full) + strings.Repeat("░", cells-full)
-}
-
-var shellSafe = regexp.MustCompile(`^[\w./:@=+,-]+$`)
-
-// command writes a command line that can be pasted into a shell, even where it takes two lines.
-func (p *page) command(words []string) {
-	if len(words) == 0 {
-		return
-	}
-	line := " "
-	for _, word := range words {
-		if !shellSafe.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		if plain(line+" "+word+` \`).width() > terminal.Columns {
-			p.write(span{line + ` \`, terminal.Bold})
-			p.newline()
-			line = "   "
-		}
-		line += " " + word
-	}
-	p.write(span{line, terminal.Bold})
-	p.newline()
 }
