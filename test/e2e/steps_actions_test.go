@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
+)
+
+func TestStepsLiftOnlyTheirTaintAndOnlyInTurn(t *testing.T) {
+	t.Parallel()
+	const ours, theirs = "example.com/not-ready", "example.com/dedicated"
+	s := begin(t, fixture.Workers("md", 1))
+	md := s.pool("md")
+	gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "open", RemoveTaints: &v1alpha1.RemoveTaintsStep{Keys: []string{ours}}})
+	})
+
+	s.breakOn("v2")
+	md.setImage("v2")
+	fresh := md.firstStepped("v2")
+	fresh.waitShows("False StepFailed daemons: kube-system/node-agent is not Ready")
+	fresh.setTaint(ours, true)
+	fresh.setTaint(theirs, true)
+	s.consistently("the taint stays while the daemon fails", 3*time.Second, func(context.Context) error {
+		return equal("tainted", fresh.tainted(ours), true)
+	})
+
+	s.mend()
+	fresh.waitShows("True Passed")
+	s.must(equal("our taint", fresh.tainted(ours), false))
+	s.must(equal("their taint", fresh.tainted(theirs), true))
+	md.waitRolledOut()
+}
+
+// This story stops the server, so it runs alone.
+func TestStepsSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T) {
+	const duration = 25 * time.Second
+	const soaking = "False StepFailed settle: the steps before it must hold for 25s, until "
+	s := begin(t, fixture.Workers("md", 1))
+	md := s.pool("md")
+	gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "settle", Soak: &v1alpha1.SoakStep{Duration: metav1.Duration{Duration: duration}}})
+	})
+	md.setImage("v2")
+	fresh := md.firstStepped("v2")
+	fresh.waitShows(soaking)
+
+	s.breakOn("v2")
+	fresh.waitShows("False StepFailed daemons:")
+	mended := time.Now().Truncate(time.Second)
+	s.mend()
+	fresh.waitShows(soaking)
+	before, err := fresh.condition(t.Context())
+	s.must(err)
+
+	s.must(s.server().Restart(t.Context()))
+	s.eventually("the soak ends when it said it would", func(ctx context.Context) error {
+		now, err := fresh.condition(ctx)
+		if strings.HasPrefix(now.Message, "settle:") && now.Message != before.Message {
+			t.Fatalf("the verdict went from %q to %q", before.Message, now.Message)
+		}
+		if err != nil {
+			return err
+		}
+		return equal("the status", now.Status, metav1.ConditionTrue)
+	})
+	after, err := fresh.condition(t.Context())
+	s.must(err)
+	if held := after.LastTransitionTime.Sub(mended); held < duration {
+		t.Errorf("it passed %s after the break", held)
+	}
+}
+
+func TestStepsWaitForApprovalAfterCreateAndBeforeDelete(t *testing.T) {
+	t.Parallel()
+	s := begin(t, fixture.Workers("md", 1))
+	md := s.pool("md")
+	_, originals := gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "inspect", Approval: &v1alpha1.ApprovalStep{}})
+		spec.BeforeDelete = []v1alpha1.Step{{Name: "retire", Approval: &v1alpha1.ApprovalStep{}}}
+	})
+	old := md.allStepped()[0]
+
+	md.setImage("v2")
+	fresh := md.firstStepped("v2")
+	fresh.waitShows("False StepFailed inspect: not approved yet")
+	fresh.waitNodeLabel("waiting.rollout-gate.io/inspect", "afterCreate")
+	s.must(equal("the old Node's label", old.node().Labels["waiting.rollout-gate.io/retire"], ""))
+
+	fresh.approve("inspect")
+	fresh.waitShows("True Passed")
+	fresh.waitNodeLabel("waiting.rollout-gate.io/inspect", "")
+	old.waitNodeLabel("waiting.rollout-gate.io/retire", "beforeDelete")
+	s.eventually("the rollout says what it waits for", func(ctx context.Context) error {
+		rollout, err := md.Rollout(ctx)
+		if err == nil && !strings.Contains(rollout.Status.Message, old.name+" waits for retire: not approved yet") {
+			err = fmt.Errorf("it says %q", rollout.Status.Message)
+		}
+		return err
+	})
+	s.consistently("the old Machine stays", 3*time.Second, md.keeps(originals))
+
+	old.approve("retire")
+	md.waitRolledOut()
+}
+
+func TestStepsWriteNothingInAHoldAndLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	s := begin(t, fixture.Workers("md", 1))
+	md := s.pool("md")
+	gate, _ := gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+		spec.AfterCreate = []v1alpha1.Step{{Name: "inspect", Approval: &v1alpha1.ApprovalStep{}}}
+	})
+	md.setImage("v2")
+	fresh := md.firstStepped("v2")
+	fresh.waitShows("False StepFailed inspect:")
+	fresh.waitNodeLabel("waiting.rollout-gate.io/inspect", "afterCreate")
+
+	lastWrite := func() (last time.Time) {
+		machine, err := fresh.read(t.Context())
+		s.must(err)
+		for _, entry := range machine.ManagedFields {
+			if entry.Manager == "rollout-gate-verdicts" && entry.Time.After(last) {
+				last = entry.Time.Time
+			}
+		}
+		return last
+	}
+	settled := lastWrite()
+	s.must(equal("that we never wrote", settled.IsZero(), false))
+	s.consistently("a check that finds nothing new writes nothing", 4*time.Second, func(context.Context) error {
+		fresh.setTaint("example.com/noise", !fresh.tainted("example.com/noise"))
+		return equal("our last write", lastWrite(), settled)
+	})
+
+	s.must(s.client.Delete(t.Context(), gate))
+	fresh.waitNodeLabel("waiting.rollout-gate.io/inspect", "")
+	fresh.waitAnnotation(v1alpha1.StepsAnnotation, "")
+	s.eventually("the verdict is gone", func(ctx context.Context) error {
+		c, err := fresh.condition(ctx)
+		if err != nil {
+			return err
+		}
+		return equal("the condition", c.Type, "")
+	})
+}
+
+func TestStepsOfAnAuditingGateReportTheDeletionsTheyWouldHaveHeld(t *testing.T) {
+	t.Parallel()
+	s := begin(t, fixture.Workers("md", 1))
+	md := s.pool("md")
+	gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+		spec.Mode = v1alpha1.ModeAudit
+		spec.BeforeDelete = []v1alpha1.Step{{Name: "retire", Approval: &v1alpha1.ApprovalStep{}}}
+	})
+	old := md.allStepped()[0]
+	// The lab's Nodes take no time to drain, so this stands in for a drain.
+	const hook = "pre-drain.delete.hook.machine.cluster.x-k8s.io/lab"
+	s.must(s.cluster.AnnotateMachine(t.Context(), old.name, hook, "lab"))
+
+	md.setImage("v2")
+	s.eventually("the audit names the step", func(ctx context.Context) error {
+		rollout, err := md.Rollout(ctx)
+		if err == nil && !strings.HasPrefix(rollout.Status.Audit.Message, old.name+" would have waited for retire:") {
+			err = fmt.Errorf("it says %q", rollout.Status.Audit.Message)
+		}
+		return err
+	})
+	machine, err := old.read(t.Context())
+	s.must(err)
+	s.must(fixture.Edit(t.Context(), s.client, machine, func() { delete(machine.Annotations, hook) }))
+	md.waitRolledOut()
+}
