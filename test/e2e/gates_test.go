@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/test/lab/daemons"
+	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
+)
+
+func targeting(controlPlane bool, workers string) func(*v1alpha1.RolloutGate) {
+	return func(gate *v1alpha1.RolloutGate) {
+		selector, err := metav1.ParseToLabelSelector(workers)
+		if err != nil {
+			panic(err)
+		}
+		gate.Spec.Targets = &v1alpha1.Targets{Workers: &v1alpha1.WorkersTarget{Selector: selector}}
+		if controlPlane {
+			gate.Spec.Targets.ControlPlane = &v1alpha1.ControlPlaneTarget{}
+		}
+	}
+}
+
+func (s *story) waitGateSays(gate *v1alpha1.RolloutGate, reason, message string) {
+	s.t.Helper()
+	s.eventually(fmt.Sprintf("gate %s says %q", gate.Name, message), func(ctx context.Context) error {
+		err := s.client.Get(ctx, client.ObjectKeyFromObject(gate), gate)
+		if c := meta.FindStatusCondition(gate.Status.Conditions, v1alpha1.ReadyCondition); c == nil || c.Reason != reason || !strings.Contains(c.Message, message) {
+			err = errors.Join(err, fmt.Errorf("its conditions are %+v", gate.Status.Conditions))
+		}
+		return err
+	})
+}
+
+func TestATopologyIsHeldAndMended(t *testing.T) {
+	t.Parallel()
+	s, _ := beginGuarded(t, fixture.Topology(), fixture.Workers("md", 2))
+	originals := s.livingMachines()
+	s.holdBadImage()
+	s.wantKept(originals)
+
+	s.setImage("v3")
+	s.waitRolledOut()
+	s.controlPlane().wantGenerations(3)
+	s.pool("md").wantGenerations(3, 3)
+
+	s.controlPlane().setVersion(fixture.NextVersion)
+	s.waitRolledOut()
+	s.controlPlane().wantGenerations(4)
+	s.pool("md").wantGenerations(4, 4)
+}
+
+func TestAuditHoldsNothingAndSaysWhatItWouldHave(t *testing.T) {
+	t.Parallel()
+	s := begin(t, fixture.Workers("md", 2))
+	s.expectBreach()
+	s.applyGate(func(g *v1alpha1.RolloutGate) { g.Spec.Mode = v1alpha1.ModeAudit })
+	for _, o := range s.owners() {
+		o.waitEach("is audited, not guarded", func(m *fixture.Machine) error {
+			return equal("the labels", m.Labels[v1alpha1.AuditedLabel]+"/"+m.Labels[v1alpha1.GuardedLabel], "true/")
+		})
+	}
+	originals := s.livingMachines()
+
+	s.breakOn("bad")
+	s.setImage("bad")
+	s.waitRolledOut()
+	for _, o := range s.owners() {
+		o.waitWorking(0)
+		o.waitPassed(o.machines()[0].Name, metav1.ConditionFalse)
+		s.waitNote("WouldHaveHeld", originals[o.Name][0].Name)
+		s.must(equal("the deletions that would have been held", int(o.machineRollout().Status.Audit.WouldHaveHeld), len(originals[o.Name])))
+	}
+}
+
+func TestTwoGatesMustBothPassAndDeletingThemLetsGo(t *testing.T) {
+	t.Parallel()
+	s := begin(t, fixture.ClusterLabels(map[string]string{"tier": "gold"}), fixture.Workers("md", 2))
+	s.addDaemon("log-agent")
+	first := s.applyGate(withMinServing("0"))
+	second := s.applyGate(func(g *v1alpha1.RolloutGate) {
+		g.Name, g.Spec.ClusterName = "fleet", ""
+		g.Spec.ClusterSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "gold"}}
+		g.Spec.AfterCreate[0].DaemonSets.Names = []v1alpha1.NamespacedName{"kube-system/log-agent"}
+	})
+	s.waitGateSays(second, v1alpha1.SelectingReason, "selects 2 owners in 1 Cluster")
+	s.waitGuarded()
+	originals := s.livingMachines()
+
+	s.breakOn("bad", daemons.On("log-agent", "bad"))
+	s.setImage("bad")
+	for _, o := range s.owners() {
+		o.waitHeldBy("-agent")
+		s.wantRefusal(originals[o.Name][0].Name, fmt.Sprintf("%d needed", len(originals[o.Name])))
+	}
+	s.mend(daemons.On("log-agent", "bad"))
+	for _, o := range s.owners() {
+		o.waitHeldBy("node-agent")
+	}
+	s.wantKept(originals)
+	s.must(s.witness.Err())
+
+	s.expectBreach()
+	s.must(s.client.Delete(t.Context(), first))
+	s.must(s.client.Delete(t.Context(), second))
+	s.waitRolledOut()
+	for _, o := range s.owners() {
+		o.waitEach("keeps nothing of the gates", func(m *fixture.Machine) error {
+			return errors.Join(
+				equal("the generation", m.Labels[v1alpha1.GenerationLabel], "2"),
+				equal("the marks", m.Labels[v1alpha1.GuardedLabel]+m.Labels[v1alpha1.RoleLabel]+m.Annotations[v1alpha1.ServedAnnotation], ""),
+				equal("the verdict", meta.FindStatusCondition(m.Status.Conditions, v1alpha1.PassedCondition), nil),
+			)
+		})
+	}
+}
+
+func TestAGateThatSelectsNothingSaysSo(t *testing.T) {
+	t.Parallel()
+	s := create(t)
+	s.waitGateSays(s.applyGate(func(g *v1alpha1.RolloutGate) { g.Name, g.Spec.ClusterName = "typo", "prud" }),
+		v1alpha1.SelectsNothingReason, "has no Cluster prud")
+	s.waitGateSays(s.applyGate(targeting(false, "pool=gpu")), v1alpha1.SelectsNothingReason, "no KubeadmControlPlane, MachineDeployment or MachineSet")
+}
+
+func TestAWindowOpensByItselfAndMaxDeletingSpansOwners(t *testing.T) {
+	t.Parallel()
+	s, gate := beginGuarded(t, fixture.Workers("a", 1), fixture.Workers("b", 1))
+	freeze := func(d time.Duration) {
+		s.changeGate(gate, func(g *v1alpha1.RolloutGate) {
+			g.Spec.MaxDeleting = new(int32(1))
+			g.Spec.Windows.Deny = []v1alpha1.Freeze{{From: metav1.NewTime(time.Now().Add(-time.Hour)), Until: metav1.NewTime(time.Now().Add(d))}}
+		})
+	}
+	freeze(24 * time.Hour)
+	// A hook keeps the first Machine that goes from finishing.
+	const hook = "pre-drain.delete.hook.machine.cluster.x-k8s.io/story"
+	originals := s.livingMachines()
+	for _, o := range s.owners() {
+		s.must(s.cluster.AnnotateMachine(t.Context(), originals[o.Name][0].Name, hook, "story"))
+	}
+	s.setImage("v2")
+	for _, o := range s.owners() {
+		s.wantRefusal(o.waitDeniedFor("OutsideWindow"), "the next window opens")
+	}
+
+	// All three are released in the same moment.
+	freeze(5 * time.Second)
+	deleting := func(ctx context.Context) error {
+		var n int
+		for _, o := range s.owners() {
+			machines, err := o.Machines(ctx)
+			if err != nil {
+				return err
+			}
+			n += len(machines) - len(machines.Living())
+		}
+		return equal("the number of deleting Machines", n, 1)
+	}
+	s.eventually("one Machine is deleting", deleting)
+	s.consistently("only one is deleting", quietSpell, deleting)
+
+	for _, o := range s.owners() {
+		s.annotateObject(&originals[o.Name][0].Machine, hook, "")
+	}
+	s.waitRolledOut()
+}

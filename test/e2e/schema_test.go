@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"regexp"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+)
+
+func TestABadGateIsRefusedWithFieldAndCause(t *testing.T) {
+	t.Parallel()
+	for spec, want := range map[string]string{
+		`{}`:                                                                "spec: Invalid value.*set exactly one of clusterName and clusterSelector",
+		`{clusterName: a, clusterSelector: {}}`:                             "set exactly one of clusterName and clusterSelector",
+		`{clusterName: a, mode: Warn}`:                                      `spec.mode: Unsupported value: "Warn"`,
+		`{clusterName: a, targets: {}}`:                                     "spec.targets.*at least 1",
+		`{clusterName: a, maxDeleting: 0}`:                                  "spec.maxDeleting.*greater than or equal to 1",
+		`{clusterName: a, minServing: {workers: 101%}}`:                     "spec.minServing.workers.*percentage from 0% to 100%",
+		`{clusterName: a, minServing: {workers: "3"}}`:                      "spec.minServing.workers.*must be a count",
+		`{clusterName: a, minServing: {controlPlane: -1}}`:                  "spec.minServing.controlPlane.*must be a count",
+		`{clusterName: a, progressDeadline: soon}`:                          "spec.progressDeadline",
+		`{clusterName: a, progressDeadline: 0s}`:                            "spec.progressDeadline.*above zero",
+		`{clusterName: a, progressDeadline: 9999999999h}`:                   "spec.progressDeadline",
+		`{clusterSelector: {matchExpressions: [{key: a, operator: Like}]}}`: `spec.clusterSelector.matchExpressions\[0\].operator.*not a valid selector operator`,
+		`{clusterName: a, windows: {allow: [{start: "22:00", end: "04:00", timeZone: Europe/Berln}]}}`:       `spec.windows.allow\[0\].timeZone.*IANA time zone`,
+		`{clusterName: a, windows: {allow: [{start: "24:00", end: "04:00"}]}}`:                               `spec.windows.allow\[0\].start`,
+		`{clusterName: a, windows: {deny: [{from: "2028-01-01T00:00:00Z", until: "2027-01-01T00:00:00Z"}]}}`: "until must be after from",
+	} {
+		gate := &unstructured.Unstructured{}
+		text := `{apiVersion: rollout-gate.io/v1alpha1, kind: RolloutGate, metadata: {name: bad, namespace: default}, spec: ` + spec + `}`
+		if err := yaml.Unmarshal([]byte(text), gate); err != nil {
+			t.Fatal(err)
+		}
+		err := shared.lab.Client.Create(t.Context(), gate, client.DryRunAll)
+		if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+			t.Errorf("%s: got %v, want %s", spec, err, want)
+		}
+	}
+}
