@@ -34,9 +34,9 @@ func TestStepsOfAnEmptyGateAskForWhatTheOldNodesHave(t *testing.T) {
 		}
 	}
 
-	s.breakOn("v2")
-	md.setImage("v2")
-	fresh := md.firstStepped("v2")
+	s.breakOn("bad")
+	md.setImage("bad")
+	fresh := md.firstStepped("bad")
 	fresh.waitShows("False StepFailed default-daemons: kube-system/node-agent is not Ready (CrashLoopBackOff)")
 	s.must(remembers("&{[1] [kube-system/node-agent] [] [example.com/gpu]}")(t.Context()))
 
