@@ -199,6 +199,125 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                       type: object
+                    job:
+                      description: job runs a Job in the workload cluster, and holds
+                        when it has completed.
+                      properties:
+                        namespace:
+                          description: namespace is where the Job is made. It must
+                            exist. The default is kube-system.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        runOn:
+                          description: runOn is Node for the Machine's Node, whatever
+                            its taints, or AnyNode, the default.
+                          enum:
+                          - Node
+                          - AnyNode
+                          type: string
+                        spec:
+                          description: spec is the spec of a batch/v1 Job. It may
+                            take up to 16 KiB as JSON.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - spec
+                      type: object
+                    kubeletConfig:
+                      description: kubeletConfig holds when the kubelet's live configuration
+                        has some fields.
+                      properties:
+                        fields:
+                          description: 'fields is part of a KubeletConfiguration,
+                            such as {maxPods: 200}. It may take up to 8 KiB as JSON.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - fields
+                      type: object
+                    loadBalancer:
+                      description: loadBalancer holds when the cloud's load balancers
+                        have been reconciled since the Node became eligible.
+                      properties:
+                        except:
+                          description: except leaves Services out, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        maxSilence:
+                          description: maxSilence is how long to wait for a controller
+                            that records neither success nor failure. The default
+                            is 5m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        names:
+                          description: names lists Services as namespace/name. One
+                            that doesn't exist holds nothing.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        selector:
+                          description: selector adds the Services of any namespace
+                            whose labels match, if they have an address.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
                     mode:
                       description: mode Audit makes this step report without holding
                         anything. Omitted, it is the gate's mode.
@@ -394,13 +513,108 @@ spec:
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
+                    workloads:
+                      description: workloads holds when the workloads on the Node
+                        can bear its drain.
+                      properties:
+                        barePods:
+                          description: barePods says whether to wait for Pods that
+                            have no controller. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                        blockingPods:
+                          description: blockingPods holds the deletion while a Pod
+                            on the Node has these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        brokenAfter:
+                          description: |-
+                            brokenAfter is how long a Pod must have been unready to count as broken for another reason.
+                            That takes a Pod that was unready before the rollout, or is on a Node from before it. The default is 5m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        except:
+                          description: except leaves out Deployments, StatefulSets
+                            and PodDisruptionBudgets, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        runningJobs:
+                          description: runningJobs says whether to wait for the Pods
+                            of Jobs to end. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                        stuckWorkloads:
+                          description: |-
+                            stuckWorkloads says whether to wait for what waiting won't mend: a workload with no replica
+                            elsewhere, a PodDisruptionBudget that can never allow a disruption, and a workload that is
+                            broken for another reason than the rollout. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                      type: object
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [daemonSets pods csi resources
-                      node removeTaints soak approval cel] must be set
-                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel)].filter(x,x==true).size()
+                      node removeTaints soak approval cel workloads loadBalancer kubeletConfig
+                      job] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job)].filter(x,x==true).size()
                       == 1'
                 maxItems: 32
                 type: array
@@ -540,6 +754,125 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                       type: object
+                    job:
+                      description: job runs a Job in the workload cluster, and holds
+                        when it has completed.
+                      properties:
+                        namespace:
+                          description: namespace is where the Job is made. It must
+                            exist. The default is kube-system.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        runOn:
+                          description: runOn is Node for the Machine's Node, whatever
+                            its taints, or AnyNode, the default.
+                          enum:
+                          - Node
+                          - AnyNode
+                          type: string
+                        spec:
+                          description: spec is the spec of a batch/v1 Job. It may
+                            take up to 16 KiB as JSON.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - spec
+                      type: object
+                    kubeletConfig:
+                      description: kubeletConfig holds when the kubelet's live configuration
+                        has some fields.
+                      properties:
+                        fields:
+                          description: 'fields is part of a KubeletConfiguration,
+                            such as {maxPods: 200}. It may take up to 8 KiB as JSON.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - fields
+                      type: object
+                    loadBalancer:
+                      description: loadBalancer holds when the cloud's load balancers
+                        have been reconciled since the Node became eligible.
+                      properties:
+                        except:
+                          description: except leaves Services out, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        maxSilence:
+                          description: maxSilence is how long to wait for a controller
+                            that records neither success nor failure. The default
+                            is 5m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        names:
+                          description: names lists Services as namespace/name. One
+                            that doesn't exist holds nothing.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        selector:
+                          description: selector adds the Services of any namespace
+                            whose labels match, if they have an address.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
                     mode:
                       description: mode Audit makes this step report without holding
                         anything. Omitted, it is the gate's mode.
@@ -735,13 +1068,108 @@ spec:
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
+                    workloads:
+                      description: workloads holds when the workloads on the Node
+                        can bear its drain.
+                      properties:
+                        barePods:
+                          description: barePods says whether to wait for Pods that
+                            have no controller. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                        blockingPods:
+                          description: blockingPods holds the deletion while a Pod
+                            on the Node has these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        brokenAfter:
+                          description: |-
+                            brokenAfter is how long a Pod must have been unready to count as broken for another reason.
+                            That takes a Pod that was unready before the rollout, or is on a Node from before it. The default is 5m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        except:
+                          description: except leaves out Deployments, StatefulSets
+                            and PodDisruptionBudgets, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        runningJobs:
+                          description: runningJobs says whether to wait for the Pods
+                            of Jobs to end. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                        stuckWorkloads:
+                          description: |-
+                            stuckWorkloads says whether to wait for what waiting won't mend: a workload with no replica
+                            elsewhere, a PodDisruptionBudget that can never allow a disruption, and a workload that is
+                            broken for another reason than the rollout. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                      type: object
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [daemonSets pods csi resources
-                      node removeTaints soak approval cel] must be set
-                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel)].filter(x,x==true).size()
+                      node removeTaints soak approval cel workloads loadBalancer kubeletConfig
+                      job] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job)].filter(x,x==true).size()
                       == 1'
                 maxItems: 32
                 type: array

@@ -35,6 +35,7 @@ rules:
   resources:
   - clusters
   - machinedeployments
+  - machinedrainrules
   verbs:
   - get
   - list

@@ -70,7 +70,7 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	}
 	cluster := client.ObjectKeyFromObject(r.Cluster)
 	group := cluster.String() + "/" + r.step.key()
-	key := fmt.Sprint(group, "/", r.Machine.UID, "/", r.step.Gate.UID, "/", r.record.Attempt)
+	key := fmt.Sprint(group, "/", r.Machine.UID, "/", r.step.Gate.UID, "/", r.record.Attempt, "/", r.record.Started.UnixNano())
 	if !r.step.Acts() {
 		// What was seen before the gate changed, an action was done or another Node left says nothing now.
 		key += fmt.Sprint("/", r.step.Gate.Generation, "/", r.Memory.lastAction().UnixNano())

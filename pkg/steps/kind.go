@@ -40,6 +40,10 @@ func kindsOf(s v1alpha1.Step) map[string]kind {
 	add("soak", s.Soak != nil, soak{s.Soak})
 	add("approval", s.Approval != nil, approval{s.Approval})
 	add("cel", s.CEL != nil, expression{s.CEL})
+	add("workloads", s.Workloads != nil, workloads{s.Workloads})
+	add("loadBalancer", s.LoadBalancer != nil, loadBalancer{s.LoadBalancer})
+	add("kubeletConfig", s.KubeletConfig != nil, kubeletConfig{s.KubeletConfig})
+	add("job", s.Job != nil, job{s.Job})
 	return found
 }
 

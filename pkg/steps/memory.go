@@ -37,6 +37,10 @@ type record struct {
 	Failure string `json:"failure,omitempty"`
 	// Made is deleted from the workload cluster once the step is done, begun again or forgotten.
 	Made made `json:"made,omitzero"`
+	// Created is true once Made is known to have existed.
+	Created bool `json:"created,omitempty"`
+	// Excluded is true while the Node is kept out of load balancers. Started is when that ended.
+	Excluded bool `json:"excluded,omitempty"`
 	// Label is on the Node while the step waits for an outside agent.
 	Label string `json:"label,omitempty"`
 	// Approval is the annotation that approved the step, which goes when this record does.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
@@ -38,7 +39,7 @@ type scene struct {
 func newScene(t *testing.T, spec string, objects ...client.Object) *scene {
 	t.Helper()
 	s := &scene{t: t, clock: clocktesting.NewFakeClock(noon)}
-	s.api = fake.NewClientBuilder().WithObjects(append(objects, readyNode("new"))...).
+	s.api = fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(append(objects, readyNode("new"))...).
 		WithIndex(&corev1.Pod{}, PodNodeField, func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
 	s.engine = &Engine{Management: s.api, Clock: s.clock}
 	s.target = Target{

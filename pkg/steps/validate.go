@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -65,6 +66,20 @@ func validatePositive(d metav1.Duration, path *field.Path) field.ErrorList {
 		return nil
 	}
 	return field.ErrorList{field.Invalid(path, d.Duration.String(), "must be above zero")}
+}
+
+func validateOptionalDuration(d *metav1.Duration, path *field.Path) field.ErrorList {
+	if d == nil {
+		return nil
+	}
+	return validatePositive(*d, path)
+}
+
+func durationOr(d *metav1.Duration, omitted time.Duration) time.Duration {
+	if d == nil {
+		return omitted
+	}
+	return d.Duration
 }
 
 func validateSelector(selector *metav1.LabelSelector, path *field.Path) field.ErrorList {

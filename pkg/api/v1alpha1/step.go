@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Step is one check. It has a name and exactly one kind.
 //
-// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval;cel
+// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval;cel;workloads;loadBalancer;kubeletConfig;job
 type Step struct {
 	// name identifies the step in verdicts and commands. It is unique within the gate.
 	// +required
@@ -58,6 +58,22 @@ type Step struct {
 	// cel holds when an expression over the Machine, its Node and its Cluster is true.
 	// +optional
 	CEL *CELStep `json:"cel,omitempty"`
+
+	// workloads holds when the workloads on the Node can bear its drain.
+	// +optional
+	Workloads *WorkloadsStep `json:"workloads,omitempty"`
+
+	// loadBalancer holds when the cloud's load balancers have been reconciled since the Node became eligible.
+	// +optional
+	LoadBalancer *LoadBalancerStep `json:"loadBalancer,omitempty"`
+
+	// kubeletConfig holds when the kubelet's live configuration has some fields.
+	// +optional
+	KubeletConfig *KubeletConfigStep `json:"kubeletConfig,omitempty"`
+
+	// job runs a Job in the workload cluster, and holds when it has completed.
+	// +optional
+	Job *JobStep `json:"job,omitempty"`
 }
 
 // DefaultSteps says whether a gate has the default steps.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,6 +36,8 @@ func strip(object client.Object) {
 	case *appsv1.Deployment:
 		o.Spec.Template.Spec = corev1.PodSpec{}
 	case *appsv1.ReplicaSet:
+		o.Spec.Template.Spec = corev1.PodSpec{}
+	case *batchv1.Job:
 		o.Spec.Template.Spec = corev1.PodSpec{}
 	case *appsv1.StatefulSet:
 		o.Spec.Template.Spec = corev1.PodSpec{}

@@ -1,0 +1,165 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+const (
+	defaultMaxSilence = 5 * time.Minute
+	// failureStands is how long a failure counts unless it is repeated. The service controller retries at
+	// least every 5 minutes and may record one Warning in 5, but its spam filter can drop the final success.
+	failureStands = 15 * time.Minute
+	// exclusionLag allows for the service controller seeing the end of an exclusion before we do.
+	exclusionLag = 2 * time.Second
+	// Events are listed, not watched: a cluster has many, and few are of Services.
+	eventsInterval, settledEventsInterval = 3 * time.Second, 20 * time.Second
+)
+
+// balancerOutcomes has the reasons of the service controller's Events that end a sync, and whether it worked.
+var balancerOutcomes = map[string]bool{
+	"EnsuredLoadBalancer":      true,
+	"UpdatedLoadBalancer":      true,
+	"SyncLoadBalancerFailed":   false,
+	"UpdateLoadBalancerFailed": false,
+}
+
+type loadBalancer struct{ *v1alpha1.LoadBalancerStep }
+
+func (l loadBalancer) validate(phase Phase, path *field.Path) field.ErrorList {
+	return slices.Concat(
+		onlyIn(phase, path, AfterCreate),
+		validateSelector(l.Selector, path.Child("selector")),
+		validateOptionalDuration(l.MaxSilence, path.Child("maxSilence")),
+	)
+}
+
+func (l loadBalancer) check(ctx context.Context, r *run) result {
+	if excludedFromBalancers(r.node) {
+		r.record.Excluded = true
+		return holds()
+	}
+	if r.record.Excluded {
+		r.record.Excluded, r.record.Started = false, r.now.Add(-exclusionLag).Truncate(time.Second)
+	}
+	eligible := latest(r.node.CreationTimestamp.Time, r.record.Started)
+
+	var list corev1.ServiceList
+	if err := r.Workload.Cached.List(ctx, &list); ignoreAbsent(err) != nil {
+		return errored(err)
+	}
+	services := slices.DeleteFunc(list.Items, func(s corev1.Service) bool { return !l.waitsFor(&s) })
+	if len(services) == 0 {
+		return holds()
+	}
+	interval := eventsInterval
+	if r.now.Sub(eligible) > defaultMaxSilence {
+		interval = settledEventsInterval
+	}
+	return r.poll(ctx, interval, func(ctx context.Context) result {
+		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+		var events corev1.EventList
+		if err := r.Workload.Live.List(ctx, &events, client.MatchingFields{"involvedObject.kind": "Service"}); ignoreAbsent(err) != nil {
+			return errored(fmt.Errorf("can't read Events: %w", Stable(err)))
+		}
+		var problems []string
+		for _, service := range services {
+			if why := l.whyNotReconciled(lastOutcome(&service, events.Items), eligible, r.now); why != "" {
+				problems = append(problems, fmt.Sprintf("Service %s %s", nameOf(&service), why))
+			}
+		}
+		slices.Sort(problems)
+		return failedIfAny(problems)
+	})
+}
+
+// excludedFromBalancers follows the service controller, which doesn't ask whether a Node is Ready.
+func excludedFromBalancers(node *corev1.Node) bool {
+	if value, labelled := node.Labels[corev1.LabelNodeExcludeBalancers]; labelled {
+		if excluded, err := strconv.ParseBool(value); excluded || err != nil {
+			return true
+		}
+	}
+	return node.DeletionTimestamp != nil || len(taintsAmong(node, []string{"ToBeDeletedByClusterAutoscaler"})) > 0
+}
+
+func (l loadBalancer) waitsFor(service *corev1.Service) bool {
+	name := nameOf(service)
+	switch {
+	// The service controller leaves a Service with a class to others.
+	case service.Spec.Type != corev1.ServiceTypeLoadBalancer, service.Spec.LoadBalancerClass != nil:
+		return false
+	case service.DeletionTimestamp != nil, slices.Contains(l.Except, name):
+		return false
+	case slices.Contains(l.Names, name):
+		return true
+	case len(service.Status.LoadBalancer.Ingress) == 0:
+		return false // It has no traffic to lose, and may never get a balancer.
+	default:
+		return selects(l.Selector, service) || l.Selector == nil && len(l.Names) == 0
+	}
+}
+
+func (l loadBalancer) whyNotReconciled(last *corev1.Event, eligible, now time.Time) string {
+	switch {
+	case last != nil && !balancerOutcomes[last.Reason] && now.Sub(lastSeen(last)) < failureStands:
+		return "failed to be reconciled: " + cloudError(last.Message)
+	case last != nil && balancerOutcomes[last.Reason] && !lastSeen(last).Before(eligible):
+		return ""
+	case now.Sub(eligible) < durationOr(l.MaxSilence, defaultMaxSilence):
+		return "hasn't been reconciled since the Node became eligible"
+	default:
+		return ""
+	}
+}
+
+// lastOutcome returns the Event of a Service's last sync, if there is one.
+func lastOutcome(service *corev1.Service, events []corev1.Event) *corev1.Event {
+	var last *corev1.Event
+	for i := range events {
+		event, of := &events[i], events[i].InvolvedObject
+		if _, ends := balancerOutcomes[event.Reason]; !ends || of.Namespace != service.Namespace || of.Name != service.Name || of.UID != service.UID {
+			continue
+		}
+		if last == nil {
+			last = event
+		}
+		// Times are in seconds, and a failed update is tried again at once.
+		written, _ := resourceversion.CompareResourceVersion(event.ResourceVersion, last.ResourceVersion)
+		if cmp.Or(lastSeen(event).Compare(lastSeen(last)), written) > 0 {
+			last = event
+		}
+	}
+	return last
+}
+
+// lastSeen is when an Event last happened: a repeat updates the first one's object.
+func lastSeen(event *corev1.Event) time.Time {
+	if event.Series != nil {
+		return event.Series.LastObservedTime.Time
+	}
+	return latest(event.LastTimestamp.Time, event.EventTime.Time)
+}
+
+// cloudError drops what the controller puts before the cloud's words, which changes with the Nodes and the kind of sync.
+func cloudError(message string) string {
+	for _, lead := range []string{"], error: ", "failed to ensure load balancer: "} {
+		if _, cause, found := strings.Cut(message, lead); found {
+			return cause
+		}
+	}
+	return strings.TrimPrefix(message, "(combined from similar events): ")
+}

@@ -1,0 +1,134 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+const (
+	defaultBrokenAfter = 5 * time.Minute
+	// workloadsRecheck covers what no watch tells: a changed MachineDrainRule, and the passing of
+	// brokenAfter or minReadySeconds.
+	workloadsRecheck = 5 * time.Second
+)
+
+type workloads struct{ *v1alpha1.WorkloadsStep }
+
+func (w workloads) validate(phase Phase, path *field.Path) field.ErrorList {
+	return slices.Concat(
+		onlyIn(phase, path, BeforeDelete),
+		validateSelector(w.BlockingPods, path.Child("blockingPods")),
+		validateOptionalDuration(w.BrokenAfter, path.Child("brokenAfter")),
+	)
+}
+
+func (w workloads) check(ctx context.Context, r *run) result {
+	plan, err := planDrain(ctx, r)
+	if err != nil {
+		return errored(err)
+	}
+	harm := harm{workloads: w, run: r}
+	budgets, err := harm.toBudgets(ctx, plan.evicted)
+	if err != nil {
+		return errored(err)
+	}
+	replicas, err := harm.toReplicas(ctx, plan.evicted)
+	if err != nil {
+		return errored(err)
+	}
+	return failedIfAny(slices.Concat(w.podsToWaitFor(plan), budgets, replicas)).after(workloadsRecheck)
+}
+
+func (w workloads) podsToWaitFor(plan drain) []string {
+	var problems []string
+	for i, pod := range slices.Concat(plan.evicted, plan.awaited) {
+		switch owner := metav1.GetControllerOf(&pod); {
+		case selects(w.BlockingPods, &pod):
+			problems = append(problems, fmt.Sprintf("Pod %s matches blockingPods, and must end or leave", nameOf(&pod)))
+		case i >= len(plan.evicted): // The drain itself waits for it.
+		case owner == nil && w.BarePods == v1alpha1.WaitPolicyWait:
+			problems = append(problems, fmt.Sprintf("Pod %s has no controller, and must end or leave", nameOf(&pod)))
+		case owner != nil && owner.Kind == "Job" && w.RunningJobs == v1alpha1.WaitPolicyWait:
+			problems = append(problems, fmt.Sprintf("Job %s/%s is running on the Node, and must end", pod.Namespace, owner.Name))
+		}
+	}
+	return slices.Compact(problems)
+}
+
+// harm works out what the drain of one Node would do to the rest of the cluster.
+type harm struct {
+	workloads
+	run *run
+}
+
+func (h harm) waitsForStuck() bool { return h.StuckWorkloads == v1alpha1.WaitPolicyWait }
+
+func (h harm) excepts(object metav1.Object) bool {
+	return slices.Contains(h.Except, nameOf(object))
+}
+
+// activePods returns the Pods that a workload or a budget selects, less those that have ended or are ending.
+func (h harm) activePods(ctx context.Context, namespace string, selector *metav1.LabelSelector) ([]corev1.Pod, error) {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.PodList
+	err = h.run.Workload.Cached.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: parsed})
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !podActive(pod) }), err
+}
+
+// countBroken counts the Pods that have long been unready with no fault of the rollout's. A Pod that a
+// drain left with no place, or that fails on a new Node, is never one of them: that is what the step is for.
+func (h harm) countBroken(ctx context.Context, pods []corev1.Pod) (int, error) {
+	if h.waitsForStuck() {
+		return 0, nil
+	}
+	began, broken := h.rolloutBegan(), 0
+	for _, pod := range pods {
+		since := latest(pod.CreationTimestamp.Time, readySince(pod))
+		switch {
+		case podReady(pod), h.run.now.Sub(since) < durationOr(h.BrokenAfter, defaultBrokenAfter):
+		case since.Before(began):
+			broken++
+		case pod.Spec.NodeName != "" && !h.run.Leaving.Has(pod.Spec.NodeName):
+			node := &corev1.Node{}
+			err := h.run.Workload.Cached.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, node)
+			if ignoreAbsent(err) != nil {
+				return 0, err
+			}
+			if err == nil && node.CreationTimestamp.Time.Before(began) {
+				broken++
+			}
+		}
+	}
+	return broken, nil
+}
+
+// rolloutBegan is a time before the rollout's first new Node and its first drain.
+func (h harm) rolloutBegan() time.Time {
+	began := h.run.now
+	for _, m := range h.run.Owner.Machines {
+		if m.Role == v1alpha1.RoleReplacement && m.Created.Before(began) {
+			began = m.Created
+		}
+	}
+	if h.run.Owner.MaxSurge == 0 || h.run.Owner.MaxUnavailable > 0 {
+		// The first drain may come before the first replacement.
+		return began.Add(-durationOr(h.BrokenAfter, defaultBrokenAfter))
+	}
+	return began
+}
+
+func nameOf(object metav1.Object) v1alpha1.NamespacedName {
+	return namespacedName(object.GetNamespace(), object.GetName())
+}
