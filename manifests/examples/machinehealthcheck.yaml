@@ -1,16 +1,17 @@
 # Rebuild a new worker that has failed a step for 20 minutes.
 #
-# No gate holds a remediation, so this must never match a working Machine. It doesn't:
-# RolloutGatePassed is False only on a Machine that has never passed and is newer than the gate.
-# Never add the status Unknown. If the Machines have a MachineHealthCheck already, add the
-# condition to that one, since two on one Machine overwrite each other's findings.
+# No gate holds a remediation, so this must never select a Machine at work: one daemon that breaks
+# everywhere would have them all rebuilt. The label below is only on Machines that have never passed.
+# Two MachineHealthChecks on one Machine overwrite each other's findings, so add
+# {key: rollout-gate.io/unproven, operator: DoesNotExist} to the selector of any other.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck
 metadata:
-  name: prod-workers
+  name: prod-unproven-workers
 spec:
   clusterName: prod
   selector:
+    matchLabels: {rollout-gate.io/unproven: "true"}
     matchExpressions:
       - {key: cluster.x-k8s.io/deployment-name, operator: Exists}
   checks:

@@ -87,7 +87,7 @@ func VerdictOf(v *v1alpha1.StepsVerdict) Verdict {
 		return Verdict{Result: AuditFailed, Message: v.Message}
 	case v.Status == metav1.ConditionTrue:
 		return Verdict{Result: Passed}
-	case v.Status == metav1.ConditionFalse, v.Reason == v1alpha1.StepFailedReason:
+	case v.Status == metav1.ConditionFalse:
 		return Verdict{Result: Failed, Message: v.Message}
 	default:
 		return Verdict{Result: Unknown, Message: v.Message}

@@ -130,9 +130,7 @@ func (o owner) waitEach(what string, check func(*fixture.Machine) error) {
 func (o owner) waitPassed(machine string, want metav1.ConditionStatus) {
 	o.s.t.Helper()
 	o.waitEach(fmt.Sprintf("called %s has the verdict %s", machine, want), func(m *fixture.Machine) error {
-		c := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.PassedCondition)
-		// A Machine that has passed before fails as Unknown, which keeps a MachineHealthCheck off it.
-		has := c != nil && (c.Status == want || want == metav1.ConditionFalse && c.Reason == v1alpha1.StepFailedReason)
+		has := meta.IsStatusConditionPresentAndEqual(m.Status.Conditions, v1alpha1.PassedCondition, want)
 		return equal("that", m.Name != machine || has, true)
 	})
 }

@@ -20,6 +20,9 @@ const (
 	AuditedLabel = "rollout-gate.io/audited"
 	// RoleLabel holds the Machine's Role.
 	RoleLabel = "rollout-gate.io/role"
+	// UnprovenLabel is "true" on a Machine that is newer than its gates and has never passed. A
+	// MachineHealthCheck that acts on PassedCondition selects on it, to spare the Machines at work.
+	UnprovenLabel = "rollout-gate.io/unproven"
 	// ServedAnnotation is "true" once the Machine has been serving.
 	ServedAnnotation = "rollout-gate.io/served"
 	// AutoscalerRemovingAnnotation is "true" while the cluster autoscaler's taint is on the Machine's Node.
@@ -58,8 +61,7 @@ const (
 	PassedReason = "Passed"
 	// AuditFailedReason goes with True: only a step that audits doesn't hold. The message names it.
 	AuditFailedReason = "AuditFailed"
-	// StepFailedReason goes with False: a step doesn't hold. On a Machine that has passed before or is
-	// older than the gate it goes with Unknown, so that no MachineHealthCheck removes a Machine at work.
+	// StepFailedReason goes with False: a step doesn't hold.
 	StepFailedReason = "StepFailed"
 	// StepUnknownReason goes with Unknown: a step can't be checked now.
 	StepUnknownReason = "StepUnknown"

@@ -17,7 +17,7 @@ func (c *machineCheck) seeOff(ctx context.Context) error {
 		if c.target.Memory.MadeSomething() {
 			c.tidy(ctx, nil)
 		}
-		return c.storeAnnotations(ctx)
+		return c.storeMetadata(ctx)
 	}
 
 	c.tidy(ctx, c.stepsIn(steps.BeforeDelete))
@@ -36,7 +36,7 @@ func (c *machineCheck) seeOff(ctx context.Context) error {
 		}
 		c.target.Memory.Audited = true
 	}
-	return c.storeAnnotations(ctx)
+	return c.storeMetadata(ctx)
 }
 
 // audited reports whether an enforcing gate would have made this deletion wait for steps that nothing waited for.

@@ -29,11 +29,6 @@ func (c *machineCheck) publish(ctx context.Context, verdict v1alpha1.StepsVerdic
 	if verdict.Status == metav1.ConditionUnknown && c.keepsLastKnown() {
 		return nil
 	}
-	// A MachineHealthCheck sees only the status, and no gate holds its deletions. Were a Machine
-	// that has worked to turn False, one daemon that breaks everywhere would have them all rebuilt.
-	if verdict.Status == metav1.ConditionFalse && c.target.Memory.Proven() {
-		verdict.Status = metav1.ConditionUnknown
-	}
 
 	want := metav1.Condition{Type: v1alpha1.PassedCondition, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message}
 	want.ObservedGeneration, want.LastTransitionTime = c.stored.Generation, metav1.NewTime(c.engine.Clock.Now())

@@ -72,9 +72,12 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 	}
 	c.labelNode(ctx)
 	c.markAutoscaler(ctx)
+	if delete(c.target.Machine.Labels, v1alpha1.UnprovenLabel); !memory.Proven() {
+		metav1.SetMetaDataLabel(&c.target.Machine.ObjectMeta, v1alpha1.UnprovenLabel, "true")
+	}
 
 	// An action that isn't written down would be done again, so no verdict may rest on it yet.
-	if err := c.storeAnnotations(ctx); err != nil {
+	if err := c.storeMetadata(ctx); err != nil {
 		return err
 	}
 	if beforeDelete != nil {
@@ -135,15 +138,16 @@ func (c *machineCheck) letGo(ctx context.Context) error {
 	c.labelNode(ctx)
 	*memory = steps.Memory{Steps: memory.Steps, Labelled: memory.Labelled}
 	delete(c.target.Machine.Annotations, v1alpha1.AutoscalerRemovingAnnotation)
-	if err := c.storeAnnotations(ctx); err != nil {
+	delete(c.target.Machine.Labels, v1alpha1.UnprovenLabel)
+	if err := c.storeMetadata(ctx); err != nil {
 		return err
 	}
 	return c.withdraw(ctx)
 }
 
-func (c *machineCheck) storeAnnotations(ctx context.Context) error {
+func (c *machineCheck) storeMetadata(ctx context.Context) error {
 	c.target.Memory.Store(c.target.Machine)
-	if maps.Equal(c.stored.Annotations, c.target.Machine.Annotations) {
+	if maps.Equal(c.stored.Annotations, c.target.Machine.Annotations) && maps.Equal(c.stored.Labels, c.target.Machine.Labels) {
 		return nil
 	}
 	// A slow check may still read target.Machine, so the answer goes into a copy.

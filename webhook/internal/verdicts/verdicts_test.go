@@ -20,24 +20,31 @@ const (
 	passed = "True Passed"
 	blind  = "Unknown StepUnknown good: the workload cluster is unreachable"
 	fails  = "False StepFailed good: not ok"
-	spared = "Unknown StepFailed good: not ok"
 )
 
 func afterCreate(steps ...v1alpha1.Step) v1alpha1.RolloutGateSpec {
 	return v1alpha1.RolloutGateSpec{DefaultSteps: v1alpha1.DefaultStepsDisabled, AfterCreate: steps}
 }
 
-func TestOnlyAMachineThatNeverWorkedIsFalse(t *testing.T) {
+func TestOnlyAMachineThatNeverWorkedIsUnproven(t *testing.T) {
+	wantUnproven := func(f *fleet, name, want string) {
+		f.t.Helper()
+		if got := f.machine(name).Labels[v1alpha1.UnprovenLabel]; got != want {
+			f.t.Errorf("the label is %q, not %q", got, want)
+		}
+	}
 	t.Run("born failing", func(t *testing.T) {
 		f := newFleet(t, afterCreate(good)).rollout()
 		f.breakNode("new")
 		f.want("new", fails)
+		wantUnproven(f, "new", "true")
 	})
 	t.Run("a replacement that has passed", func(t *testing.T) {
 		f := newFleet(t, afterCreate(good)).rollout()
 		f.want("new", passed)
 		f.breakNode("new")
-		f.want("new", spared)
+		f.want("new", fails)
+		wantUnproven(f, "new", "")
 	})
 	t.Run("an incumbent that has passed", func(t *testing.T) {
 		f := newFleet(t, afterCreate(good)).rollout()
@@ -51,7 +58,8 @@ func TestOnlyAMachineThatNeverWorkedIsFalse(t *testing.T) {
 		f.gate.ResourceVersion, f.gate.CreationTimestamp = "", metav1.NewTime(noon.Add(time.Hour))
 		f.must(f.client.Create(t.Context(), f.gate))
 		f.breakNode("old")
-		f.want("old", spared)
+		f.want("old", fails)
+		wantUnproven(f, "old", "")
 	})
 }
 
@@ -76,7 +84,7 @@ func TestAnUnreachableClusterPassesNothing(t *testing.T) {
 
 			f.down, f.health, f.watched = false, clustercache.HealthCheckingState{LastProbeTime: noon}, nil
 			f.breakNode("new")
-			f.want("new", spared)
+			f.want("new", fails)
 			if !slices.Contains(f.watched, "verdicts-Node") {
 				t.Errorf("after the reconnect it watches %v", f.watched)
 			}
