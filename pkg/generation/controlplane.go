@@ -10,7 +10,7 @@ import (
 // takesControlPlaneMachine reports whether g was up to date for m when m was made. A control
 // plane has no MachineSets, so for a Machine that missed the webhook this is worked out afterwards.
 func (l Ledger) takesControlPlaneMachine(g v1alpha1.Generation, m model.Machine) bool {
-	members := l.members(g.Number)
+	members := l.witnesses(g.Number)
 	switch {
 	case len(members) == 0:
 		return !differs(m) && l.awaitsMachine(g)
@@ -32,14 +32,20 @@ func (l Ledger) takesControlPlaneMachine(g v1alpha1.Generation, m model.Machine)
 // is still known to be up to date after its only Machine has gone.
 func (l Ledger) refreshSources() {
 	for i := range l.generations {
-		members := l.members(l.generations[i].Number)
+		members := l.witnesses(l.generations[i].Number)
 		switch {
 		case slices.ContainsFunc(members, differs):
 			l.generations[i].Source = ""
-		case slices.ContainsFunc(members, func(m model.Machine) bool { return !m.Unjudged }):
+		case l.owner.Observed && slices.ContainsFunc(members, func(m model.Machine) bool { return !m.Unjudged }):
 			l.generations[i].Source = l.owner.Source
 		}
 	}
+}
+
+// witnesses are the Machines that tell whether a generation is up to date. Cluster API calls a
+// deleting Machine up to date once its InfraMachine is gone, since nothing is left to compare.
+func (l Ledger) witnesses(number int64) []model.Machine {
+	return slices.DeleteFunc(l.members(number), func(m model.Machine) bool { return m.Deleting && !m.Outdated })
 }
 
 // differs reports whether a Machine is outdated by more than its certificates.

@@ -25,7 +25,7 @@ type history struct {
 }
 
 func start(t *testing.T, kind v1alpha1.OwnerKind) *history {
-	return (&history{t: t, owner: model.Owner{Kind: kind}, now: time.Unix(1e9, 0)}).change("A")
+	return (&history{t: t, owner: model.Owner{Kind: kind, Observed: true}, now: time.Unix(1e9, 0)}).change("A")
 }
 
 // change sets the owner's template.
@@ -176,6 +176,22 @@ func TestAnEditThatOutdatesNothingKeepsTheGeneration(t *testing.T) {
 	h := start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1)
 	h.owner.Source = "A with another timeout"
 	h.reconcile().remove("a").create("b", 1)
+}
+
+func TestAMendNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
+	held := func() *history {
+		return start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).change("B").create("b", 2)
+	}
+	t.Run("its last Machine looks up to date as it goes", func(*testing.T) {
+		h := held().change("C")
+		h.owner.Machines[1].Deleting, h.owner.Machines[1].Outdated = true, false
+		h.reconcile().remove("b").create("c", 3)
+	})
+	t.Run("its last Machine goes before it is judged", func(*testing.T) {
+		h := held()
+		h.owner.Source, h.owner.Observed = "C", false
+		h.reconcile().remove("b").create("c", 3)
+	})
 }
 
 func TestLabels(t *testing.T) {

@@ -124,9 +124,10 @@ func (c *Cluster) addMachine(machine *clusterv1.Machine) {
 }
 
 func (c *Cluster) finish() {
-	upgrading := slices.ContainsFunc(c.Owners, func(o Owner) bool { return o.ControlPlane != nil && model.Upgrading(o.ControlPlane) })
+	var controlPlane *controlplanev1.KubeadmControlPlane
 	for i := range c.Owners {
-		c.Owners[i].Cluster, c.Owners[i].Upgrading = c.Cluster, upgrading
+		controlPlane = cmp.Or(controlPlane, c.Owners[i].ControlPlane) // It was added first.
+		c.Owners[i].Cluster, c.Owners[i].ClusterControlPlane = c.Cluster, controlPlane
 	}
 	rank := func(o Owner) int {
 		if o.ControlPlane != nil {

@@ -43,6 +43,7 @@ func readMachine(m *clusterv1.Machine, owner Owner) Machine {
 		machine.Verdict = VerdictOf(&v1alpha1.StepsVerdict{Status: c.Status, Reason: c.Reason, Message: c.Message})
 		machine.VerdictSince = c.LastTransitionTime.Time
 	}
+	machine.ReleasedAt, _ = time.Parse(time.RFC3339, m.Annotations[v1alpha1.ReleasedAnnotation])
 	if at, err := time.Parse(time.RFC3339, m.Annotations[v1alpha1.JamAnnotation]); err == nil {
 		machine.JamClearedAt = &at
 	}

@@ -40,6 +40,8 @@ type Owner struct {
 	OnDelete bool
 	// Source is a digest of what a control plane or a standalone MachineSet makes Machines from.
 	Source string
+	// Observed is true when a control plane has judged its Machines against its present spec.
+	Observed bool
 
 	// Sets are a MachineDeployment's MachineSets, or the standalone MachineSet itself, oldest first.
 	Sets []Set
@@ -60,6 +62,8 @@ type Set struct {
 	Replicas int
 	Outdated bool
 	Deleting bool
+	// Skewed is true when its version is too far from the control plane's for Cluster API to make its Machines.
+	Skewed bool
 }
 
 // Machine is what the decisions need of a Machine.
@@ -107,6 +111,8 @@ type Machine struct {
 	Overridden, Moving bool
 	// Chosen is true when it is annotated delete-machine.
 	Chosen bool
+	// ReleasedAt is when the server last woke Cluster API for it.
+	ReleasedAt time.Time
 	// JamClearedAt is when the server chose it to clear a jam.
 	JamClearedAt *time.Time
 }

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -28,8 +29,8 @@ type Objects struct {
 
 	// Builds holds BuildOf by Machine name, for the Machines that need it.
 	Builds map[string]string
-	// Upgrading is Upgrading of the Cluster's control plane.
-	Upgrading bool
+	// ClusterControlPlane is the Cluster's KubeadmControlPlane, if it has one.
+	ClusterControlPlane *controlplanev1.KubeadmControlPlane
 }
 
 // Owner returns the owning object.
@@ -68,7 +69,7 @@ func (o Objects) Set(name string) *clusterv1.MachineSet {
 func (o Objects) Read(now time.Time) Owner {
 	object, kind := o.Owner()
 	owner := Owner{
-		Cluster:    Cluster{Namespace: object.GetNamespace(), Upgrading: o.Upgrading},
+		Cluster:    Cluster{Namespace: object.GetNamespace(), Upgrading: upgrading(o.ClusterControlPlane)},
 		Kind:       kind,
 		Name:       object.GetName(),
 		UID:        object.GetUID(),
@@ -92,6 +93,9 @@ func (o Objects) Read(now time.Time) Owner {
 		readControlPlane(&owner, o.ControlPlane, now)
 	case v1alpha1.KindMachineDeployment:
 		readDeployment(&owner, o.Deployment, o.Sets, now)
+		for i, set := range owner.Sets {
+			owner.Sets[i].Skewed = o.skewed(o.Set(set.Name))
+		}
 	case v1alpha1.KindMachineSet:
 		owner.Sets = []Set{readSet(o.Sets[0], false)}
 		owner.Replicas = owner.Sets[0].Replicas
@@ -106,10 +110,22 @@ func (o Objects) Read(now time.Time) Owner {
 	return owner
 }
 
-// Upgrading reports whether a control plane is moving to another Kubernetes version, by the
-// test that Cluster API's MachineSets apply before they create or remediate a Machine.
-func Upgrading(kcp *controlplanev1.KubeadmControlPlane) bool {
-	return kcp.Status.Version != "" && kcp.Status.Version != kcp.Spec.Version
+// upgrading and skewed repeat the checks that a MachineSet makes before it creates or remediates a Machine.
+func upgrading(kcp *controlplanev1.KubeadmControlPlane) bool {
+	return kcp != nil && kcp.Status.Version != "" && kcp.Status.Version != kcp.Spec.Version
+}
+
+func (o Objects) skewed(set *clusterv1.MachineSet) bool {
+	spec := set.Spec.Template.Spec
+	if o.ClusterControlPlane == nil || spec.Version == "" || set.Annotations[clusterv1.MachineSetSkipPreflightChecksAnnotation] != "" {
+		return false
+	}
+	if o.Cluster != nil && o.Cluster.Spec.Topology.IsDefined() {
+		return spec.Version != o.ClusterControlPlane.Spec.Version
+	}
+	have, haveErr := version.ParseGeneric(spec.Version)
+	want, wantErr := version.ParseGeneric(o.ClusterControlPlane.Spec.Version)
+	return haveErr == nil && wantErr == nil && have.Minor() != want.Minor() && spec.Bootstrap.ConfigRef.Kind == "KubeadmConfigTemplate"
 }
 
 func readControlPlane(owner *Owner, kcp *controlplanev1.KubeadmControlPlane, now time.Time) {
@@ -120,6 +136,7 @@ func readControlPlane(owner *Owner, kcp *controlplanev1.KubeadmControlPlane, now
 		owner.MaxUnavailable = 1
 	}
 	owner.Source = controlPlaneSource(kcp, now)
+	owner.Observed = kcp.Status.ObservedGeneration == kcp.Generation && !owner.CAPIPaused
 }
 
 func readDeployment(owner *Owner, md *clusterv1.MachineDeployment, sets []*clusterv1.MachineSet, now time.Time) {
