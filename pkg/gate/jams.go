@@ -42,7 +42,7 @@ func (r Rollout) Remedy() (Remedy, bool) {
 	if !r.Policy.Enforcing() || r.Owner.CAPIPaused || r.Owner.Deleting {
 		return Remedy{}, false
 	}
-	for _, jam := range []func() (Remedy, bool){r.raiseRolledBackSet, r.redirectScaleDown, r.removeAbandoned, r.repairOldWorker} {
+	for _, jam := range []func() (Remedy, bool){r.raiseRolledBackSet, r.redirectScaleDown, r.shrinkControlPlane, r.removeAbandoned, r.repairOldWorker} {
 		if remedy, ok := jam(); ok {
 			return remedy, true
 		}
@@ -61,20 +61,40 @@ func (r Rollout) raiseRolledBackSet() (Remedy, bool) {
 	return Remedy{}, false
 }
 
+// redirectScaleDown has a MachineSet delete what doesn't serve. It knows nothing of
+// the steps, and takes a Node whose kubelet has gone silent for a healthy one.
 func (r Rollout) redirectScaleDown() (Remedy, bool) {
 	for _, victim := range r.heldVictims() {
-		excess := r.excess(victim.Set)
-		if r.Owner.IsControlPlane() {
-			// It removes outdated Machines first, so from 3 replicas to 1 it would keep three failing ones.
-			excess = min(r.count(r.staying)-r.Owner.Replicas-r.Owner.MaxSurge, 1)
+		if r.Owner.IsControlPlane() || !r.Serving(victim) {
+			continue
 		}
-		failing := r.machines(func(m model.Machine) bool { return m.Set == victim.Set && r.failing(m) })
-		// Those that were chosen before come first, so that no more are chosen than must go.
-		slices.SortStableFunc(failing, chosenFirst)
-		for _, m := range failing[:min(len(failing), excess)] {
-			if remedy, ok := r.redirect(victim, m); ok && r.Serving(victim) {
-				return remedy, true
-			}
+		useless := r.machines(func(m model.Machine) bool { return m.Set == victim.Set && r.staying(m) && !r.Serving(m) })
+		if remedy, ok := r.redirectToFirst(useless, r.excess(victim.Set)); ok {
+			return remedy, true
+		}
+	}
+	return Remedy{}, false
+}
+
+// shrinkControlPlane doesn't wait for a denial. A control plane removes its outdated Machines and then
+// its oldest, so from 3 replicas to 1 it would end the rollout, and then keep just the one that fails.
+func (r Rollout) shrinkControlPlane() (Remedy, bool) {
+	if !r.Owner.IsControlPlane() || !r.inRollout {
+		return Remedy{}, false
+	}
+	surplus := r.count(r.staying) - r.Owner.Replicas
+	if r.has(func(m model.Machine) bool { return m.Outdated && r.staying(m) }) {
+		surplus -= r.Owner.MaxSurge
+	}
+	return r.redirectToFirst(r.machines(r.failing), surplus)
+}
+
+func (r Rollout) redirectToFirst(machines []model.Machine, n int) (Remedy, bool) {
+	// Those that were chosen before come first, so that no more are chosen than must go.
+	slices.SortStableFunc(machines, chosenFirst)
+	for _, m := range machines[:min(len(machines), max(n, 0))] {
+		if remedy, ok := r.redirect(m); ok {
+			return remedy, true
 		}
 	}
 	return Remedy{}, false
@@ -83,17 +103,17 @@ func (r Rollout) redirectScaleDown() (Remedy, bool) {
 // removeAbandoned makes room for a mend. With 3 replicas and maxSurge 1, an abandoned Machine fills
 // the fourth place, so no new one is made until a good one goes, which the floor forbids.
 func (r Rollout) removeAbandoned() (Remedy, bool) {
-	victims := slices.DeleteFunc(r.heldVictims(), func(m model.Machine) bool { return r.Decide(m).Reason != BelowFloor })
+	byFloor := slices.ContainsFunc(r.heldVictims(), func(m model.Machine) bool { return r.Decide(m).Reason == BelowFloor })
 	abandoned := r.machines(r.Abandoned)
 	full := len(r.Owner.Machines) >= r.Owner.Replicas+r.Owner.MaxSurge
-	if len(victims) == 0 || len(abandoned) == 0 || !full || r.has(r.awaited) || r.has(r.leavingForJam) {
+	if !byFloor || len(abandoned) == 0 || !full || r.has(r.awaited) || r.has(r.leavingForJam) {
 		return Remedy{}, false
 	}
 
 	slices.SortStableFunc(abandoned, chosenFirst)
 	m := abandoned[0]
 	if r.Owner.IsControlPlane() || m.JamClearedAt == nil {
-		return r.redirect(victims[max(slices.IndexFunc(victims, func(v model.Machine) bool { return v.Chosen }), 0)], m)
+		return r.redirect(m)
 	}
 	if set := r.Owner.Set(m.Set); m.Chosen && r.excess(m.Set) == 0 {
 		return Remedy{Action: Scale, Machine: m.Name, Set: set.Name, Replicas: set.Replicas - 1,
@@ -102,15 +122,20 @@ func (r Rollout) removeAbandoned() (Remedy, bool) {
 	return Remedy{}, false
 }
 
-// redirect has Cluster API delete a failing Machine in place of its victim.
-func (r Rollout) redirect(victim, m model.Machine) (Remedy, bool) {
+// redirect has Cluster API delete a Machine that doesn't serve in place of one that does.
+func (r Rollout) redirect(m model.Machine) (Remedy, bool) {
 	if m.JamClearedAt == nil {
 		return Remedy{Action: Choose, Machine: m.Name,
-			Why: fmt.Sprintf("Annotated %s delete-machine, so that it goes before %s: %s", m.Name, victim.Name, Obstacle(m))}, true
+			Why: fmt.Sprintf("Annotated %s delete-machine, so that it goes before the Machines that serve: %s", m.Name, Obstacle(m))}, true
 	}
 	// Only another delete-machine annotation can keep Cluster API on its victim.
-	if !victim.Chosen || !m.Chosen || r.now.Sub(*m.JamClearedAt) < redirectGrace {
+	victims := r.heldVictims()
+	i := slices.IndexFunc(victims, func(v model.Machine) bool { return v.Chosen && v.Set == m.Set && r.Serving(v) })
+	if i < 0 || !m.Chosen || r.now.Sub(*m.JamClearedAt) < redirectGrace {
 		return Remedy{}, false
+	}
+	if _, asked := r.Request(m); asked && !r.Decide(m).Allowed() {
+		return Remedy{}, false // It has served, and waits for a pause, a window or a step like any other.
 	}
 	if r.Owner.IsControlPlane() && r.has(func(other model.Machine) bool {
 		return other.Name != m.Name && (!other.MemberHealthy || r.Leaving(other))
@@ -118,18 +143,18 @@ func (r Rollout) redirect(victim, m model.Machine) (Remedy, bool) {
 		return Remedy{}, false
 	}
 	return Remedy{Action: Delete, Machine: m.Name,
-		Why: fmt.Sprintf("Deleted %s, since Cluster API keeps to %s, which is held: %s", m.Name, victim.Name, Obstacle(m))}, true
+		Why: fmt.Sprintf("Deleted %s, since Cluster API keeps to %s, which is held: %s", m.Name, victims[i].Name, Obstacle(m))}, true
 }
 
 // repairOldWorker stands in for an old MachineSet, which leaves its sick Machines to a scale-down that a hold delays.
 func (r Rollout) repairOldWorker() (Remedy, bool) {
 	held := r.has(r.awaited) || len(r.heldVictims()) > 0
-	// While the control plane upgrades, the MachineSet couldn't rebuild it.
-	if r.Owner.IsControlPlane() || !held || r.Owner.Cluster.Upgrading || r.has(r.leavingForJam) {
+	// With OnDelete, in an upgrade, or at a version that is left behind, the MachineSet couldn't rebuild it.
+	if r.Owner.IsControlPlane() || !held || r.Owner.OnDelete || r.Owner.Cluster.Upgrading || r.has(r.leavingForJam) {
 		return Remedy{}, false
 	}
 	sick := r.machines(func(m model.Machine) bool {
-		return m.Outdated && m.Remediation == model.RemediationRefused && r.staying(m)
+		return m.Outdated && m.Remediation == model.RemediationRefused && r.staying(m) && !r.Owner.Set(m.Set).Skewed
 	})
 	if len(sick) == 0 {
 		return Remedy{}, false

@@ -40,6 +40,7 @@ func TestAnAbandonedControlPlaneMachineMakesRoomForTheMend(t *testing.T) {
 		stuck := func() *story { return held().changedTo(3).but("a", chosen).but("d", chosenByUs(noon)) }
 		wantNoRemedy(t, stuck())
 		wantRemedy(t, stuck().after(5*time.Second), gate.Remedy{Action: gate.Delete, Machine: "d"})
+		wantNoRemedy(t, stuck().after(5*time.Second).but("d", served).paused().asked("d"))
 		wantNoRemedy(t, stuck().after(5*time.Second).but("b", func(m *model.Machine) { m.MemberHealthy = false }))
 	})
 }
@@ -77,6 +78,16 @@ func TestAControlPlaneScalesDownByItsFailingMachines(t *testing.T) {
 	wantRemedy(t, s, gate.Remedy{Action: gate.Choose, Machine: "b"})
 	wantNoRemedy(t, s.but("b", chosenByUs(noon)))
 	wantNoRemedy(t, s.but("b", deleting))
+
+	t.Run("before the end of the rollout leaves them unguarded", func(t *testing.T) {
+		s := controlPlane(1).old("a").but("a", deleting).replacement("b", passing).replacement("c", failing("daemons"))
+		wantRemedy(t, s, gate.Remedy{Action: gate.Choose, Machine: "c"})
+	})
+}
+
+func TestAScaleDownIsPointedAtADeadIncumbent(t *testing.T) {
+	s := workers(3).old("a", "b", "c").but("c", dead).replacement("d", passing).scaled(1, 2).asked("a")
+	wantRemedy(t, s, gate.Remedy{Action: gate.Choose, Machine: "c"})
 }
 
 func TestARollbackTakesBackAPendingDeletion(t *testing.T) {
@@ -119,4 +130,5 @@ func TestSickOldWorkersAreRebuiltOneAtATime(t *testing.T) {
 	wantNoRemedy(t, held().but("b", chosenByUs(noon), deleting))
 	wantNoRemedy(t, held().but("d", passing))
 	wantNoRemedy(t, held().with(func(o *model.Owner) { o.Cluster.Upgrading = true }))
+	wantNoRemedy(t, held().with(func(o *model.Owner) { o.Sets[0].Skewed = true }))
 }

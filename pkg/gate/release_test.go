@@ -68,6 +68,37 @@ func TestAReleaseWakesTheCallerOnce(t *testing.T) {
 	}
 }
 
+func TestAReleaseThatNoDeletionFollowsIsRepeated(t *testing.T) {
+	s := controlPlane(1).old("a").replacement("b", failing("daemons")).asked("a").but("b", passing)
+	var woken []time.Duration
+	for ; s.now.Sub(noon) < time.Hour; s.after(time.Second) {
+		if len(s.reviewed().Wake) > 0 {
+			woken = append(woken, s.now.Sub(noon))
+			s.but("a", func(m *model.Machine) { m.ReleasedAt = s.now })
+		}
+	}
+	if want := []time.Duration{0, 15 * time.Second, 90 * time.Second}; !slices.Equal(woken, want) {
+		t.Errorf("woken after %v, want %v", woken, want)
+	}
+}
+
+func TestTheStepsFollowClusterAPIToAnotherVictim(t *testing.T) {
+	s := workers(3).old("a", "b", "c").replacement("d", passing).scaled(1, 2).gate("prod", func(spec *v1alpha1.RolloutGateSpec) {
+		spec.BeforeDelete = []v1alpha1.Step{{Name: "retire", Approval: &v1alpha1.ApprovalStep{}}}
+	})
+	for _, victim := range []string{"a", "b", "a"} {
+		s.asked(victim).reviewed()
+		if due := s.assess().DueForSteps(); len(due) != 1 || due[0].Name != victim {
+			t.Errorf("due for steps: %+v, want only %s", due, victim)
+		}
+	}
+	// When it wants two gone, neither request displaces the other, and the floor has room for the first.
+	s.scaled(1, 1).asked("b").reviewed()
+	if due := s.assess().DueForSteps(); len(s.Record.Status.Requests) != 2 || len(due) != 1 || due[0].Name != "a" {
+		t.Errorf("of %+v, due for steps: %+v; want a", s.Record.Status.Requests, due)
+	}
+}
+
 func TestADeletionDeniedAfterItsReleaseIsReleasedAgain(t *testing.T) {
 	s := controlPlane(3).old("a", "b", "c").replacement("d", failing("daemons")).asked("a")
 	s.but("d", passing).reviewed()
@@ -95,6 +126,8 @@ func TestADeletionThatFailedDuringAnOutageIsFound(t *testing.T) {
 		want  bool
 	}{
 		"a lowered MachineSet":  {workers(2).old("a", "b").replacement("c").scaled(1, 1), true},
+		"a scale-down":          {controlPlane(1).current("a", "b"), true},
+		"at rest":               {controlPlane(3).noSurge().current("a", "b", "c"), false},
 		"a full control plane":  {controlPlane(1).old("a").replacement("b"), true},
 		"one that is on record": {controlPlane(1).old("a").replacement("b").asked("a"), false},
 		"nothing to delete yet": {workers(2).old("a", "b").replacement("c"), false},

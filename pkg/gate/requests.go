@@ -89,9 +89,13 @@ func (r Rollout) hold(status *v1alpha1.MachineRolloutStatus, m model.Machine, d 
 	}
 }
 
+// wakeAgain is how long after a release Cluster API is woken again if no deletion has
+// followed: its retry may have failed on the way to the webhook.
+var wakeAgain = []time.Duration{15 * time.Second, 90 * time.Second}
+
 // reviewRequests returns the requests as they stand now, and the Machines whose caller must be woken.
 func (r Rollout) reviewRequests() (requests []v1alpha1.DeletionRequest, wake []string) {
-	for _, request := range r.Record.Status.Requests {
+	for i, request := range r.Record.Status.Requests {
 		m, ok := r.byUID(request.UID)
 		if !ok || m.Deleting {
 			continue
@@ -108,8 +112,14 @@ func (r Rollout) reviewRequests() (requests []v1alpha1.DeletionRequest, wake []s
 		case state == v1alpha1.RequestReleased && age >= releaseLapse:
 			continue
 		case state == v1alpha1.RequestReleased:
+			if r.staying(m) && slices.ContainsFunc(wakeAgain, func(d time.Duration) bool { return age >= d && m.ReleasedAt.Before(request.Time.Add(d)) }) {
+				wake = append(wake, m.Name)
+			}
 		case r.Decide(m).Allowed():
 			state, wake = v1alpha1.RequestReleased, append(wake, m.Name)
+		case r.superseded(m, r.Record.Status.Requests[i+1:]):
+			wake = append(wake, m.Name) // If it is still the victim, Cluster API asks again at once.
+			continue
 		default:
 			state = v1alpha1.RequestHeld
 		}
@@ -121,11 +131,34 @@ func (r Rollout) reviewRequests() (requests []v1alpha1.DeletionRequest, wake []s
 	return requests, wake
 }
 
+// superseded reports whether later requests account for all that Cluster API wants gone, as when
+// someone has annotated another Machine delete-machine.
+func (r Rollout) superseded(m model.Machine, later []v1alpha1.DeletionRequest) bool {
+	if !r.wantsOneGone(m) || m.JamClearedAt != nil {
+		return false
+	}
+	wanted := 1
+	if !r.Owner.IsControlPlane() {
+		wanted = r.excess(m.Set)
+	}
+	for _, request := range later {
+		// The request for a Machine that clears a jam may be our own.
+		if other, ok := r.byUID(request.UID); ok && other.Set == m.Set && r.staying(other) && other.JamClearedAt == nil && request.State == v1alpha1.RequestHeld {
+			wanted--
+		}
+	}
+	return wanted <= 0
+}
+
 // DueForSteps returns the Machines whose deletion was asked for and that nothing but their beforeDelete
 // steps can hold. An action may take a Node out of service, so no more are due than may go together.
 func (r Rollout) DueForSteps() []model.Machine {
 	var due []model.Machine
-	for _, request := range r.Record.Status.Requests {
+	requests := slices.Clone(r.Record.Status.Requests)
+	if r.Owner.OnDelete {
+		slices.Reverse(requests) // A person's last choice is the one that stands.
+	}
+	for _, request := range requests {
 		m, ok := r.byUID(request.UID)
 		if !ok || r.Leaving(m) || takenBack(request, m) {
 			continue
@@ -140,7 +173,8 @@ func (r Rollout) DueForSteps() []model.Machine {
 // UnheardVictim returns a Machine to touch if Cluster API seems to want one gone and we have no
 // request from it: its deletions fail while the server is down, and it then backs off for minutes.
 func (r Rollout) UnheardVictim() (model.Machine, bool) {
-	if !r.inRollout || !r.Policy.Enforcing() || len(r.Record.Status.Requests) > 0 {
+	heard := slices.ContainsFunc(r.Record.Status.Requests, func(request v1alpha1.DeletionRequest) bool { return request.State == v1alpha1.RequestHeld })
+	if heard || !r.Policy.Enforcing() {
 		return model.Machine{}, false
 	}
 	return r.first(func(m model.Machine) bool { return r.staying(m) && r.wantsOneGone(m) })
@@ -148,10 +182,14 @@ func (r Rollout) UnheardVictim() (model.Machine, bool) {
 
 // wantsOneGone reports whether a Machine's MachineSet or control plane has one too many.
 func (r Rollout) wantsOneGone(m model.Machine) bool {
-	if r.Owner.IsControlPlane() {
+	switch {
+	case !r.Owner.IsControlPlane():
+		return r.excess(m.Set) > 0
+	case r.inRollout:
 		return r.count(r.staying) >= r.Owner.Replicas+r.Owner.MaxSurge
+	default:
+		return r.count(r.staying) > r.Owner.Replicas
 	}
-	return r.excess(m.Set) > 0
 }
 
 func (r Rollout) liveReservations() []v1alpha1.Reservation {

@@ -48,7 +48,12 @@ func (r Rollout) Birth(set string) Birth {
 
 // Marks returns what a Machine should carry now. With no gate, that is nothing.
 func (r Rollout) Marks(m model.Machine) Marks {
-	if !r.AllGates.Selected() {
+	switch {
+	case r.AllGates.Selected():
+	case r.Owner.CAPIPaused:
+		// A restore may bring the gate after the Machines, and these can't be worked out again.
+		return Marks{Role: m.Role, Served: m.Served, AwaitsVerdict: m.AwaitsVerdict}
+	default:
 		return Marks{}
 	}
 	// An incumbent that never passed would look unavailable to its MachineDeployment,
@@ -95,7 +100,7 @@ func (r Rollout) withRoles(machines []model.Machine) []model.Machine {
 		}
 		return machines
 	}
-	if !r.inRollout {
+	if !r.inRollout || r.Owner.CAPIPaused && !r.AllGates.Selected() {
 		return machines
 	}
 

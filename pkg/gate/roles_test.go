@@ -81,13 +81,14 @@ func TestTheReadinessGateStaysOnlyWhileItHoldsSomething(t *testing.T) {
 		story *story
 		want  bool
 	}{
-		"failing":                   {waiting(), true},
-		"failing outside a rollout": {workers(1).add("b", 1, incumbent, awaits, failing("daemons")), true},
-		"passed":                    {waiting().but("b", passing), false},
-		"broken after it passed":    {workers(1).old("a").replacement("b", passing, failing("daemons")), false},
-		"the gate is deleted":       {waiting().ungated(), false},
-		"the gate only audits":      {waiting().gate("prod", audit), false},
-		"an incumbent in a rollout": {workers(1).old("b").but("b", awaits, failing("daemons")), false},
+		"failing":                        {waiting(), true},
+		"failing outside a rollout":      {workers(1).add("b", 1, incumbent, awaits, failing("daemons")), true},
+		"passed":                         {waiting().but("b", passing), false},
+		"broken after it passed":         {workers(1).old("a").replacement("b", passing, failing("daemons")), false},
+		"the gate is deleted":            {waiting().ungated(), false},
+		"the gate is yet to be restored": {waiting().ungated().with(func(o *model.Owner) { o.CAPIPaused = true }), true},
+		"the gate only audits":           {waiting().gate("prod", audit), false},
+		"an incumbent in a rollout":      {workers(1).old("b").but("b", awaits, failing("daemons")), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if r, m := tc.story.machine("b"); r.Marks(m).AwaitsVerdict != tc.want {

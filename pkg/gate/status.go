@@ -152,6 +152,9 @@ func (r Rollout) NextChange(status v1alpha1.MachineRolloutStatus) (time.Time, bo
 		switch request.State {
 		case v1alpha1.RequestReleased:
 			times = append(times, request.Time.Add(releaseLapse))
+			for _, d := range wakeAgain {
+				times = append(times, request.Time.Add(d))
+			}
 		case v1alpha1.RequestWithdrawn:
 			times = append(times, request.Time.Add(withdrawalLapse))
 		case v1alpha1.RequestHeld:

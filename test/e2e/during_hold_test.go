@@ -3,8 +3,10 @@ package e2e
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -48,6 +50,33 @@ func TestAHeldClusterIsRepaired(t *testing.T) {
 	s.wantRefusal(originals[cp.Name][2].Name, "2 would be serving, 3 needed")
 	s.remediate(originals[cp.Name][2].Name)
 	cp.waitGone(originals[cp.Name][2].Name)
+}
+
+// A MachineSet takes a Node whose kubelet has gone silent for a healthy one, and picks by name.
+func TestADeadOldWorkerThatNothingRemediatesJamsNoRollout(t *testing.T) {
+	t.Parallel()
+	s, _ := beginGuarded(t, fixture.Workers("md", 2))
+	md := s.pool("md")
+	dead := slices.Max(md.machines().Names())
+	md.setFloor(1)
+	s.must(s.cluster.SetNodeStatus(t.Context(), dead, corev1.ConditionUnknown))
+	md.waitRecord("has one serving", func(status v1alpha1.MachineRolloutStatus) bool { return *status.Serving == 1 })
+
+	md.setImage("v2")
+	s.waitNote("JamCleared", "Annotated "+dead)
+	md.waitRolledOut()
+}
+
+// Cluster API alone would remove the outdated Machines, then the oldest, and keep only the one that fails.
+func TestAHeldControlPlaneShrinksToAMachineThatWorks(t *testing.T) {
+	t.Parallel()
+	s, _ := beginGuarded(t, fixture.ControlPlane(3))
+	cp := s.controlPlane()
+	s.halfway()
+	cp.setFloor(1)
+	cp.scale(1)
+	cp.waitCount(1)
+	cp.waitWorking(1)
 }
 
 func TestAHeldClusterIsScaledAndDeleted(t *testing.T) {

@@ -105,6 +105,8 @@ func upgrading(s subject) string {
 		text = "While the control plane upgrades, Cluster API creates and remediates no workers."
 	case topology:
 		text = "While the topology upgrades, Cluster API creates and remediates no workers that are still queued."
+	case slices.ContainsFunc(s.rollouts, leftBehind):
+		text = "The old workers' version is behind the control plane's, so Cluster API rebuilds none of them."
 	default:
 		return ""
 	}
@@ -112,6 +114,10 @@ func upgrading(s subject) string {
 		text += " The topology's version can't be changed until the upgrade ends."
 	}
 	return text + " A hold prolongs that."
+}
+
+func leftBehind(r gate.Rollout) bool {
+	return slices.ContainsFunc(r.Owner.Sets, func(s model.Set) bool { return s.Outdated && s.Skewed && s.Replicas > 0 })
 }
 
 func updatingInPlace(c Cluster) string {

@@ -47,7 +47,7 @@ func Register(server webhook.Server, live client.Client, recorder events.EventRe
 // owners runs decisions about a Machine's owner as transactions on its record.
 type owners struct {
 	client client.Client
-	// locks only spare this replica's requests from undoing each other's work. The record's
+	// locks line up the requests that lost a race, so that each wins its next one. The record's
 	// compare-and-swap is what makes them correct across replicas.
 	locks keymutex.KeyMutex
 }
@@ -61,11 +61,7 @@ func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decid
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	key := client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
-	o.locks.LockKey(key.String())
-	defer o.locks.UnlockKey(key.String()) //nolint:errcheck // A hashed KeyMutex returns no error.
-
-	backoff := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 20}
-	return wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
+	try := func(ctx context.Context) (done bool, err error) {
 		fleet, err := inventory.Get(ctx, o.client, key)
 		if err != nil {
 			return true, client.IgnoreNotFound(err)
@@ -82,5 +78,12 @@ func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decid
 			return true, err
 		}
 		return false, nil
-	})
+	}
+	if done, err := try(ctx); done {
+		return err
+	}
+
+	o.locks.LockKey(key.String())
+	defer o.locks.UnlockKey(key.String()) //nolint:errcheck // A hashed KeyMutex returns no error.
+	return wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 20}, try)
 }

@@ -49,7 +49,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	cluster := fleet.Clusters[0]
-	if !r.scope.Includes(cluster.Cluster) || cluster.DeletionTimestamp != nil {
+	if !r.scope.Includes(cluster.Cluster) {
 		return ctrl.Result{}, nil
 	}
 

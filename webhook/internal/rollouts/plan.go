@@ -50,13 +50,20 @@ func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
 	return plans
 }
 
-// orphans lets go of Machines that lost their owner, so that none depends on us for good.
+// orphans lets go of Machines whose owner is deleting or gone, so that none depends on
+// us for good. After an outage, that also wakes whatever has been failing to delete them.
 func orphans(cluster *inventory.Cluster) []edit {
 	if ptr.Deref(cluster.Spec.Paused, false) {
 		return nil // A move or a restore has yet to give them one.
 	}
+	machines := slices.Clone(cluster.Others)
+	for _, owner := range cluster.Owners {
+		if object, _ := owner.Objects.Owner(); object.GetDeletionTimestamp() != nil || cluster.DeletionTimestamp != nil {
+			machines = append(machines, owner.Machines...)
+		}
+	}
 	var edits []edit
-	for _, machine := range cluster.Others {
+	for _, machine := range machines {
 		if machine.DeletionTimestamp == nil {
 			edits = appendEdit(edits, machine, nil, gate.Marks{})
 		}

@@ -37,17 +37,9 @@ func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, 
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
 		})
 	for _, kind := range append(kinds, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}) {
-		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(clusterOf))
+		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(scope.ClusterOf))
 	}
 	return b.Complete(r)
-}
-
-func clusterOf(_ context.Context, object client.Object) []ctrl.Request {
-	name := object.GetLabels()[clusterv1.ClusterNameLabel]
-	if name == "" {
-		return nil
-	}
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
 }
 
 // selectedBy is called with the old gate and with the new one, so Clusters that it let go of are included.
