@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/test/lab"
+	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
+)
+
+// useStockLab puts a lab with nothing of ours in place of the shared one. The test must run alone.
+func useStockLab(t *testing.T) {
+	if _, err := sharedKubectl(); err != nil { // Built now, it is bound to the lab that stays.
+		t.Fatal(err)
+	}
+	stock, err := lab.Start(t.Context(), os.Stderr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	was := shared
+	shared.lab, shared.server = stock, nil
+	t.Cleanup(func() {
+		shared = was
+		if err := errors.Join(stock.Crashed(), stock.Stop()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestPluginLabelsARolloutWithNothingInstalled(t *testing.T) {
+	useStockLab(t)
+	s := begin(t, fixture.ControlPlane(3), fixture.Workers("md", 2))
+	originals := s.livingMachines()
+
+	// With no gate to do it, a drain that never ends stops each rollout after its first new Machine.
+	const hook = "pre-drain.delete.hook.machine.cluster.x-k8s.io/lab"
+	for _, o := range s.owners() {
+		for _, m := range originals[o.Name] {
+			s.must(s.cluster.AnnotateMachine(t.Context(), m.Name, hook, "lab"))
+		}
+		o.rolloutAfter()
+	}
+	for _, o := range s.owners() {
+		s.eventually(o.Name+" has begun to delete", func(ctx context.Context) error {
+			return equal("that it keeps all", o.keeps(originals[o.Name])(ctx) == nil, false)
+		})
+	}
+	s.wantScreen("rollout-gate isn't installed", "Control plane prod-cp Progressing 1 → 2", "Workers prod-md Progressing 1 → 2", "kubectl rollout-gate label prod")
+
+	unlabelled := s.generationLabels()
+	s.wantPrinted("label prod --dry-run", "7 Machines labelled, 0 unchanged (dry run).")
+	s.wantPrinted("label prod --dry-run=server", "7 Machines labelled, 0 unchanged (server dry run).")
+	s.must(equal("that dry runs changed nothing", maps.Equal(s.generationLabels(), unlabelled), true))
+
+	s.wantPrinted("label -A", "7 Machines labelled, 0 unchanged.")
+	for _, o := range s.owners() {
+		o.waitEach("has its generation, as has its Node", func(m *fixture.Machine) error {
+			want, node := 2, &corev1.Node{}
+			if slices.Contains(originals[o.Name].Names(), m.Name) {
+				want = 1
+			}
+			return errors.Join(
+				s.workload().Get(t.Context(), client.ObjectKey{Name: m.Name}, node),
+				equal("the generation", m.Labels[v1alpha1.GenerationLabel], strconv.Itoa(want)),
+				equal("the Node's", node.Labels[v1alpha1.NodeGenerationLabel], strconv.Itoa(want)),
+			)
+		})
+	}
+	s.wantPrinted("label prod", "Nothing to change: 7 Machines already labelled.")
+
+	byPlugin := s.generationLabels()
+	for _, o := range s.owners() {
+		for _, m := range o.machines() {
+			s.must(fixture.Edit(t.Context(), s.client, &m.Machine, func() {
+				maps.DeleteFunc(m.Labels, func(key, _ string) bool { return slices.Contains(generationKeys, key) })
+			}))
+		}
+	}
+	s.must(equal("that the labels are gone", maps.Equal(s.generationLabels(), unlabelled), true))
+	_, err := shared.lab.Install(t.Context())
+	s.must(err)
+	s.eventually("the server gives the same labels", func(context.Context) error {
+		return equal("what it gave", fmt.Sprint(s.generationLabels()), fmt.Sprint(byPlugin))
+	})
+}
+
+// This story kills the shared server, so it runs alone.
+func TestPluginWorksWhileTheServerIsDown(t *testing.T) {
+	s, _ := beginGuarded(t, fixture.Workers("md", 1))
+	md := s.pool("md")
+	old := md.machines()[0].Name
+	s.must(equal("the server's state", s.statusAs("json").Server.State, "Up"))
+
+	s.must(s.server().Kill())
+	t.Cleanup(func() { s.must(s.server().Restart(context.Background())) })
+	md.setImage("v2")
+	fresh := md.waitMachines("v2", 1)[0].Name
+	s.wantScreen("The server seems to be down", "deleting guarded Machines waits", "kubectl rollout-gate override MACHINE", "kubectl rollout-gate label prod")
+
+	s.wantPrinted("label prod", "machine/"+fresh+" labelled generation 2 1 Machine labelled")
+	s.must(equal("the recorded generation", md.machineRollout().Spec.LastGeneration, 2))
+	s.wantPrinted("override "+old+" --reason outage", "machine/"+old+" overridden")
+	s.must(client.IgnoreNotFound(s.cluster.DeleteMachine(t.Context(), old)))
+	md.waitRolledOut()
+
+	s.must(s.server().Start(t.Context()))
+	s.eventually("status sees the server again", func(context.Context) error { return equal("its state", s.statusAs("json").Server.State, "Up") })
+	md.scale(2)
+	md.waitRolledOut()
+	md.wantGenerations(2, 2)
+}
