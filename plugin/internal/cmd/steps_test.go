@@ -101,6 +101,25 @@ To begin the step open again for a Machine:
   kubectl rollout-gate retry prod-md-e --step open -n fleet
 Mend the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
 `},
+		"a Job that failed, and not one that runs": {
+			given: given(cluster("prod").gate(func(spec *v1alpha1.RolloutGateSpec) {
+				spec.AfterCreate = []v1alpha1.Step{{Name: "smoke", Job: &v1alpha1.JobStep{}}}
+			}).workers("md", 1).old("a").replacement("b", failing("smoke: Job b hasn't completed")).
+				replacement("c", failing("smoke: Job c failed"), annotated(v1alpha1.StepsAnnotation, `{"steps":{"afterCreate/prod/smoke/job":{"failure":"Job c failed"}}}`))),
+			run: "status prod", stdout: `
+Cluster fleet/prod   gate prod (Enforce)
+
+Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
+  GEN  MACHINE    VERSION  GROUP            STATE
+  2    prod-md-b  v1.34.0  fleet-prod-md-2  … smoke: Job b hasn't completed
+  2    prod-md-c  v1.34.0  fleet-prod-md-2  ✗ smoke: Job c failed
+  1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
+  Held: waiting for prod-md-b and 1 more
+
+To begin the step smoke again for a Machine:
+  kubectl rollout-gate retry prod-md-c --step smoke -n fleet
+Mend the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+`},
 		"before delete": {
 			given: given(withActions().replacement("c", passing).deletionDenied("b").record(func(r *v1alpha1.MachineRollout) {
 				r.Status.Requests[0].BeforeDelete = &v1alpha1.StepsVerdict{

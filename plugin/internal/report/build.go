@@ -122,7 +122,7 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 	}
 
 	for _, m := range r.Owner.Machines {
-		machine := machineOf(r, m, list)
+		machine := machineOf(r, m, list, steps.Recall(objects.Machine(m.Name)))
 		machine.Labelled = model.GenerationOf(objects.Machine(m.Name)) != 0
 		o.Machines = append(o.Machines, machine)
 		if m.Outdated {
@@ -151,7 +151,7 @@ func closedWindow(p policy.Policy, now time.Time) *ClosedWindow {
 	return closed
 }
 
-func machineOf(r gate.Rollout, m model.Machine, list []steps.Step) Machine {
+func machineOf(r gate.Rollout, m model.Machine, list []steps.Step, memory *steps.Memory) Machine {
 	machine := Machine{
 		Name:            m.Name,
 		Node:            m.Node,
@@ -176,12 +176,12 @@ func machineOf(r gate.Rollout, m model.Machine, list []steps.Step) Machine {
 		machine.Message = gate.Obstacle(m)
 	}
 	if m.Healthy() && machine.Message != "" {
-		machine.Step = stepOf(m.Verdict, list)
+		machine.Step = stepOf(m.Verdict, list, memory)
 	}
 	if machine.State == Failing && machine.Step.waits() {
 		machine.State = Waiting
 	}
-	machine.Deletion = deletionOf(r, m, list)
+	machine.Deletion = deletionOf(r, m, list, memory)
 	return machine
 }
 
@@ -202,7 +202,7 @@ func stateOf(r gate.Rollout, m model.Machine) MachineState {
 	}
 }
 
-func deletionOf(r gate.Rollout, m model.Machine, list []steps.Step) *Deletion {
+func deletionOf(r gate.Rollout, m model.Machine, list []steps.Step, memory *steps.Memory) *Deletion {
 	request, ok := r.Request(m)
 	if !ok {
 		return nil
@@ -213,7 +213,7 @@ func deletionOf(r gate.Rollout, m model.Machine, list []steps.Step) *Deletion {
 	case d.Allowed():
 		return &Deletion{State: v1alpha1.RequestReleased}
 	case d.Reason == gate.BeforeDelete:
-		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why, Step: stepOf(model.VerdictOf(request.BeforeDelete), list)}
+		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why, Step: stepOf(model.VerdictOf(request.BeforeDelete), list, memory)}
 	default:
 		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why}
 	}

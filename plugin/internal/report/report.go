@@ -167,7 +167,7 @@ const (
 	Unhealthy MachineState = "Unhealthy"
 	// Checking is a healthy replacement whose steps haven't run, or can't be checked.
 	Checking MachineState = "Checking"
-	// Waiting is a healthy replacement that is soaking, or awaits an approval.
+	// Waiting is a healthy replacement that is soaking, or awaits an approval or a running Job.
 	Waiting MachineState = "Waiting"
 	// Failing is a healthy replacement for which a step doesn't hold.
 	Failing MachineState = "Failing"
@@ -196,6 +196,8 @@ type Step struct {
 
 	// failed is false if it only audits, or can't be checked.
 	failed bool
+	// forGood tells a Job that has failed from one that still runs.
+	forGood bool
 }
 
 // Notice is something to know about a Cluster that its owners' numbers don't show.

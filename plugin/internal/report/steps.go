@@ -12,20 +12,27 @@ import (
 )
 
 // stepOf returns the step that a verdict names, or nil. Its message is "<step>: <why>".
-func stepOf(v model.Verdict, list []steps.Step) *Step {
-	name, _, _ := strings.Cut(v.Message, ": ")
+func stepOf(v model.Verdict, list []steps.Step, memory *steps.Memory) *Step {
+	name, why, _ := strings.Cut(v.Message, ": ")
 	i := slices.IndexFunc(list, func(s steps.Step) bool { return s.Name == name })
 	if i < 0 {
 		return nil
 	}
-	return &Step{Name: name, Kind: list[i].Kind, Acts: list[i].Acts(), failed: v.Result == model.Failed}
+	step := &Step{Name: name, Kind: list[i].Kind, Acts: list[i].Acts(), failed: v.Result == model.Failed}
+	for _, record := range memory.Steps {
+		// A long verdict is cut short.
+		step.forGood = step.forGood || record.Failure != "" && strings.HasPrefix(record.Failure, strings.TrimSuffix(why, "…"))
+	}
+	return step
 }
 
 // awaitsApproval reports whether the step holds something up until a person approves.
 func (s *Step) awaitsApproval() bool { return s != nil && s.failed && s.Kind == "approval" }
 
 // waits reports whether the step doesn't hold yet, though nothing is wrong.
-func (s *Step) waits() bool { return s.awaitsApproval() || s != nil && s.failed && s.Kind == "soak" }
+func (s *Step) waits() bool {
+	return s != nil && s.failed && !s.forGood && slices.Contains([]string{"approval", "soak", "job"}, s.Kind)
+}
 
 // needsRetry reports whether the step is an action that has failed.
 func (s *Step) needsRetry() bool { return s != nil && s.failed && s.Acts && !s.waits() }
