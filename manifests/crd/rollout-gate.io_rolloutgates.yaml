@@ -199,6 +199,87 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                       type: object
+                    http:
+                      description: 'http holds when an endpoint says so: a GET looks,
+                        and a POST acts.'
+                      properties:
+                        interval:
+                          description: interval is the time between calls for one
+                            Machine, and is at least 1s. After errors it doubles,
+                            up to 1m. The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        method:
+                          description: method is GET, the default, which looks, or
+                            POST, which acts and is done once per Machine.
+                          enum:
+                          - GET
+                          - POST
+                          type: string
+                        secretName:
+                          description: |-
+                            secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
+                            Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        service:
+                          description: service is a Service of the workload cluster,
+                            which is called through its API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            path:
+                              description: path begins with /. It may have a query,
+                                and placeholders such as {{ .node.name }}.
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is HTTP, the default, or HTTPS.
+                                The API server doesn't verify the Service's certificate.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeout:
+                          description: timeout limits one call, and is at most 1m.
+                            The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        url:
+                          description: |-
+                            url must be one that the server's --allow-url flag allows. Its path and query may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: exactly one of the fields in [url service] must be
+                          set
+                        rule: '[has(self.url),has(self.service)].filter(x,x==true).size()
+                          == 1'
                     job:
                       description: job runs a Job in the workload cluster, and holds
                         when it has completed.
@@ -453,6 +534,123 @@ spec:
                       required:
                       - selector
                       type: object
+                    prometheus:
+                      description: prometheus holds when the result of a query meets
+                        a condition.
+                      properties:
+                        condition:
+                          description: condition is what every value must meet. NaN
+                            meets none, and makes the step unknown.
+                          properties:
+                            operator:
+                              description: operator has the measured value on its
+                                left.
+                              enum:
+                              - LessThan
+                              - AtMost
+                              - Equal
+                              - NotEqual
+                              - AtLeast
+                              - GreaterThan
+                              type: string
+                            value:
+                              description: value is a decimal number in a string,
+                                such as "0.01".
+                              maxLength: 32
+                              pattern: ^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$
+                              type: string
+                          required:
+                          - operator
+                          - value
+                          type: object
+                        emptyResult:
+                          description: emptyResult is what a result with no series
+                            means. The default is Unknown.
+                          enum:
+                          - Unknown
+                          - Fail
+                          - Pass
+                          type: string
+                        interval:
+                          description: interval is the time between calls for one
+                            Machine, and is at least 1s. After errors it doubles,
+                            up to 1m. The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        query:
+                          description: |-
+                            query is PromQL that gives an instant vector or a scalar. Its quoted strings may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        secretName:
+                          description: |-
+                            secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
+                            Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        service:
+                          description: service is a Service of the workload cluster,
+                            which is called through its API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            path:
+                              description: path begins with /. It may have a query,
+                                and placeholders such as {{ .node.name }}.
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is HTTP, the default, or HTTPS.
+                                The API server doesn't verify the Service's certificate.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeout:
+                          description: timeout limits one call, and is at most 1m.
+                            The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        url:
+                          description: |-
+                            url must be one that the server's --allow-url flag allows. Its path and query may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - condition
+                      - query
+                      type: object
+                      x-kubernetes-validations:
+                      - message: exactly one of the fields in [url service] must be
+                          set
+                        rule: '[has(self.url),has(self.service)].filter(x,x==true).size()
+                          == 1'
                     removeTaints:
                       description: removeTaints lifts taints from the Node.
                       properties:
@@ -613,8 +811,8 @@ spec:
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [daemonSets pods csi resources
                       node removeTaints soak approval cel workloads loadBalancer kubeletConfig
-                      job] must be set
-                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job)].filter(x,x==true).size()
+                      job http prometheus] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job),has(self.http),has(self.prometheus)].filter(x,x==true).size()
                       == 1'
                 maxItems: 32
                 type: array
@@ -754,6 +952,87 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                       type: object
+                    http:
+                      description: 'http holds when an endpoint says so: a GET looks,
+                        and a POST acts.'
+                      properties:
+                        interval:
+                          description: interval is the time between calls for one
+                            Machine, and is at least 1s. After errors it doubles,
+                            up to 1m. The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        method:
+                          description: method is GET, the default, which looks, or
+                            POST, which acts and is done once per Machine.
+                          enum:
+                          - GET
+                          - POST
+                          type: string
+                        secretName:
+                          description: |-
+                            secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
+                            Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        service:
+                          description: service is a Service of the workload cluster,
+                            which is called through its API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            path:
+                              description: path begins with /. It may have a query,
+                                and placeholders such as {{ .node.name }}.
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is HTTP, the default, or HTTPS.
+                                The API server doesn't verify the Service's certificate.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeout:
+                          description: timeout limits one call, and is at most 1m.
+                            The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        url:
+                          description: |-
+                            url must be one that the server's --allow-url flag allows. Its path and query may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: exactly one of the fields in [url service] must be
+                          set
+                        rule: '[has(self.url),has(self.service)].filter(x,x==true).size()
+                          == 1'
                     job:
                       description: job runs a Job in the workload cluster, and holds
                         when it has completed.
@@ -1008,6 +1287,123 @@ spec:
                       required:
                       - selector
                       type: object
+                    prometheus:
+                      description: prometheus holds when the result of a query meets
+                        a condition.
+                      properties:
+                        condition:
+                          description: condition is what every value must meet. NaN
+                            meets none, and makes the step unknown.
+                          properties:
+                            operator:
+                              description: operator has the measured value on its
+                                left.
+                              enum:
+                              - LessThan
+                              - AtMost
+                              - Equal
+                              - NotEqual
+                              - AtLeast
+                              - GreaterThan
+                              type: string
+                            value:
+                              description: value is a decimal number in a string,
+                                such as "0.01".
+                              maxLength: 32
+                              pattern: ^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$
+                              type: string
+                          required:
+                          - operator
+                          - value
+                          type: object
+                        emptyResult:
+                          description: emptyResult is what a result with no series
+                            means. The default is Unknown.
+                          enum:
+                          - Unknown
+                          - Fail
+                          - Pass
+                          type: string
+                        interval:
+                          description: interval is the time between calls for one
+                            Machine, and is at least 1s. After errors it doubles,
+                            up to 1m. The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        query:
+                          description: |-
+                            query is PromQL that gives an instant vector or a scalar. Its quoted strings may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        secretName:
+                          description: |-
+                            secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
+                            Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        service:
+                          description: service is a Service of the workload cluster,
+                            which is called through its API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            path:
+                              description: path begins with /. It may have a query,
+                                and placeholders such as {{ .node.name }}.
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is HTTP, the default, or HTTPS.
+                                The API server doesn't verify the Service's certificate.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeout:
+                          description: timeout limits one call, and is at most 1m.
+                            The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        url:
+                          description: |-
+                            url must be one that the server's --allow-url flag allows. Its path and query may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - condition
+                      - query
+                      type: object
+                      x-kubernetes-validations:
+                      - message: exactly one of the fields in [url service] must be
+                          set
+                        rule: '[has(self.url),has(self.service)].filter(x,x==true).size()
+                          == 1'
                     removeTaints:
                       description: removeTaints lifts taints from the Node.
                       properties:
@@ -1168,8 +1564,8 @@ spec:
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [daemonSets pods csi resources
                       node removeTaints soak approval cel workloads loadBalancer kubeletConfig
-                      job] must be set
-                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job)].filter(x,x==true).size()
+                      job http prometheus] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job),has(self.http),has(self.prometheus)].filter(x,x==true).size()
                       == 1'
                 maxItems: 32
                 type: array

@@ -23,6 +23,8 @@ type Engine struct {
 	Clock      clock.PassiveClock
 	// Background runs slow checks. With none, the caller waits for them.
 	Background *Background
+	// AllowedURLs is what http and prometheus steps may call.
+	AllowedURLs AllowedURLs
 }
 
 // Outcome is the result of one phase's steps.

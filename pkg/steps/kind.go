@@ -44,6 +44,8 @@ func kindsOf(s v1alpha1.Step) map[string]kind {
 	add("loadBalancer", s.LoadBalancer != nil, loadBalancer{s.LoadBalancer})
 	add("kubeletConfig", s.KubeletConfig != nil, kubeletConfig{s.KubeletConfig})
 	add("job", s.Job != nil, job{s.Job})
+	add("http", s.HTTP != nil, httpCall{s.HTTP})
+	add("prometheus", s.Prometheus != nil, prometheus{s.Prometheus})
 	return found
 }
 

@@ -179,6 +179,8 @@ const (
 	SelectsNothingReason = "SelectsNothing"
 	// InvalidReason goes with False: a field can't be understood.
 	InvalidReason = "Invalid"
+	// URLNotAllowedReason goes with False: a step calls a URL that the server's --allow-url doesn't allow.
+	URLNotAllowedReason = "URLNotAllowed"
 	// FloorUnreachableReason says that an owner's strategy can never leave the floor serving.
 	// It is also a reason of StalledCondition.
 	FloorUnreachableReason = "FloorUnreachable"

@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Step is one check. It has a name and exactly one kind.
 //
-// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval;cel;workloads;loadBalancer;kubeletConfig;job
+// +kubebuilder:validation:ExactlyOneOf=daemonSets;pods;csi;resources;node;removeTaints;soak;approval;cel;workloads;loadBalancer;kubeletConfig;job;http;prometheus
 type Step struct {
 	// name identifies the step in verdicts and commands. It is unique within the gate.
 	// +required
@@ -74,6 +74,14 @@ type Step struct {
 	// job runs a Job in the workload cluster, and holds when it has completed.
 	// +optional
 	Job *JobStep `json:"job,omitempty"`
+
+	// http holds when an endpoint says so: a GET looks, and a POST acts.
+	// +optional
+	HTTP *HTTPStep `json:"http,omitempty"`
+
+	// prometheus holds when the result of a query meets a condition.
+	// +optional
+	Prometheus *PrometheusStep `json:"prometheus,omitempty"`
 }
 
 // DefaultSteps says whether a gate has the default steps.

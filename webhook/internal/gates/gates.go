@@ -32,15 +32,16 @@ import (
 type reconciler struct {
 	client   client.Client
 	recorder events.EventRecorder
+	allowed  steps.AllowedURLs
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, recorder events.EventRecorder) error {
+func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.AllowedURLs) error {
 	kinds, err := scope.OwnerKinds(mgr.GetRESTMapper())
 	if err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), recorder: recorder}
+	r := &reconciler{client: mgr.GetClient(), recorder: recorder, allowed: allowed}
 	b := ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.RolloutGate{})
 	edited := builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
 	for _, kind := range append(kinds, &clusterv1.Cluster{}) {
@@ -78,7 +79,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	gate := before.DeepCopy()
-	ready := survey(gate, fleet)
+	ready := survey(gate, fleet, r.allowed)
 	ready.Type, ready.ObservedGeneration = v1alpha1.ReadyCondition, gate.Generation
 	meta.SetStatusCondition(&gate.Status.Conditions, ready)
 	gate.Status.ObservedGeneration = gate.Generation
@@ -98,7 +99,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 }
 
 // survey counts what a gate selects into its status, and returns its Ready condition.
-func survey(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) metav1.Condition {
+func survey(gate *v1alpha1.RolloutGate, fleet inventory.Fleet, allowed steps.AllowedURLs) metav1.Condition {
 	var clusters, owners int32
 	var unreachable string
 	for _, c := range fleet.Clusters {
@@ -121,9 +122,11 @@ func survey(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) metav1.Condition 
 	notReady := func(reason, message string) metav1.Condition {
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reason, Message: message}
 	}
-	switch errs := Validate(gate); {
+	switch errs, refused := Validate(gate), allowed.Check(gate.Spec, field.NewPath("spec")); {
 	case len(errs) > 0:
 		return notReady(v1alpha1.InvalidReason, errs.ToAggregate().Error())
+	case len(refused) > 0:
+		return notReady(v1alpha1.URLNotAllowedReason, refused.ToAggregate().Error())
 	case clusters == 0 && gate.Spec.ClusterName != "":
 		return notReady(v1alpha1.SelectsNothingReason, fmt.Sprintf("namespace %s has no Cluster %s", gate.Namespace, gate.Spec.ClusterName))
 	case clusters == 0:

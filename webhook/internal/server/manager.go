@@ -63,7 +63,7 @@ func (o *options) run(ctx context.Context) error {
 	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
 	if err := errors.Join(
 		rollouts.Setup(mgr, live, events, o.scope, o.concurrency),
-		gates.Setup(mgr, events),
+		gates.Setup(mgr, events, o.verdicts.AllowedURLs),
 		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),

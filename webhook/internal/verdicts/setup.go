@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machinedeployments;machinedrainrules;machinesets,verbs=get;list;watch
@@ -50,12 +50,15 @@ type Options struct {
 	Concurrency int
 	// WatchFilter limits the controller to Clusters with this value of Cluster API's watch-filter label.
 	WatchFilter string
+	// AllowedURLs is what steps may call.
+	AllowedURLs steps.AllowedURLs
 
 	parallelism uint16
 }
 
 // AddFlags adds the controller's own flags.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.Var(&o.AllowedURLs, "allow-url", "A URL that http and prometheus steps may call, with the paths below it. Repeat it for more. The default is none.")
 	flags.Uint16Var(&o.parallelism, "step-parallelism", defaultParallelism, "For how many Machines of a Cluster one step may call out at once.")
 }
 
@@ -69,24 +72,30 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterC
 		watches:     watches,
 		watchFilter: options.WatchFilter,
 		engine: &steps.Engine{
-			Management: uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
-			Clock:      clock.RealClock{},
-			Background: steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), watches.wake),
+			Management:  uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
+			Clock:       clock.RealClock{},
+			Background:  steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), watches.wake),
+			AllowedURLs: options.AllowedURLs,
 		},
 	}
 
-	ofCluster := handler.EnqueueRequestsFromMapFunc(clusterOf)
+	ofCluster := handler.EnqueueRequestsFromMapFunc(scope.ClusterOf)
 	selection := builder.WithPredicates(predicate.Or(
 		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
-	return ctrl.NewControllerManagedBy(mgr).Named(name).
+	kinds, err := scope.OwnerKinds(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	b := ctrl.NewControllerManagedBy(mgr)
+	for _, kind := range kinds {
+		b = b.Watches(kind, ofCluster, selection)
+	}
+	return b.Named(name).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: spareWorkers * max(options.Concurrency, 1),
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 10*time.Second),
 		}).
 		For(&clusterv1.Cluster{}).
-		Watches(&controlplanev1.KubeadmControlPlane{}, ofCluster, selection).
-		Watches(&clusterv1.MachineDeployment{}, ofCluster, selection).
-		Watches(&clusterv1.MachineSet{}, ofCluster, selection).
 		Watches(&clusterv1.Machine{}, ofCluster).
 		Watches(&v1alpha1.MachineRollout{}, ofCluster).
 		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside), selection).
@@ -95,14 +104,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterC
 			return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
 		}, clustercache.WatchForProbeFailure(15*time.Second), clustercache.WatchForProbeFailure(30*time.Second))).
 		Complete(r)
-}
-
-func clusterOf(_ context.Context, object client.Object) []ctrl.Request {
-	cluster := object.GetLabels()[clusterv1.ClusterNameLabel]
-	if cluster == "" {
-		return nil
-	}
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: cluster}}}
 }
 
 // clustersBeside returns the Clusters of a gate's namespace: it may have just stopped selecting any of them.

@@ -1,0 +1,72 @@
+package steps
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+type httpCall struct{ *v1alpha1.HTTPStep }
+
+func (h httpCall) acts() bool { return h.Method == v1alpha1.HTTPMethodPost }
+
+func (h httpCall) endpoint() endpoint { return endpoint{Endpoint: h.Endpoint} }
+
+func (h httpCall) validate(_ Phase, path *field.Path) field.ErrorList {
+	return h.endpoint().validate(path)
+}
+
+func (h httpCall) check(ctx context.Context, r *run) result {
+	if !h.acts() {
+		query := url.Values{}
+		for _, fact := range r.subject().facts() {
+			query.Set(fact.name, fact.value)
+		}
+		return h.endpoint().ask(ctx, r, question{method: http.MethodGet, query: query, judge: judgeStatus})
+	}
+
+	if !r.begun() {
+		return starting()
+	}
+	body, err := json.Marshal(r.subject())
+	if err != nil {
+		return errored(err)
+	}
+	header := http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {r.attemptID()}}
+	return h.endpoint().ask(ctx, r, question{method: http.MethodPost, header: header, body: body, judge: judgeStatus})
+}
+
+func judgeStatus(answer reply) result {
+	if answer.status/100 == 2 {
+		return holds()
+	}
+	res := failed("the answer is %s, 2xx wanted", answer.statusText())
+	if !aboutTheMachine(answer.status) {
+		res = unknown("%s", res.why)
+	}
+	// Other bodies, such as a proxy's error page, change from call to call.
+	var explained struct {
+		Message string `json:"message"`
+	}
+	if json.Unmarshal(answer.body, &explained) == nil && explained.Message != "" {
+		res.why += ": " + explained.Message
+	}
+	return res
+}
+
+// aboutTheMachine tells an endpoint's no from its own trouble, for which no Machine should be rebuilt.
+func aboutTheMachine(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return false
+	case http.StatusServiceUnavailable:
+		return true // It is how health checks say no.
+	default:
+		return status/100 == 4
+	}
+}

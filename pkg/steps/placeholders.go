@@ -1,0 +1,75 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// sampleValue stands for every placeholder while there is no Machine. No host can have it.
+const sampleValue = "\x00"
+
+// placeholder also matches a {{ that isn't closed, so that it is refused.
+var placeholder = regexp.MustCompile(`\{\{[^{}]*(\}\})?`)
+
+// escaper makes a value safe to put after some of a template's text.
+type escaper func(before, value string) (string, error)
+
+// expand fills in placeholders such as {{ .node.name }}. It isn't text/template, which can't escape by context and can loop.
+func expand(template string, facts []fact, escape escaper) (string, error) {
+	var text strings.Builder
+	done := 0
+	for _, at := range placeholder.FindAllStringIndex(template, -1) {
+		written := template[at[0]:at[1]]
+		name, closed := strings.CutSuffix(written[2:], "}}")
+		i := slices.IndexFunc(facts, func(f fact) bool { return f.placeholder == strings.TrimSpace(name) })
+		if i < 0 || !closed {
+			return "", fmt.Errorf("%s isn't a placeholder, as {{ .node.name }} is", written)
+		}
+		// With nothing in its place, a path or a pattern would match something else.
+		if facts[i].value == "" {
+			return "", fmt.Errorf("%s has no value", written)
+		}
+		value, err := escape(template[:at[0]], facts[i].value)
+		if err != nil {
+			return "", fmt.Errorf("%s %w", written, err)
+		}
+		text.WriteString(template[done:at[0]] + value)
+		done = at[1]
+	}
+	return text.String() + template[done:], nil
+}
+
+func sampleFacts() []fact {
+	facts := subject{}.facts()
+	for i := range facts {
+		facts[i].value = sampleValue
+	}
+	return facts
+}
+
+// forURL suits a path as well as a query.
+func forURL(_, value string) (string, error) {
+	return strings.ReplaceAll(url.QueryEscape(value), "+", "%20"), nil
+}
+
+// openString matches PromQL that ends inside a single- or double-quoted string, and captures what comes before the string.
+var openString = regexp.MustCompile(`^((?:[^"'#` + "`" + `]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `|#[^\n]*\n)*)(?:"(?:[^"\\]|\\.)*|'(?:[^'\\]|\\.)*)$`)
+
+// forPromQL makes a value match only itself, also in the pattern of =~ or !~.
+func forPromQL(before, value string) (string, error) {
+	match := openString.FindStringSubmatch(before)
+	if match == nil {
+		return "", errors.New(`must be inside a "quoted string"`)
+	}
+	if strings.HasSuffix(strings.TrimSpace(match[1]), "~") {
+		value = regexp.QuoteMeta(value)
+	}
+	quoted := strconv.Quote(value)
+	// A string may escape only its own kind of quote by name.
+	return strings.NewReplacer(`\\`, `\\`, `\"`, `\x22`, `'`, `\x27`).Replace(quoted[1 : len(quoted)-1]), nil
+}

@@ -1,0 +1,168 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	prommodel "github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+var comparisons = map[v1alpha1.ComparisonOperator]struct {
+	words string
+	holds func(got, limit float64) bool
+}{
+	v1alpha1.ComparisonLessThan:    {"less than", func(got, limit float64) bool { return got < limit }},
+	v1alpha1.ComparisonAtMost:      {"at most", func(got, limit float64) bool { return got <= limit }},
+	v1alpha1.ComparisonEqual:       {"exactly", func(got, limit float64) bool { return got == limit }},
+	v1alpha1.ComparisonNotEqual:    {"anything but", func(got, limit float64) bool { return got != limit }},
+	v1alpha1.ComparisonAtLeast:     {"at least", func(got, limit float64) bool { return got >= limit }},
+	v1alpha1.ComparisonGreaterThan: {"more than", func(got, limit float64) bool { return got > limit }},
+}
+
+type prometheus struct{ *v1alpha1.PrometheusStep }
+
+func (p prometheus) endpoint() endpoint { return endpoint{Endpoint: p.Endpoint, below: "api/v1/query"} }
+
+func (p prometheus) validate(_ Phase, path *field.Path) field.ErrorList {
+	errs := p.endpoint().validate(path)
+	if _, err := expand(p.Query, sampleFacts(), forPromQL); err != nil {
+		errs = append(errs, field.Invalid(path.Child("query"), p.Query, err.Error()))
+	}
+	if _, known := comparisons[p.Condition.Operator]; !known {
+		errs = append(errs, field.NotSupported(path.Child("condition", "operator"), p.Condition.Operator, slices.Sorted(maps.Keys(comparisons))))
+	}
+	if limit, err := strconv.ParseFloat(p.Condition.Value, 64); err != nil || math.IsNaN(limit) {
+		errs = append(errs, field.Invalid(path.Child("condition", "value"), p.Condition.Value, "must be a number"))
+	}
+	return errs
+}
+
+func (p prometheus) check(ctx context.Context, r *run) result {
+	query, err := expand(p.Query, r.subject().facts(), forPromQL)
+	if err != nil {
+		return errored(err)
+	}
+	return p.endpoint().ask(ctx, r, question{method: http.MethodGet, query: url.Values{"query": {query}}, judge: p.judge})
+}
+
+func (p prometheus) judge(answer reply) result {
+	var envelope queryAnswer
+	parsed := json.Unmarshal(answer.body, &envelope) == nil
+	switch {
+	case parsed && envelope.Status == "error":
+		return unknown("the query failed (%s): %s", envelope.ErrorType, envelope.Error)
+	case answer.status != http.StatusOK:
+		return unknown("the answer is %s", answer.statusText())
+	case !parsed || envelope.Status != "success":
+		return unknown("the answer isn't Prometheus's")
+	}
+	all, err := envelope.series()
+	if err != nil {
+		return errored(err)
+	}
+	res := p.judgeSeries(all)
+	// That is how Thanos and remote read say that some of the data is missing.
+	if res.holds() && len(envelope.Warnings) > 0 {
+		return unknown("the result comes with a warning: %s", envelope.Warnings[0])
+	}
+	return res
+}
+
+func (p prometheus) judgeSeries(all []series) result {
+	comparison := comparisons[p.Condition.Operator]
+	limit, _ := strconv.ParseFloat(p.Condition.Value, 64) // It was validated.
+	wanted := fmt.Sprintf("%s %s wanted", comparison.words, p.Condition.Value)
+	switch {
+	case len(all) > 0:
+	case p.EmptyResult == v1alpha1.EmptyResultPass:
+		return holds()
+	case p.EmptyResult == v1alpha1.EmptyResultFail:
+		return failed("the result is empty, %s", wanted)
+	default:
+		return unknown("the result is empty, %s", wanted)
+	}
+
+	slices.SortFunc(all, func(a, b series) int { return cmp.Compare(a.name, b.name) })
+	var problems []string
+	for _, s := range all {
+		if math.IsNaN(s.value) || comparison.holds(s.value, limit) {
+			continue
+		}
+		// Fewer digits change less often, but mustn't seem to meet the condition.
+		shown, _ := strconv.ParseFloat(strconv.FormatFloat(s.value, 'g', 2, 64), 64)
+		if comparison.holds(shown, limit) || s.value == math.Trunc(s.value) {
+			shown = s.value
+		}
+		problems = append(problems, fmt.Sprintf("%s is %s, %s", s.name, prommodel.SampleValue(shown), wanted))
+	}
+	if i := slices.IndexFunc(all, func(s series) bool { return math.IsNaN(s.value) }); i >= 0 && len(problems) == 0 {
+		return unknown("%s is NaN, %s", all[i].name, wanted)
+	}
+	return failedIfAny(problems)
+}
+
+// queryAnswer is the answer of /api/v1/query. Prometheus's own client would read a reply of any
+// size, and its types take a missing value for 0.
+type queryAnswer struct {
+	Status    string   `json:"status"`
+	ErrorType string   `json:"errorType"`
+	Error     string   `json:"error"`
+	Warnings  []string `json:"warnings"`
+	Data      struct {
+		ResultType string          `json:"resultType"`
+		Result     json.RawMessage `json:"result"`
+	} `json:"data"`
+}
+
+type series struct {
+	name  string
+	value float64
+}
+
+func (a queryAnswer) series() ([]series, error) {
+	type sample struct {
+		Metric prommodel.Metric `json:"metric"`
+		// Value is a time and a number.
+		Value []json.RawMessage `json:"value"`
+	}
+	var samples []sample
+	var err error
+	switch a.Data.ResultType {
+	case prommodel.ValVector.String():
+		err = json.Unmarshal(a.Data.Result, &samples)
+	case prommodel.ValScalar.String():
+		samples = make([]sample, 1)
+		err = json.Unmarshal(a.Data.Result, &samples[0].Value)
+	default:
+		return nil, fmt.Errorf("the result is of type %q, not a vector or a scalar", a.Data.ResultType)
+	}
+	if err != nil {
+		return nil, errors.New("the answer isn't Prometheus's")
+	}
+
+	all := make([]series, len(samples))
+	for i, s := range samples {
+		all[i].name = "the result"
+		if len(s.Metric) > 0 {
+			all[i].name = s.Metric.String()
+		}
+		var value prommodel.SampleValue
+		if len(s.Value) != 2 || value.UnmarshalJSON(s.Value[1]) != nil {
+			return nil, fmt.Errorf("%s isn't a number", all[i].name)
+		}
+		all[i].value = float64(value)
+	}
+	return all, nil
+}
