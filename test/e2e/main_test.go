@@ -10,6 +10,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -23,10 +25,15 @@ const stockEnv = "ROLLOUT_GATE_LAB_STOCK"
 // defaultParallel replaces go test's default of one story per core: stories mostly wait.
 const defaultParallel = "16"
 
+const allowedPath = "/allowed"
+
 // shared is what all stories use. With stockEnv, it has no server.
 var shared struct {
 	lab    *lab.Lab
 	server *lab.Server
+	// endpoints is what steps may call, below allowedPath. A story adds its own routes.
+	endpoints *httptest.Server
+	routes    *http.ServeMux
 }
 
 func TestMain(m *testing.M) {
@@ -42,6 +49,10 @@ func run(m *testing.M) (err error) {
 	}
 	flag.Parse()
 
+	shared.routes = http.NewServeMux()
+	shared.endpoints = httptest.NewTLSServer(shared.routes)
+	defer shared.endpoints.Close()
+
 	ctx := context.Background()
 	if shared.lab, err = lab.Open(ctx, os.Stderr); err != nil {
 		return err
@@ -53,7 +64,7 @@ func run(m *testing.M) (err error) {
 	}()
 	if os.Getenv(stockEnv) != "" {
 		fmt.Fprintf(os.Stderr, "%s is set: rollout-gate is not installed\n", stockEnv)
-	} else if shared.server, err = shared.lab.Install(ctx); err != nil {
+	} else if shared.server, err = shared.lab.Install(ctx, "--allow-url="+shared.endpoints.URL+allowedPath); err != nil {
 		return err
 	}
 

@@ -42,7 +42,7 @@ type Server struct {
 	running *process.Process
 }
 
-// Install builds the server, applies manifests/ and starts the server with the extra arguments.
+// Install builds the server, applies manifests/ and starts the server. The extra arguments hold for every run.
 // In an attached lab that already has a server it returns that one, which can't be stopped from here.
 func (l *Lab) Install(ctx context.Context, extraArgs ...string) (*Server, error) {
 	if l.server != nil {
@@ -63,7 +63,8 @@ func (l *Lab) Install(ctx context.Context, extraArgs ...string) (*Server, error)
 		return nil, err
 	}
 	if err = l.install(ctx, s); err == nil {
-		err = s.Start(ctx, extraArgs...)
+		s.args = append(s.args, extraArgs...)
+		err = s.Start(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close())
