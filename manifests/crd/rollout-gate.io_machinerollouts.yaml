@@ -50,7 +50,7 @@ spec:
       openAPIV3Schema:
         description: |-
           MachineRollout is the server's record of one owner: its generations, and how its rollout stands.
-          Only the server writes it.
+          It isn't meant to be edited.
         properties:
           apiVersion:
             description: |-
@@ -322,9 +322,8 @@ spec:
                     so that the server can wake the caller.
                   properties:
                     beforeDelete:
-                      description: |-
-                        beforeDelete is the verdict of the beforeDelete steps. It is unset until they have run, and
-                        again whenever another of the owner's Machines is admitted for deletion.
+                      description: beforeDelete is the verdict of the beforeDelete
+                        steps. It is unset until they have run.
                       properties:
                         message:
                           description: message names the step that doesn't hold, and
@@ -352,6 +351,13 @@ spec:
                       - Outdated
                       - Other
                       type: string
+                    leaving:
+                      description: leaving names the Cluster's Machines that the verdict
+                        took as gone. It lapses when another one leaves.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: set
                     machine:
                       description: machine is the Machine's name.
                       type: string

@@ -132,7 +132,7 @@ func (r Rollout) delay(m model.Machine) (Reason, string) {
 
 func (r Rollout) tooManyDeleting(m model.Machine) string {
 	for _, g := range r.Policy.Gates {
-		others := slices.DeleteFunc(slices.Clone(r.leaving[g.Name]), func(name string) bool { return name == m.Name })
+		others := r.leavingBesides(g.Name, m)
 		if limit := g.Spec.MaxDeleting; limit != nil && len(others) >= int(*limit) {
 			return fmt.Sprintf("gate %s has maxDeleting %d; waiting for %s to go", g.Name, *limit, someOf(others))
 		}
@@ -194,7 +194,12 @@ func (r Rollout) pauseMessage() string {
 
 func (r Rollout) beforeDelete(m model.Machine) model.Verdict {
 	request, _ := r.Request(m)
-	return model.VerdictOf(request.BeforeDelete)
+	verdict := model.VerdictOf(request.BeforeDelete)
+	// Two Machines with one replica each both pass while the other runs its Pod.
+	if r.holds(verdict) && slices.ContainsFunc(r.LeavingBesides(m), func(name string) bool { return !slices.Contains(request.Leaving, name) }) {
+		return model.Verdict{Result: model.Unchecked}
+	}
+	return verdict
 }
 
 // rolledBack reports whether a deletion is left over from a rollout that was taken back. A MachineSet

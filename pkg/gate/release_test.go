@@ -99,6 +99,20 @@ func TestTheStepsFollowClusterAPIToAnotherVictim(t *testing.T) {
 	}
 }
 
+func TestABeforeDeleteVerdictLapsesWhenAnotherMachineLeaves(t *testing.T) {
+	s := workers(1).old("a").replacement("b", passing).gate("prod", func(spec *v1alpha1.RolloutGateSpec) {
+		spec.BeforeDelete = []v1alpha1.Step{{Name: "apps", Workloads: &v1alpha1.WorkloadsStep{}}}
+	}).asked("a")
+	request := &s.Record.Status.Requests[0]
+	request.BeforeDelete = &v1alpha1.StepsVerdict{Status: metav1.ConditionTrue, Reason: v1alpha1.PassedReason}
+	wantAllowed(t, s, "a", gate.Admitted)
+
+	s.neighbour = controlPlane(1).old("x").but("x", deleting)
+	wantDenied(t, s, "a", "the beforeDelete steps have yet to run")
+	request.Leaving = []string{"x"}
+	wantAllowed(t, s, "a", gate.Admitted)
+}
+
 func TestADeletionDeniedAfterItsReleaseIsReleasedAgain(t *testing.T) {
 	s := controlPlane(3).old("a", "b", "c").replacement("d", failing("daemons")).asked("a")
 	s.but("d", passing).reviewed()

@@ -63,12 +63,6 @@ func (r Rollout) reserve(status *v1alpha1.MachineRolloutStatus, m model.Machine)
 	}
 	status.Reservations = append(WithoutReservation(status.Reservations, m.UID),
 		v1alpha1.Reservation{UID: m.UID, Machine: m.Name, Time: metav1.NewTime(r.now)})
-	// The other verdicts were reached while this Machine still ran its Pods.
-	for i := range status.Requests {
-		if status.Requests[i].UID != m.UID {
-			status.Requests[i].BeforeDelete = nil
-		}
-	}
 }
 
 func (r Rollout) hold(status *v1alpha1.MachineRolloutStatus, m model.Machine, d Decision) {

@@ -40,9 +40,12 @@ type Rollout struct {
 	watchedSince time.Time
 	// reserved are the Machines whose deletion was admitted.
 	reserved map[types.UID]bool
-	// leaving names, by gate, the Cluster's Machines that are deleting or reserved.
+	// leaving names the Cluster's Machines that are deleting or reserved, by gate and under wholeCluster.
 	leaving map[string][]string
 }
+
+// wholeCluster is no gate's name.
+const wholeCluster = ""
 
 // Assess applies a namespace's gates to all the owners of one Cluster.
 func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []Rollout {
@@ -67,6 +70,7 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 			r.reserved[reservation.UID] = true
 		}
 		for _, m := range r.machines(r.Leaving) {
+			leaving[wholeCluster] = append(leaving[wholeCluster], m.Name)
 			for _, g := range r.AllGates.Gates {
 				leaving[g.Name] = append(leaving[g.Name], m.Name)
 			}
@@ -102,6 +106,20 @@ func (r Rollout) Machine(name string) (model.Machine, bool) {
 
 // Leaving reports whether a Machine is deleting, or its deletion was admitted.
 func (r Rollout) Leaving(m model.Machine) bool { return m.Deleting || r.reserved[m.UID] }
+
+// LeavingBesides names the other Machines of the Cluster's owners that are leaving.
+func (r Rollout) LeavingBesides(m model.Machine) []string {
+	return r.leavingBesides(wholeCluster, m)
+}
+
+func (r Rollout) leavingBesides(gate string, m model.Machine) []string {
+	return slices.DeleteFunc(slices.Clone(r.leaving[gate]), func(name string) bool { return name == m.Name })
+}
+
+// SharesBudget reports whether a deletion depends on those of the Cluster's other owners.
+func (r Rollout) SharesBudget() bool {
+	return r.Policy.ChecksBeforeDelete() || slices.ContainsFunc(r.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return g.Spec.MaxDeleting != nil })
+}
 
 // Passing reports whether every afterCreate step holds for a Machine. Not knowing is not passing.
 func (r Rollout) Passing(m model.Machine) bool {

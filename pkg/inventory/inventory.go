@@ -39,7 +39,7 @@ type Owner struct {
 
 // Ref names the owner within its namespace.
 func (o Owner) Ref() v1alpha1.OwnerReference {
-	object, kind := o.Objects.Owner()
+	object, kind := o.Owner()
 	return v1alpha1.OwnerReference{Kind: kind, Name: object.GetName()}
 }
 

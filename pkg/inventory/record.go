@@ -16,7 +16,7 @@ import (
 // StoreSpec makes or updates the owner's record, and writes nothing if it is as given.
 // It is a compare-and-swap: see IsStale.
 func (o *Owner) StoreSpec(ctx context.Context, c client.Writer, spec v1alpha1.MachineRolloutSpec) error {
-	object, kind := o.Objects.Owner()
+	object, kind := o.Owner()
 	record := o.Recorded()
 	want := record.DeepCopy()
 	want.Spec = spec

@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // MachineRollout is the server's record of one owner: its generations, and how its rollout stands.
-// Only the server writes it.
+// It isn't meant to be edited.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=mro,categories=cluster-api

@@ -121,10 +121,13 @@ type DeletionRequest struct {
 	// cause is why the Machine was to go, as far as can be told.
 	// +required
 	Cause RequestCause `json:"cause"`
-	// beforeDelete is the verdict of the beforeDelete steps. It is unset until they have run, and
-	// again whenever another of the owner's Machines is admitted for deletion.
+	// beforeDelete is the verdict of the beforeDelete steps. It is unset until they have run.
 	// +optional
 	BeforeDelete *StepsVerdict `json:"beforeDelete,omitempty"`
+	// leaving names the Cluster's Machines that the verdict took as gone. It lapses when another one leaves.
+	// +optional
+	// +listType=set
+	Leaving []string `json:"leaving,omitempty"`
 }
 
 // RequestState is what became of a denied deletion.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,7 +51,7 @@ func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Res
 	dryRun := ptr.Deref(req.DryRun, false)
 	result, err := g.rule(ctx, machine, dryRun)
 	if err == nil && result.recheck {
-		// maxDeleting spans several records. Each side writes, then reads, so at least one sees the other.
+		// Other owners have records of their own. Each side writes, then reads, so at least one sees the other.
 		result, err = g.rule(ctx, machine, dryRun)
 	}
 
@@ -110,8 +109,7 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 		if reported != "" {
 			g.recorder.Eventf(owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %.900s", reported)
 		}
-		result.recheck = decision.Reason == gate.Admitted &&
-			slices.ContainsFunc(rollout.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return g.Spec.MaxDeleting != nil })
+		result.recheck = decision.Reason == gate.Admitted && rollout.SharesBudget()
 		return nil
 	})
 	return result, err

@@ -58,7 +58,7 @@ func orphans(cluster *inventory.Cluster) []edit {
 	}
 	machines := slices.Clone(cluster.Others)
 	for _, owner := range cluster.Owners {
-		if object, _ := owner.Objects.Owner(); object.GetDeletionTimestamp() != nil || cluster.DeletionTimestamp != nil {
+		if object, _ := owner.Owner(); object.GetDeletionTimestamp() != nil || cluster.DeletionTimestamp != nil {
 			machines = append(machines, owner.Machines...)
 		}
 	}

@@ -83,7 +83,7 @@ func (o *outage) due(owner metav1.Object) (bool, time.Time) {
 
 // wakeAfterOutage has Cluster API repeat a deletion that failed while no server was there to note it.
 func (r *reconciler) wakeAfterOutage(ctx context.Context, p plan, next *deadline) error {
-	object, _ := p.owner.Objects.Owner()
+	object, _ := p.owner.Owner()
 	due, again := r.outage.due(object)
 	if !again.IsZero() {
 		next.noLaterThan(again)

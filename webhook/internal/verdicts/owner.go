@@ -71,10 +71,10 @@ func (o *ownerCheck) answerRequests(ctx context.Context) error {
 	for i, request := range status.Requests {
 		m, _ := o.rollout.Machine(request.Machine)
 		if verdict, ran := o.verdicts[request.UID]; ran {
-			status.Requests[i].BeforeDelete = verdict
+			status.Requests[i].BeforeDelete, status.Requests[i].Leaving = verdict, o.rollout.LeavingBesides(m)
 		} else if !o.isDue(request.UID) && !o.rollout.Leaving(m) {
 			// Nothing keeps this verdict fresh, and it would let the Machine go when a pause ends days later.
-			status.Requests[i].BeforeDelete = nil
+			status.Requests[i].BeforeDelete, status.Requests[i].Leaving = nil, nil
 		}
 	}
 	if r := status.Recheck; r != nil && r.State == v1alpha1.RecheckWanted && !o.partial && !o.connecting {
