@@ -142,6 +142,9 @@ func (l *Lab) connect() (err error) {
 	return err
 }
 
+// Programs provides the programs for a workload cluster.
+func (l *Lab) Programs() *programs.Cache { return l.programs }
+
 // Crashed names the programs that have ended without being told to, and is nil if there are none.
 func (l *Lab) Crashed() error {
 	var errs []error

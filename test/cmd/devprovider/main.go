@@ -10,6 +10,7 @@ import (
 	"os"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
@@ -24,6 +25,7 @@ import (
 	inmemoryruntime "sigs.k8s.io/cluster-api/test/infrastructure/inmemory/pkg/runtime"
 	inmemoryserver "sigs.k8s.io/cluster-api/test/infrastructure/inmemory/pkg/server"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -64,8 +66,14 @@ func run(ctx context.Context, webhookOptions webhook.Options, healthAddr string)
 	); err != nil {
 		return err
 	}
+	// Package workload provides for the others.
+	simulated, err := labels.Parse("!" + daemons.RealLabel)
+	if err != nil {
+		return err
+	}
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme:                 scheme,
+		Cache:                  cache.Options{DefaultLabelSelector: simulated},
 		HealthProbeBindAddress: healthAddr,
 		Metrics:                metricsserver.Options{BindAddress: "0"},
 		WebhookServer:          webhook.NewServer(webhookOptions),

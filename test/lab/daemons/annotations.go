@@ -22,6 +22,8 @@ const (
 	BrokenAnnotation = "lab.rollout-gate.io/broken"
 	// ImageAnnotation on a DevMachine names the image that it was made from.
 	ImageAnnotation = "lab.rollout-gate.io/image"
+	// RealLabel on a DevCluster or a DevMachine says that its workload cluster is real, so nothing is simulated for it.
+	RealLabel = "lab.rollout-gate.io/real"
 )
 
 // Split reads the list in an annotation.

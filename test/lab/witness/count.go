@@ -34,13 +34,15 @@ func (v view) read(ctx context.Context, namespace string) (*snapshot, error) {
 	)
 }
 
+func anyNode(*corev1.Node) bool { return true }
+
 // working names the selected Machines that aren't deleting and whose Node works.
-func (s *snapshot) working(machineLabels map[string]string) []string {
+func (s *snapshot) working(machineLabels map[string]string, also func(*corev1.Node) bool) []string {
 	selector := labels.SelectorFromSet(machineLabels)
 	var names []string
 	for _, m := range s.machines.Items {
 		node := m.Status.NodeRef.Name
-		if selector.Matches(labels.Set(m.Labels)) && m.DeletionTimestamp.IsZero() && s.nodeReady(node) && s.daemonsReady(node) {
+		if selector.Matches(labels.Set(m.Labels)) && m.DeletionTimestamp.IsZero() && s.nodeReady(node, also) && s.daemonsReady(node) {
 			names = append(names, m.Name)
 		}
 	}
@@ -48,9 +50,9 @@ func (s *snapshot) working(machineLabels map[string]string) []string {
 	return names
 }
 
-func (s *snapshot) nodeReady(name string) bool {
+func (s *snapshot) nodeReady(name string, also func(*corev1.Node) bool) bool {
 	return slices.ContainsFunc(s.nodes.Items, func(node corev1.Node) bool {
-		return node.Name == name && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return node.Name == name && also(&node) && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		})
 	})

@@ -45,11 +45,13 @@ type Witness struct {
 	mu      sync.Mutex
 	tallies map[string]*tally
 	failure error
+	// also is a further condition for a Node to work.
+	also func(*corev1.Node) bool
 }
 
 // Start takes a first count and then follows every change, until Stop.
 func Start(ctx context.Context, cluster Cluster) (*Witness, error) {
-	w := &Witness{namespace: cluster.Namespace, changed: make(chan struct{}, 1), tallies: map[string]*tally{}}
+	w := &Witness{namespace: cluster.Namespace, changed: make(chan struct{}, 1), tallies: map[string]*tally{}, also: anyNode}
 	for _, owner := range cluster.Owners {
 		w.tallies[owner.Name] = &tally{Owner: owner}
 	}
@@ -143,7 +145,7 @@ func (w *Witness) countChange(ctx context.Context) error {
 
 func (w *Witness) differs(s *snapshot) bool {
 	for _, t := range w.tallies {
-		if !slices.Equal(s.working(t.MachineLabels), t.working) {
+		if !slices.Equal(s.working(t.MachineLabels, w.also), t.working) {
 			return true
 		}
 	}
@@ -152,7 +154,7 @@ func (w *Witness) differs(s *snapshot) bool {
 
 func (w *Witness) record(s *snapshot) {
 	for _, t := range w.tallies {
-		t.observe(time.Now(), s.working(t.MachineLabels))
+		t.observe(time.Now(), s.working(t.MachineLabels, w.also))
 	}
 }
 
@@ -171,6 +173,14 @@ func (w *Witness) Recount(ctx context.Context) error {
 		w.record(seen)
 	}
 	return err
+}
+
+// Require adds to what a Node needs in order to work. The witness asks whenever it counts, so
+// after a change that shows on no Machine, Node or Pod, call Recount.
+func (w *Witness) Require(works func(*corev1.Node) bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.also = works
 }
 
 // SetFloor moves an owner's floor. Lower it before taking Nodes away on purpose; raise it once they are back.

@@ -34,8 +34,11 @@ func oneWorkingMachine() *snapshot {
 }
 
 func TestWhatCountsAsWorking(t *testing.T) {
-	if got := oneWorkingMachine().working(pool); len(got) != 1 {
+	if got := oneWorkingMachine().working(pool, anyNode); len(got) != 1 {
 		t.Fatalf("got %v, want Machine a", got)
+	}
+	if got := oneWorkingMachine().working(pool, func(node *corev1.Node) bool { return node.Name != "node-a" }); len(got) != 0 {
+		t.Errorf("%v counts as working though its Node lacks what is required", got)
 	}
 	for name, spoil := range map[string]func(*snapshot){
 		"another owner's":              func(s *snapshot) { s.machines.Items[0].Labels = nil },
@@ -47,7 +50,7 @@ func TestWhatCountsAsWorking(t *testing.T) {
 	} {
 		s := oneWorkingMachine()
 		spoil(s)
-		if got := s.working(pool); len(got) != 0 {
+		if got := s.working(pool, anyNode); len(got) != 0 {
 			t.Errorf("%s: %v counts as working", name, got)
 		}
 	}

@@ -1,0 +1,155 @@
+// Package workload runs a real workload cluster as local processes, and joins it to a Cluster.
+//
+// The API server, controller manager, scheduler and service controller are Kubernetes' own, and
+// kwok reports for the kubelets. The machines, the network and the cloud are stand-ins in this
+// process, which a test commands. No container runs.
+//
+// Witnesses take the truth from here, so it must not import rollout-gate's own packages.
+package workload
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/test/lab/controlplane"
+	"github.com/rollout-gate/rollout-gate/test/lab/programs"
+)
+
+//go:embed stages.yaml
+var stages []byte
+
+var controllers = []string{
+	"daemonset-controller", "deployment-controller", "replicaset-controller", "statefulset-controller", "job-controller",
+	"disruption-controller", "endpoints-controller", "node-lifecycle-controller", "serviceaccount-controller",
+	"garbage-collector-controller", "pod-garbage-collector-controller", "ttl-after-finished-controller",
+}
+
+// Options say where a workload cluster runs and what it belongs to.
+type Options struct {
+	Programs *programs.Cache
+	// Dir is made for the logs and the kubeconfig.
+	Dir        string
+	Management *rest.Config
+	// Cluster names a Cluster that was made with fixture.Real, and has its namespace to itself.
+	Cluster client.ObjectKey
+}
+
+// Cluster is a running workload cluster.
+type Cluster struct {
+	// Client is the administrator's client. It has no cache.
+	Client client.Client
+	// Hosts are the machines under its Nodes.
+	Hosts *Hosts
+	// Cloud has its load balancers.
+	Cloud *Cloud
+	// Network is what its API server's proxies reach.
+	Network *Network
+
+	controlPlane *controlplane.ControlPlane
+	logFile      *os.File
+	cancel       context.CancelFunc
+	running      sync.WaitGroup
+}
+
+// Start brings up a cluster with no Node, and gives it one for each Machine from then on. Its
+// processes end with Stop, or with the calling process.
+func Start(ctx context.Context, options Options, hosts *Hosts) (*Cluster, error) {
+	c := &Cluster{Hosts: hosts}
+	// The stand-ins outlive ctx, which only bounds the start.
+	var life context.Context
+	life, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if err := c.start(ctx, life, options); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting a workload cluster (logs in %s): %w", options.Dir, err), c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx, life context.Context, options Options) (err error) {
+	if err := os.MkdirAll(options.Dir, 0o750); err != nil {
+		return err
+	}
+	if c.logFile, err = os.Create(filepath.Join(options.Dir, "stand-ins.log")); err != nil {
+		return err
+	}
+	logger := log.New(c.logFile, "", log.Ltime|log.Lmicroseconds)
+	if c.Network, err = newNetwork(options.Dir, logger); err != nil {
+		return err
+	}
+	if err := c.startPrograms(ctx, options); err != nil {
+		return err
+	}
+	if c.Client, err = client.New(c.controlPlane.Config, client.Options{}); err != nil {
+		return err
+	}
+
+	c.Cloud = newCloud(logger)
+	if err := c.Cloud.startController(life, &c.running, c.controlPlane.Config); err != nil {
+		return err
+	}
+	p := &provider{cluster: options.Cluster, hosts: c.Hosts, network: c.Network, log: logger}
+	if err := p.start(ctx, life, &c.running, options.Management, c.controlPlane.Config); err != nil {
+		return err
+	}
+	return p.join(ctx, c.controlPlane)
+}
+
+func (c *Cluster) startPrograms(ctx context.Context, options Options) error {
+	kwok, err := options.Programs.Kwok(ctx)
+	if err != nil {
+		return err
+	}
+	scheduler, err := options.Programs.Kubernetes(ctx, programs.Scheduler)
+	if err != nil {
+		return err
+	}
+	c.controlPlane, err = controlplane.Start(ctx, options.Programs, options.Dir,
+		"--egress-selector-config-file="+c.Network.egressConfig,
+		"--kubelet-preferred-address-types=InternalIP",
+		"--allow-privileged",
+		// With it, a watch that names no resource version fails on etcd before 3.4.31, and kwok's name none.
+		"--feature-gates=WatchList=false",
+	)
+	if err != nil {
+		return err
+	}
+	stagesFile, kubeconfig := filepath.Join(options.Dir, "stages.yaml"), "--kubeconfig="+c.controlPlane.Kubeconfig
+	if err := errors.Join(os.WriteFile(stagesFile, stages, 0o600), c.controlPlane.StartControllers(ctx, controllers...)); err != nil {
+		return err
+	}
+	if _, err := c.controlPlane.Run(string(programs.Scheduler), scheduler, kubeconfig, "--leader-elect=false", "--secure-port=0"); err != nil {
+		return err
+	}
+	// With its usual working directory, kwok would add the user's own configuration to ours.
+	_, err = c.controlPlane.Run("kwok", "env", "KWOK_WORKDIR="+options.Dir, kwok, kubeconfig,
+		"--config="+stagesFile, "--manage-all-nodes", "--node-lease-duration-seconds=40", "--cidr="+podRange)
+	return err
+}
+
+// Crashed names the programs that have ended, and is nil while all of them run.
+func (c *Cluster) Crashed() error { return c.controlPlane.Crashed() }
+
+// Stop ends the programs and the stand-ins. The logs stay.
+func (c *Cluster) Stop() error {
+	c.cancel()
+	c.running.Wait()
+	var errs []error
+	if c.controlPlane != nil {
+		errs = append(errs, c.controlPlane.Stop())
+	}
+	if c.Network != nil {
+		errs = append(errs, c.Network.close())
+	}
+	if c.logFile != nil {
+		errs = append(errs, c.logFile.Close())
+	}
+	return errors.Join(errs...)
+}
