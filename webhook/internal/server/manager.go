@@ -49,7 +49,7 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	clusters, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
-		SecretClient:     live,
+		SecretClient:     inlineKubeconfigs{live},
 		WatchFilterValue: o.scope.WatchFilter,
 		Cache:            verdicts.WorkloadCache(),
 		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(name)},
