@@ -4,6 +4,11 @@
 #   joinConfiguration:
 #     nodeRegistration:
 #       taints: [{key: example.com/not-ready, effect: NoSchedule}]
+#
+# The steps storage and gpus come before open, so the DaemonSets of the CSI plugin and of the GPU
+# driver and device plugin must tolerate the taint, or no Node ever passes:
+#
+#   tolerations: [{key: example.com/not-ready, operator: Exists}]
 apiVersion: rollout-gate.io/v1alpha1
 kind: RolloutGate
 metadata:

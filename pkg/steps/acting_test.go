@@ -244,3 +244,48 @@ func TestApproveAndRetrySayWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEndpointsTroubleBreaksASoak(t *testing.T) {
+	l := serve(t, inTurn(answering(200, ""), answering(500, ""), answering(200, "")))
+	s := newScene(t, "afterCreate: [{name: ask, http: {url: '"+l.URL+"'}}, "+soakStep+"]")
+	s.must(s.engine.AllowedURLs.Set(l.URL))
+	s.want("False settle:…")
+	s.clock.Step(10 * time.Minute)
+	s.want("Unknown ask:…")
+	s.want("False settle: the steps before it must hold for 2m0s, until 2027-03-01T12:12:00Z")
+}
+
+func TestASoakOutlastsTheFirstCheckAfterARestart(t *testing.T) {
+	l := serve(t, answering(200, ""))
+	s := newScene(t, "afterCreate: [{name: ask, http: {url: '"+l.URL+"'}}, "+soakStep+"]")
+	s.must(s.engine.AllowedURLs.Set(l.URL))
+	s.want("False settle:…")
+	s.clock.Step(2 * time.Minute)
+	woken := make(chan struct{}, 2)
+	s.engine.Background = NewBackground(t.Context(), s.clock, 1, func(client.ObjectKey) { woken <- struct{}{} })
+	s.want("Unknown ask: checking")
+	<-woken
+	s.engine.Background = nil
+	s.want("True")
+}
+
+func TestDefaultStepsComeAfterATaintThatMayKeepTheirPluginsOff(t *testing.T) {
+	s := newScene(t, "defaultSteps: Enabled, afterCreate: ["+openStep+"]", csiNode("old", "ebs"))
+	s.oldNode.CSIDrivers, s.oldNode.Resources = []string{"ebs"}, []string{"nvidia.com/gpu"}
+	s.taint("closed")
+	s.want("Unknown open: lifting closed")
+	s.want("False default-csi: driver ebs is not registered on the Node")
+	s.put(csiNode("new", "ebs"))
+	s.want("False default-resources:…")
+}
+
+func TestNoAgentIsCalledToANodeThatIsAtWork(t *testing.T) {
+	s := newScene(t, "afterCreate: [{name: burn-in, node: {annotations: {burnt: in}}}]")
+	s.gates[0].CreationTimestamp = metav1.NewTime(noon.Add(time.Hour))
+	s.want("False burn-in:…")
+	s.wantNodeLabels(map[string]string{})
+
+	s.target.Replacing = true
+	s.want("False burn-in:…")
+	s.wantNodeLabels(map[string]string{"waiting.rollout-gate.io/burn-in": "afterCreate"})
+}

@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -19,6 +18,10 @@ const (
 	staleAfter = 10 * time.Second
 	// maxQueued is the same for a check that waits its turn, as many may in a large Cluster.
 	maxQueued = time.Minute
+	// turnKept is how long a free slot is kept for the check whose turn it is. Nothing may want that one any more.
+	turnKept = 2 * time.Second
+	// readingStands is how long a reading is shown while later ones fail too: each new text is a write.
+	readingStands = 5 * time.Minute
 	// forgetAfter is how long a result is kept that nothing asks for.
 	forgetAfter = time.Hour
 )
@@ -35,17 +38,24 @@ type Background struct {
 	polls map[string]*poll
 	// running counts the checks under way, by Cluster and step.
 	running map[string]int
-	swept   time.Time
+	// queues holds the checks that are due and wait for a slot, by the same key.
+	queues map[string]sets.Set[*poll]
+	swept  time.Time
 }
 
 // poll is one slow check of one Machine.
 type poll struct {
-	last    result
+	group string
+	last  result
+	// worded is when last.why was made.
+	worded  time.Time
 	due     time.Time
 	backoff time.Duration
 	running bool
 	// queued is true while it is due, and waits for the step's other checks.
 	queued bool
+	// offered is since when a free slot has been kept for it.
+	offered time.Time
 }
 
 // stale reports whether the last result is too old to stand while the next one is fetched.
@@ -56,7 +66,10 @@ func (p *poll) stale(now time.Time) bool {
 
 // NewBackground returns a Background whose checks end with ctx. It calls wake when one has a result.
 func NewBackground(ctx context.Context, clock clock.PassiveClock, parallelism int, wake func(cluster client.ObjectKey)) *Background {
-	return &Background{ctx: ctx, clock: clock, wake: wake, parallelism: parallelism, polls: map[string]*poll{}, running: map[string]int{}}
+	return &Background{
+		ctx: ctx, clock: clock, wake: wake, parallelism: parallelism,
+		polls: map[string]*poll{}, running: map[string]int{}, queues: map[string]sets.Set[*poll]{},
+	}
 }
 
 // poll returns the latest result of a slow check, and unknown until there is one. The check is
@@ -83,8 +96,12 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	defer b.mu.Unlock()
 	b.sweep(r.now)
 	p := b.polls[key]
-	if p == nil || !r.step.Acts() && p.stale(r.now) {
-		p = &poll{last: unknown("checking"), due: r.now}
+	switch stale := p != nil && !r.step.Acts() && p.stale(r.now); {
+	case stale && p.queued:
+		p.last = unknown("checking") // It keeps its place in the queue.
+	case stale, p == nil:
+		p = &poll{group: group, last: unknown("checking"), due: r.now}
+		p.last.unseen = true
 		b.polls[key] = p
 	}
 	switch {
@@ -92,14 +109,51 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 		return p.last
 	case r.now.Before(p.due):
 		return p.last.after(p.due.Sub(r.now))
-	case b.running[group] < b.parallelism:
-		p.running, p.queued = true, false
+	case b.running[group] >= b.parallelism:
+		b.enqueue(p)
+	case b.running[group]+b.offerAhead(p, r.now) >= b.parallelism:
+		b.enqueue(p)
+		return p.last.after(turnKept)
+	default:
+		b.dequeue(p)
+		p.running = true
 		b.running[group]++
 		go b.fetch(cluster, group, p, interval, r.step.Acts(), check)
-	default:
-		p.queued = true
 	}
 	return p.last
+}
+
+// offerAhead keeps the free slots for the checks that have been due for longer than p, and counts
+// those. Machines are checked in a fixed order, so the first ones would take every slot.
+func (b *Background) offerAhead(p *poll, now time.Time) (ahead int) {
+	for other := range b.queues[p.group] {
+		if !other.due.Before(p.due) {
+			continue
+		}
+		if other.offered.IsZero() {
+			other.offered = now
+		}
+		if now.Sub(other.offered) < turnKept {
+			ahead++
+		} else {
+			b.dequeue(other)
+		}
+	}
+	return ahead
+}
+
+func (b *Background) enqueue(p *poll) {
+	if b.queues[p.group] == nil {
+		b.queues[p.group] = sets.New[*poll]()
+	}
+	b.queues[p.group].Insert(p)
+	p.queued, p.offered = true, time.Time{}
+}
+
+func (b *Background) dequeue(p *poll) {
+	if p.queued = false; b.queues[p.group].Delete(p).Len() == 0 {
+		delete(b.queues, p.group)
+	}
 }
 
 func (b *Background) fetch(cluster client.ObjectKey, group string, p *poll, interval time.Duration, acts bool, check func(context.Context) result) {
@@ -114,7 +168,13 @@ func (b *Background) fetch(cluster client.ObjectKey, group string, p *poll, inte
 	} else {
 		p.backoff = max(interval, min(2*p.backoff, maxBackoff))
 	}
-	p.last, p.due, p.running = res, b.clock.Now().Add(max(interval, p.backoff)), false
+	now := b.clock.Now()
+	if res.drifts && p.last.drifts && now.Sub(p.worded) < readingStands {
+		res.why = p.last.why
+	} else {
+		p.worded = now
+	}
+	p.last, p.due, p.running = res, now.Add(max(interval, p.backoff)), false
 	if b.running[group]--; b.running[group] == 0 {
 		delete(b.running, group)
 	}
@@ -125,5 +185,10 @@ func (b *Background) sweep(now time.Time) {
 		return
 	}
 	b.swept = now
-	maps.DeleteFunc(b.polls, func(_ string, p *poll) bool { return !p.running && now.Sub(p.due) > forgetAfter })
+	for key, p := range b.polls {
+		if !p.running && now.Sub(p.due) > forgetAfter {
+			b.dequeue(p)
+			delete(b.polls, key)
+		}
+	}
 }

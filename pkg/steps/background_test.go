@@ -131,3 +131,31 @@ func TestAResultDoesNotStandForGoodBehindACheckThatHangs(t *testing.T) {
 	s.clock.Step(time.Second)
 	s.poll("a", "Unknown checking")
 }
+
+func TestAFreeSlotGoesToTheCheckThatIsDueLongest(t *testing.T) {
+	s := newSlowScene(t, cniStep)
+	s.poll("a", "Unknown checking")
+	s.answer(holds())
+	s.poll("b", "Unknown checking")
+	s.poll("c", "Unknown checking")
+	s.clock.Step(10 * time.Second)
+	s.answer(holds())
+
+	s.poll("a", "True ")
+	s.poll("c", "Unknown checking")
+	s.answer(failed("c's turn"))
+	s.poll("c", "False c's turn")
+}
+
+func TestASlotIsNotKeptForACheckThatNothingWants(t *testing.T) {
+	s := newSlowScene(t, cniStep)
+	s.poll("a", "Unknown checking")
+	s.poll("gone", "Unknown checking")
+	s.clock.Step(time.Second)
+	s.answer(holds())
+	again := s.poll("b", "Unknown checking").again
+	s.wantUnderWay(0)
+	s.clock.Step(again)
+	s.poll("b", "Unknown checking")
+	s.wantUnderWay(1)
+}

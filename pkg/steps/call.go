@@ -44,6 +44,8 @@ type request struct {
 type reply struct {
 	status int
 	body   []byte
+	// elsewhere is true when redirects ended on another path than the one asked for.
+	elsewhere bool
 }
 
 // statusText is in our own words: a server's may be anything.
@@ -97,7 +99,8 @@ func (d destination) call(ctx context.Context, r request) (reply, error) {
 	if len(body) > maxReply {
 		return reply{}, errors.New("the answer is larger than 1 MiB")
 	}
-	return reply{status: response.StatusCode, body: body}, nil
+	elsewhere := strings.TrimSuffix(response.Request.URL.Path, "/") != strings.TrimSuffix(req.URL.Path, "/")
+	return reply{status: response.StatusCode, body: body, elsewhere: elsewhere}, nil
 }
 
 func (d destination) checkRedirect(next *http.Request, via []*http.Request) error {

@@ -45,6 +45,7 @@ func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Targe
 	p := pass{engine: e, target: target, now: e.Clock.Now().UTC()}
 	if len(list) > 0 {
 		p.node, p.nodeErr = nodeOf(ctx, target)
+		list = deferDefaults(list, p.node)
 	}
 	for {
 		// An action may change what the steps before it see.
@@ -108,8 +109,8 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		if step.Spec.Mode == v1alpha1.ModeAudit {
 			continue
 		}
-		// Not knowing breaks no soak, or none would outlast a restart of the server.
-		if res.status == metav1.ConditionFalse {
+		// Not having looked breaks no soak, or none would outlast a restart of the server.
+		if !res.unseen {
 			p.breakSoaks(step, list[i+1:])
 		}
 		if step.Counts {
@@ -134,13 +135,7 @@ func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
 }
 
 func (p *pass) breakSoaks(failing Step, later []Step) {
-	for _, step := range later {
-		r := p.target.Memory.Steps[step.key()]
-		if step.Spec.Soak != nil && r.Done.IsZero() && (failing.Counts || failing.Gate == step.Gate) {
-			r.Started = time.Time{}
-			p.target.Memory.set(step.key(), r)
-		}
-	}
+	p.target.Memory.BreakSoaks(slices.DeleteFunc(slices.Clone(later), func(s Step) bool { return !failing.Counts && failing.Gate != s.Gate }))
 }
 
 // check runs one step, and reports whether that finished an action.
@@ -165,7 +160,8 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 	}
 
 	res = step.kind.check(ctx, r)
-	if rec.Label = ""; res.awaitsAgent {
+	// The label would start an agent on a Node that is at work. A replacement can't pass without it.
+	if rec.Label = ""; res.awaitsAgent && (begun || r.Replacing || !r.excused()) {
 		rec.Label = step.waitingLabel()
 	}
 	if done = step.Acts() && res.holds(); done {
@@ -174,7 +170,7 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 	return res, done
 }
 
-// excused reports whether the Machine came too early for an action. A taint must be lifted all the same.
+// excused reports whether the Machine came too early for an action or an agent. A taint must be lifted all the same.
 func (r *run) excused() bool {
 	return r.step.Phase == AfterCreate && r.step.Spec.RemoveTaints == nil && (r.Settled || r.Memory.Older[r.step.Gate.Name])
 }

@@ -27,7 +27,7 @@ func (h httpCall) check(ctx context.Context, r *run) result {
 		for _, fact := range r.subject().facts() {
 			query.Set(fact.name, fact.value)
 		}
-		return h.endpoint().ask(ctx, r, question{method: http.MethodGet, query: query, judge: judgeStatus})
+		return h.endpoint().ask(ctx, r, question{method: http.MethodGet, query: query, judge: judgeLook})
 	}
 
 	if !r.begun() {
@@ -39,6 +39,14 @@ func (h httpCall) check(ctx context.Context, r *run) result {
 	}
 	header := http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {r.attemptID()}}
 	return h.endpoint().ask(ctx, r, question{method: http.MethodPost, header: header, body: body, judge: judgeStatus})
+}
+
+func judgeLook(answer reply) result {
+	// A login page answers 200 too.
+	if answer.elsewhere {
+		return unknown("it redirects to another path")
+	}
+	return judgeStatus(answer)
 }
 
 func judgeStatus(answer reply) result {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -32,10 +33,12 @@ func (p Phase) of(spec v1alpha1.RolloutGateSpec) []v1alpha1.Step {
 	return spec.AfterCreate
 }
 
+const defaultCSI, defaultResources = "default-csi", "default-resources"
+
 var defaultSteps = []v1alpha1.Step{
 	{Name: "default-daemons", DaemonSets: &v1alpha1.DaemonSetsStep{}},
-	{Name: "default-csi", CSI: &v1alpha1.CSIStep{}},
-	{Name: "default-resources", Resources: &v1alpha1.ResourcesStep{}},
+	{Name: defaultCSI, CSI: &v1alpha1.CSIStep{}},
+	{Name: defaultResources, Resources: &v1alpha1.ResourcesStep{}},
 }
 
 // Step is one of an owner's steps.
@@ -104,6 +107,26 @@ func askingFor(step v1alpha1.Step, gates []*v1alpha1.RolloutGate) *v1alpha1.Roll
 		}
 	}
 	return asking
+}
+
+// deferDefaults moves default-csi and default-resources behind the last step that lifts a taint of
+// the Node. They can't tell which daemon brings what they want, and the taint may keep that one off.
+func deferDefaults(list []Step, node *corev1.Node) []Step {
+	end := 0
+	for i, s := range list {
+		if s.Spec.RemoveTaints != nil && len(taintsAmong(node, s.Spec.RemoveTaints.Keys)) > 0 {
+			end = i + 1
+		}
+	}
+	var first, deferred []Step
+	for _, s := range list[:end] {
+		if s.Spec.Name == defaultCSI || s.Spec.Name == defaultResources {
+			deferred = append(deferred, s)
+		} else {
+			first = append(first, s)
+		}
+	}
+	return slices.Concat(first, deferred, list[end:])
 }
 
 func kindOf(spec v1alpha1.Step) (string, kind) {

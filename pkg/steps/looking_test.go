@@ -202,3 +202,14 @@ func TestACrashingPodGivesOneCauseThroughItsStates(t *testing.T) {
 		}
 	}
 }
+
+func TestAResourceWhosePluginWasUninstalledHoldsNothing(t *testing.T) {
+	const lacks = "False a: nvidia.com/gpu has 0 allocatable, and the old Nodes have some"
+	s := newScene(t, "afterCreate: [{name: a, resources: {}}]", daemon("plugin"), gpuNode("old", "0"))
+	s.oldNode = v1alpha1.OldNodes{DaemonSets: []v1alpha1.NamespacedName{"sys/plugin"}, Resources: []string{"nvidia.com/gpu"}}
+	s.want(lacks)
+	s.must(s.api.Delete(t.Context(), daemon("plugin")))
+	s.want("True")
+	s.put(gpuNode("old", "8"))
+	s.want(lacks)
+}

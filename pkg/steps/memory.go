@@ -19,7 +19,7 @@ type Memory struct {
 	Audited bool `json:"audited,omitempty"`
 	// Labelled is true until the Node is known to have none of NodeLabels.
 	Labelled bool `json:"labelled,omitempty"`
-	// Older says by gate whether the Machine was there first. A move resets both timestamps.
+	// Older says by gate whether the Machine was at work before that gate selected it.
 	Older map[string]bool `json:"older,omitempty"`
 	// Steps is keyed by Step.key.
 	Steps map[string]record `json:"steps,omitempty"`
@@ -45,6 +45,8 @@ type record struct {
 	Label string `json:"label,omitempty"`
 	// Approval is the annotation that approved the step, which goes when this record does.
 	Approval string `json:"approval,omitempty"`
+	// Owed is true if the Machine passed before it came to this step, which only audits.
+	Owed bool `json:"owed,omitempty"`
 	// Retry is set by a person, for the server to begin the step again.
 	Retry bool `json:"retry,omitempty"`
 }
@@ -82,14 +84,44 @@ func (m *Memory) Store(object metav1.Object) {
 	object.SetAnnotations(annotations)
 }
 
-// Meet notes for each gate that is new to the Machine which of the two came first.
-func (m *Memory) Meet(created time.Time, gates []*v1alpha1.RolloutGate) {
+// Arrival is how a Machine stands when a gate first selects it. The zero value is one that is being created.
+type Arrival struct {
+	Created time.Time
+	// HasNode is true once it has joined its cluster.
+	HasNode bool
+	// Replacing is true for a replacement in a running rollout.
+	Replacing bool
+}
+
+// Meet notes for each gate that is new to the Machine whether the Machine is the older one. The gate's
+// age can't say: a gate of a year ago may have selected the owner only now.
+func (m *Memory) Meet(a Arrival, gates []*v1alpha1.RolloutGate) {
 	if m.Older == nil {
 		m.Older = map[string]bool{}
 	}
 	for _, gate := range gates {
 		if _, met := m.Older[gate.Name]; !met {
-			m.Older[gate.Name] = created.Before(gate.CreationTimestamp.Time)
+			// This one may have been born while the server was down, and an old Machine will go on its word.
+			missed := a.Replacing && !a.Created.Before(gate.CreationTimestamp.Time)
+			m.Older[gate.Name] = a.HasNode && !missed
+		}
+	}
+}
+
+// Note takes in an afterCreate verdict. A Machine may first pass before its auditing steps are
+// through, so it still owes those, though no step that is added later.
+func (m *Memory) Note(verdict v1alpha1.StepsVerdict, list []Step) {
+	if m.Passed || verdict.Status != metav1.ConditionTrue {
+		return
+	}
+	m.Passed = true
+	if verdict.Reason != v1alpha1.AuditFailedReason {
+		return
+	}
+	for _, s := range list {
+		_, begun := m.Steps[s.key()]
+		if s.Phase == AfterCreate && !s.Counts && !begun && !m.Older[s.Gate.Name] && (s.Acts() || s.Spec.Node != nil) {
+			m.set(s.key(), record{Owed: true})
 		}
 	}
 }
@@ -103,10 +135,10 @@ func (m *Memory) Proven() bool {
 	return proven
 }
 
-// Retrying reports whether a person asked for an afterCreate step to be begun again.
+// Retrying reports whether an afterCreate step is to be begun again, or was and isn't done yet.
 func (m *Memory) Retrying() bool {
 	for key, r := range m.Steps {
-		if r.Retry && phaseOf(key) == AfterCreate {
+		if (r.Retry || r.Attempt > 0 && r.Done.IsZero()) && phaseOf(key) == AfterCreate {
 			return true
 		}
 	}
@@ -132,6 +164,25 @@ func (m *Memory) NodeLabels() map[string]string {
 		}
 	}
 	return labels
+}
+
+// BreakSoaks starts over those of the steps that are soaks under way.
+func (m *Memory) BreakSoaks(list []Step) {
+	for _, s := range list {
+		if r := m.Steps[s.key()]; s.Spec.Soak != nil && r.Done.IsZero() {
+			r.Started = time.Time{}
+			m.set(s.key(), r)
+		}
+	}
+}
+
+// StopWaiting takes back the Node labels of these steps.
+func (m *Memory) StopWaiting(list []Step) {
+	for _, s := range list {
+		r := m.Steps[s.key()]
+		r.Label = ""
+		m.set(s.key(), r)
+	}
 }
 
 func (m *Memory) set(key string, r record) {

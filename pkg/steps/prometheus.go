@@ -110,7 +110,9 @@ func (p prometheus) judgeSeries(all []series) result {
 	if i := slices.IndexFunc(all, func(s series) bool { return math.IsNaN(s.value) }); i >= 0 && len(problems) == 0 {
 		return unknown("%s is NaN, %s", all[i].name, wanted)
 	}
-	return failedIfAny(problems)
+	res := failedIfAny(problems)
+	res.drifts = !res.holds()
+	return res
 }
 
 // queryAnswer is the answer of /api/v1/query. Prometheus's own client would read a reply of any

@@ -75,3 +75,22 @@ func TestPrometheusValuesCantLeaveTheirStrings(t *testing.T) {
 	wantEqual(t, l.last().URL.Path, "/prom/api/v1/query")
 	wantEqual(t, l.last().URL.Query().Get("query"), `up{a="\\\x22} or \x27", b =~ 'v1\\.34\\.0:.*'}`)
 }
+
+func TestPrometheusKeepsItsLineWhileAFailingValueDrifts(t *testing.T) {
+	s := newSlowScene(t, "{name: a, prometheus: {url: 'http://prom.example', query: up, condition: {operator: LessThan, value: '1'}}}")
+	reads := func(value int) result {
+		return prometheus{s.list()[0].Spec.Prometheus}.judge(reply{status: 200, body: []byte(vector(fmt.Sprint(value)))})
+	}
+	line := func(value int) string { return fmt.Sprintf(`False {i="0"} is %d, less than 1 wanted`, value) }
+	s.poll("m", "Unknown checking")
+	for i := range 30 {
+		s.answer(reads(100 + i))
+		s.clock.Step(s.poll("m", line(100)).again)
+		s.poll("m", line(100))
+	}
+	s.answer(reads(7))
+	s.clock.Step(s.poll("m", line(7)).again)
+	s.poll("m", line(7))
+	s.answer(reads(0))
+	s.poll("m", "True ")
+}

@@ -81,7 +81,8 @@ func TestRedirectsStayWithinWhatIsAllowed(t *testing.T) {
 		want     string
 		calls    int
 	}{
-		"to an allowed URL": {"GET", redirecting(302, other.URL+"/ok"), "True", 1},
+		"to an allowed URL": {"GET", redirecting(302, other.URL+"/ok/nodes/"), "True", 1},
+		"to a login page":   {"GET", redirecting(302, other.URL+"/ok/login"), "Unknown it redirects to another path", 1},
 		"a POST that stays": {"POST", redirecting(307, other.URL+"/ok"), "True", 1},
 		"to another path":   {"GET", redirecting(302, other.URL+"/ok/../admin"), "Unknown it redirects to a URL that isn't allowed", 0},
 		"a POST to a GET":   {"POST", redirecting(302, other.URL+"/ok"), "Unknown it redirects the POST to a GET", 0},
@@ -89,7 +90,7 @@ func TestRedirectsStayWithinWhatIsAllowed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l, before := serve(t, c.redirect), other.count()
-			s := askScene(t, "http", fmt.Sprintf("url: '%s', method: %s, secretName: creds", l.URL, c.method), l.URL, other.URL+"/ok")
+			s := askScene(t, "http", fmt.Sprintf("url: '%s', method: %s, secretName: creds", l.URL+"/ok/nodes", c.method), l.URL, other.URL+"/ok")
 			s.put(optedIn(map[string]string{"token": "hunter2"}))
 			if c.method == "POST" {
 				s.begin("ask")

@@ -31,6 +31,10 @@ type result struct {
 	since time.Time
 	// awaitsAgent labels the Node as waiting for this step.
 	awaitsAgent bool
+	// unseen is true when it is unknown only for want of a look: there was none yet, or the cluster is unreachable.
+	unseen bool
+	// drifts is true when why has a reading that may differ at every poll.
+	drifts bool
 }
 
 func holds() result { return result{status: metav1.ConditionTrue} }
@@ -45,7 +49,11 @@ func unknown(format string, args ...any) result {
 }
 
 // errored is unknown, and tries again soon.
-func errored(err error) result { return unknown("%v", err).after(errorRetry) }
+func errored(err error) result {
+	res := unknown("%v", err).after(errorRetry)
+	res.unseen = errors.Is(err, ErrUnreachable)
+	return res
+}
 
 // failedIfAny names the first problem and counts the rest. With none, it holds.
 func failedIfAny(problems []string) result {

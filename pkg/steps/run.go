@@ -39,12 +39,16 @@ type Target struct {
 	// Memory is the Machine's. The caller stores it before it publishes the verdict.
 	Memory *Memory
 	// Settled is true for an incumbent that has passed: it begins no new action.
-	Settled  bool
-	Workload Workload
+	Settled bool
+	// Replacing is true for a replacement in a running rollout.
+	Replacing bool
+	Workload  Workload
 	// OldNodes returns what "like the old Nodes" means for the owner.
 	OldNodes func() (v1alpha1.OldNodes, error)
 	// Leaving names the Cluster's Nodes whose Machines are deleting, or about to be.
 	Leaving sets.Set[string]
+	// RolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
+	RolloutBegan time.Time
 }
 
 // run is one check of one step.

@@ -77,7 +77,7 @@ func (s *scene) list() []Step { return List(policy.Policy{Gates: s.gates}) }
 func (s *scene) run(phase Phase) Outcome {
 	s.t.Helper()
 	s.target.Memory = Recall(s.target.Machine)
-	s.target.Memory.Meet(s.target.Machine.CreationTimestamp.Time, s.gates)
+	s.target.Memory.Meet(Arrival{Created: s.target.Machine.CreationTimestamp.Time, HasNode: true, Replacing: true}, s.gates)
 	s.must(s.target.Tidy(s.t.Context(), s.list()))
 	outcome := s.engine.Run(s.t.Context(), s.list(), phase, s.target)
 	s.target.Memory.Store(s.target.Machine)

@@ -76,7 +76,8 @@ func (h harm) excepts(object metav1.Object) bool {
 	return slices.Contains(h.Except, nameOf(object))
 }
 
-// activePods returns the Pods that a workload or a budget selects, less those that have ended or are ending.
+// activePods returns the Pods that a workload or a budget selects, less those that have ended or are ending
+// and so make room for another.
 func (h harm) activePods(ctx context.Context, namespace string, selector *metav1.LabelSelector) ([]corev1.Pod, error) {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
@@ -84,7 +85,16 @@ func (h harm) activePods(ctx context.Context, namespace string, selector *metav1
 	}
 	var list corev1.PodList
 	err = h.run.Workload.Cached.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: parsed})
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !podActive(pod) }), err
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !podActive(pod) && !h.stuckTerminating(pod) }), err
+}
+
+// stuckTerminating reports whether a Pod has kept its StatefulSet from replacing it since before the rollout.
+func (h harm) stuckTerminating(pod corev1.Pod) bool {
+	if _, stateful := controllerOf(&pod, "StatefulSet"); !stateful || pod.DeletionTimestamp == nil || h.waitsForStuck() {
+		return false
+	}
+	since := pod.DeletionTimestamp.Time
+	return since.Before(h.rolloutBegan()) && h.run.now.Sub(since) >= durationOr(h.BrokenAfter, defaultBrokenAfter)
 }
 
 // countBroken counts the Pods that have long been unready with no fault of the rollout's. A Pod that a
@@ -97,6 +107,8 @@ func (h harm) countBroken(ctx context.Context, pods []corev1.Pod) (int, error) {
 	for _, pod := range pods {
 		since := latest(pod.CreationTimestamp.Time, readySince(pod))
 		switch {
+		case h.stuckTerminating(pod):
+			broken++
 		case podReady(pod), h.run.now.Sub(since) < durationOr(h.BrokenAfter, defaultBrokenAfter):
 		case since.Before(began):
 			broken++
@@ -124,7 +136,11 @@ func (h harm) rolloutBegan() time.Time {
 	}
 	if h.run.Owner.MaxSurge == 0 || h.run.Owner.MaxUnavailable > 0 {
 		// The first drain may come before the first replacement.
-		return began.Add(-durationOr(h.BrokenAfter, defaultBrokenAfter))
+		began = began.Add(-durationOr(h.BrokenAfter, defaultBrokenAfter))
+	}
+	// The Machines alone would give too late a time after a mend, or when another owner began first.
+	if recorded := h.run.RolloutBegan; !recorded.IsZero() && recorded.Before(began) {
+		return recorded
 	}
 	return began
 }

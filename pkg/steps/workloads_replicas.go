@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // replicated is a Deployment or a StatefulSet.
@@ -36,7 +35,7 @@ func (h harm) toReplicas(ctx context.Context, evicted []corev1.Pod) ([]string, e
 		if !podReady(pod) {
 			continue
 		}
-		app, err := replicatedOf(ctx, h.run.Workload.Cached, &pod)
+		app, err := h.replicatedOf(ctx, &pod)
 		if ignoreAbsent(err) != nil {
 			return nil, err
 		}
@@ -84,7 +83,8 @@ func (h harm) availability(ctx context.Context, app *replicated) (available, wan
 }
 
 // replicatedOf returns nil for a Pod of anything else.
-func replicatedOf(ctx context.Context, workload client.Reader, pod *corev1.Pod) (*replicated, error) {
+func (h harm) replicatedOf(ctx context.Context, pod *corev1.Pod) (*replicated, error) {
+	workload := h.run.Workload.Cached
 	if key, ok := controllerOf(pod, "StatefulSet"); ok {
 		set := &appsv1.StatefulSet{}
 		if err := workload.Get(ctx, key, set); err != nil {
@@ -116,9 +116,10 @@ func replicatedOf(ctx context.Context, workload client.Reader, pod *corev1.Pod) 
 		Object: deployment, kind: "Deployment", selector: deployment.Spec.Selector, replicas: int(ptr.Deref(deployment.Spec.Replicas, 1)),
 		minReady: time.Duration(deployment.Spec.MinReadySeconds) * time.Second,
 		// The progress deadline runs only in the Deployment's own rollouts, never for an evicted Pod.
+		// A ReplicaFailure may be the drain's doing, as when it took the Pods of an admission webhook.
 		givenUp: slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
 			return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse ||
-				c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue
+				c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Time.Before(h.rolloutBegan())
 		}),
 	}, nil
 }

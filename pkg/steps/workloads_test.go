@@ -113,6 +113,14 @@ func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 	timedOut := func(d *appsv1.Deployment) {
 		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse}}
 	}
+	refusedFor := func(age time.Duration) func(*appsv1.Deployment) {
+		return func(d *appsv1.Deployment) {
+			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: ago(age)}}
+		}
+	}
+	terminating := func(age time.Duration) client.Object {
+		return webPod("b", "older", of("StatefulSet"), func(p *corev1.Pod) { p.DeletionTimestamp, p.Finalizers = new(ago(age)), []string{"example.com/stuck"} })
+	}
 	forTeam := func(team string) func(*clusterv1.MachineDrainRuleSpec) {
 		return func(s *clusterv1.MachineDrainRuleSpec) {
 			s.Pods = []clusterv1.MachineDrainRulePodSelector{{Selector: webSelector, NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"team": team}}}}
@@ -146,6 +154,12 @@ func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 		"one broken blocks the next":    {"", objects{statefulWeb(3), a(of("StatefulSet")), webPod("b", "", unreadyFor(2*time.Hour))}, "True"},
 		"past its deadline":             {"", objects{web(2, timedOut), a()}, "True"},
 		"past its deadline, waited for": {patient, objects{web(2, timedOut), a()}, short},
+
+		"refused before the rollout":     {"", objects{web(2, refusedFor(2*time.Hour)), a()}, "True"},
+		"refused since a drain":          {"", objects{web(2, refusedFor(50*time.Minute)), a()}, short},
+		"terminating before the rollout": {"", objects{statefulWeb(3), budget(1, 1, 2), a(of("StatefulSet")), terminating(2 * time.Hour)}, "True"},
+		"terminating, but not for long":  {"brokenAfter: 3h", objects{statefulWeb(2), a(of("StatefulSet")), terminating(2 * time.Hour)}, "False apps: StatefulSet…"},
+		"terminating since a drain":      {"", objects{statefulWeb(2), a(of("StatefulSet")), terminating(50 * time.Minute)}, "False apps: StatefulSet…"},
 
 		"a budget with room":           {"", objects{budget(2, 1, 2), a()}, "True"},
 		"a spent budget":               {"", objects{budget(1, 1, 2), a()}, spent},
@@ -211,4 +225,12 @@ func TestWorkloadsAreUnknownWhenBudgetsCantBeRead(t *testing.T) {
 		return nil
 	})
 	s.wantIn(BeforeDelete, "Unknown apps: no budgets today")
+}
+
+func TestWorkloadsBlameADrainThatCameBeforeAMend(t *testing.T) {
+	s := drainScene(t, "", web(2), webPod("a", here), webPod("b", "", unreadyFor(50*time.Minute)))
+	s.target.Owner.Machines[0].Created = noon.Add(-10 * time.Minute)
+	s.wantIn(BeforeDelete, "True")
+	s.target.RolloutBegan = noon.Add(-time.Hour)
+	s.wantIn(BeforeDelete, "False apps: Deployment shop/web…")
 }

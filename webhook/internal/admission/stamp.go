@@ -10,9 +10,11 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
@@ -59,6 +61,7 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 			}
 		}
 		marks.Apply(stamped, generation.Labels(rollout.Owner, model.Machine{Generation: birth.Generation, Version: machine.Spec.Version}), birth.Marks)
+		seedMemory(stamped, rollout.AllGates.Gates)
 		return nil
 	})
 	if err != nil {
@@ -72,4 +75,14 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 	}
 	after, err := json.Marshal(stamped)
 	return admission.PatchResponseFromRaw(before, after), err
+}
+
+// seedMemory notes the gates that a Machine is born under, whose actions it must go through.
+func seedMemory(machine *clusterv1.Machine, gates []*v1alpha1.RolloutGate) {
+	if machine.Spec.ProviderID != "" {
+		return // It is at work, and comes from a management cluster that gave it no labels.
+	}
+	memory := &steps.Memory{}
+	memory.Meet(steps.Arrival{}, gates)
+	memory.Store(machine)
 }

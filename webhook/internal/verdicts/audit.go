@@ -3,6 +3,7 @@ package verdicts
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,10 +11,11 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// seeOff cleans up after a deleting Machine's steps. If no gate made its deletion wait for the
-// beforeDelete steps, it runs them now, and reports once what they would have held.
+// seeOff cleans up after a deleting Machine's steps. It runs the beforeDelete steps that its deletion
+// didn't wait for, and reports once what they would have held.
 func (c *machineCheck) seeOff(ctx context.Context) error {
-	if !c.audited() {
+	audited := c.audited()
+	if len(audited) == 0 {
 		if c.target.Memory.MadeSomething() {
 			c.tidy(ctx, nil)
 		}
@@ -21,9 +23,10 @@ func (c *machineCheck) seeOff(ctx context.Context) error {
 	}
 
 	c.tidy(ctx, c.stepsIn(steps.BeforeDelete))
-	outcome := c.engine.Run(ctx, c.steps, steps.BeforeDelete, c.target)
+	outcome := c.engine.Run(ctx, audited, steps.BeforeDelete, c.target)
 	c.checkAgainIn(outcome.Again)
-	if outcome.Failed && !c.target.Memory.Audited {
+	// If the deletion waited, the webhook has counted it.
+	if outcome.Failed && !c.target.Memory.Audited && !c.waited() {
 		message := fmt.Sprintf("%s would have waited for %s", c.m.Name, outcome.Verdict.Message)
 		status := *c.owner.Record.Status.DeepCopy()
 		// The record may show this report already, if the Machine's own note of it lost a race.
@@ -39,9 +42,25 @@ func (c *machineCheck) seeOff(ctx context.Context) error {
 	return c.storeMetadata(ctx)
 }
 
-// audited reports whether an enforcing gate would have made this deletion wait for steps that nothing waited for.
-func (c *machineCheck) audited() bool {
-	waited := c.rollout.Policy.Enforcing() && c.rollout.Policy.ChecksBeforeDelete()
+// waited reports whether an enforcing gate made the deletion wait for its beforeDelete steps.
+func (c *machineCheck) waited() bool {
+	return c.rollout.Policy.Enforcing() && c.rollout.Policy.ChecksBeforeDelete()
+}
+
+// audited returns the steps that this deletion would have waited for, had they been enforced.
+func (c *machineCheck) audited() []steps.Step {
 	exempt := c.m.Overridden || c.m.Moving || c.m.Remediation != model.NotRemediating || c.rollout.Owner.Replicas == 0
-	return c.rollout.AllGates.ChecksBeforeDelete() && !waited && !exempt && c.m.Outdated && c.m.Served && c.m.Healthy() && c.owner.Record != nil
+	if exempt || !c.m.Outdated || !c.m.Served || !c.m.Healthy() || c.owner.Record == nil {
+		return nil
+	}
+	list := c.stepsIn(steps.BeforeDelete)
+	if !c.waited() {
+		return list
+	}
+	// The deletion waited for one pass through the steps. That is enough for a look, but not for an action.
+	list = slices.DeleteFunc(list, func(s steps.Step) bool { return s.Counts })
+	if !slices.ContainsFunc(list, steps.Step.Acts) {
+		return nil
+	}
+	return list
 }

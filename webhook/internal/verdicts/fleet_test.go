@@ -154,6 +154,16 @@ func (f *fleet) add(name string, role v1alpha1.Role) {
 	}))
 }
 
+// addNewborn adds a Machine that the webhook saw born under the gate, outside a rollout.
+func (f *fleet) addNewborn(name string, otherGates ...*v1alpha1.RolloutGate) {
+	f.t.Helper()
+	f.add(name, v1alpha1.RoleIncumbent)
+	m, memory := f.machine(name), &steps.Memory{}
+	memory.Meet(steps.Arrival{}, append(otherGates, f.gate))
+	memory.Store(m)
+	f.must(f.client.Update(f.t.Context(), m))
+}
+
 // rollout adds the outdated Machine "old" and its replacement "new".
 func (f *fleet) rollout() *fleet {
 	f.t.Helper()

@@ -35,14 +35,16 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 	stored := o.owner.Machine(m.Name)
 	memory := steps.Recall(stored)
 	c := &machineCheck{ownerCheck: o, m: m, stored: stored, target: steps.Target{
-		Cluster:  o.cluster.Cluster,
-		Owner:    o.rollout.Owner,
-		Machine:  stored.DeepCopy(),
-		Memory:   memory,
-		Settled:  memory.Passed && m.Role == v1alpha1.RoleIncumbent && m.Verdict.Result != model.AuditFailed,
-		Workload: o.workload,
-		OldNodes: o.oldNodes,
-		Leaving:  o.leaving,
+		Cluster:      o.cluster.Cluster,
+		Owner:        o.rollout.Owner,
+		Machine:      stored.DeepCopy(),
+		Memory:       memory,
+		Settled:      memory.Passed && m.Role == v1alpha1.RoleIncumbent,
+		Replacing:    o.replacing(m),
+		Workload:     o.workload,
+		OldNodes:     o.oldNodes,
+		Leaving:      o.leaving,
+		RolloutBegan: o.rolloutBegan,
 	}}
 	switch {
 	case c.stale():
@@ -58,17 +60,23 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 		return c.seeOff(ctx)
 	}
 
-	memory.Meet(m.Created, o.rollout.AllGates.Gates)
+	o.meetGates(m, memory)
 	if !o.rollout.Owner.CAPIPaused {
 		c.tidy(ctx, c.stepsToKeep())
+		if !c.asked() {
+			memory.StopWaiting(c.stepsIn(steps.BeforeDelete))
+		}
 	}
 	var afterCreate, beforeDelete *v1alpha1.StepsVerdict
 	if c.verdictMatters() {
-		afterCreate = c.run(ctx, steps.AfterCreate)
-		memory.Passed = memory.Passed || afterCreate != nil && afterCreate.Status == metav1.ConditionTrue
+		if afterCreate = c.run(ctx, steps.AfterCreate); afterCreate != nil {
+			memory.Note(*afterCreate, c.steps)
+		}
 	}
 	if o.isDue(m.UID) {
 		beforeDelete = c.run(ctx, steps.BeforeDelete)
+	} else if !o.rollout.Leaving(m) && !o.rechecking() {
+		memory.BreakSoaks(c.stepsIn(steps.BeforeDelete)) // Nothing looks at the steps before them meanwhile.
 	}
 	c.labelNode(ctx)
 	c.markAutoscaler(ctx)
@@ -89,6 +97,23 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 	return c.publish(ctx, *afterCreate)
 }
 
+// meetGates settles, for a gate that didn't see a Machine born, whether the Machine is the older one.
+func (o *ownerCheck) meetGates(m model.Machine, memory *steps.Memory) {
+	// A Machine that was just moved has no status to show its Node.
+	moved := o.rollout.Owner.CAPIPaused && o.owner.Machine(m.Name).Spec.ProviderID != ""
+	memory.Meet(steps.Arrival{Created: m.Created, HasNode: m.Node != "" || m.Served || moved, Replacing: o.replacing(m)}, o.rollout.AllGates.Gates)
+}
+
+func (o *ownerCheck) replacing(m model.Machine) bool {
+	return o.inRollout && m.Role == v1alpha1.RoleReplacement
+}
+
+// rechecking reports whether deletions wait a moment because a server has just started.
+func (o *ownerCheck) rechecking() bool {
+	recheck := o.rollout.Record.Status.Recheck
+	return recheck != nil && recheck.State == v1alpha1.RecheckWanted
+}
+
 // stale reports whether the cache has yet to show our last write, and with it the actions that are done.
 func (c *machineCheck) stale() bool {
 	v := version{c.stored.UID, c.stored.ResourceVersion}
@@ -99,12 +124,19 @@ func (c *machineCheck) stale() bool {
 }
 
 func (c *machineCheck) verdictMatters() bool {
-	return c.m.Verdict.Result != model.Passed || c.target.Memory.Retrying() || c.inRollout && c.m.Role == v1alpha1.RoleReplacement
+	return c.m.Verdict.Result != model.Passed || c.target.Memory.Retrying() || c.target.Replacing
 }
 
-// stepsToKeep leaves out the beforeDelete steps once no deletion is asked for: the next request starts afresh.
+// asked reports whether the Machine's deletion is asked for, or admitted.
+func (c *machineCheck) asked() bool {
+	_, asked := c.rollout.Request(c.m)
+	return asked || c.rollout.Leaving(c.m)
+}
+
+// stepsToKeep leaves out the beforeDelete steps once the Machine is to stay: the next request starts afresh.
+// A missing request alone doesn't say so, since a move drops it, and so does a change of victim.
 func (c *machineCheck) stepsToKeep() []steps.Step {
-	if _, asked := c.rollout.Request(c.m); asked || c.rollout.Leaving(c.m) {
+	if c.asked() || c.m.Outdated || c.m.Unjudged {
 		return c.steps
 	}
 	return c.stepsIn(steps.AfterCreate)

@@ -66,7 +66,7 @@ func (o *ownerCheck) likeOldNodes(ctx context.Context) (v1alpha1.OldNodes, error
 	}
 	return steps.Infer(ctx, o.workload.Cached, nodesOf(slices.DeleteFunc(o.incumbents(), func(m model.Machine) bool {
 		memory := steps.Recall(o.owner.Machine(m.Name))
-		memory.Meet(m.Created, o.rollout.AllGates.Gates)
+		o.meetGates(m, memory)
 		return !memory.Proven()
 	})))
 }

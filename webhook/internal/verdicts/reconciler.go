@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -13,6 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
@@ -42,6 +45,8 @@ type clusterCheck struct {
 	// connecting is true until the first try to reach the workload cluster has ended, as after a restart.
 	connecting bool
 	leaving    sets.Set[string]
+	// rolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
+	rolloutBegan time.Time
 	// wasOverwritten is from the last check, and isOverwritten for the next.
 	wasOverwritten, isOverwritten sets.Set[version]
 	again                         time.Duration
@@ -65,6 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		cluster:       cluster,
 		workload:      r.connect(ctx, req.NamespacedName),
 		leaving:       leavingNodes(cluster, rollouts),
+		rolloutBegan:  earliestStart(rollouts),
 		isOverwritten: sets.New[version](),
 	}
 	c.connecting = c.workload.Live == nil && r.clusters.GetHealthCheckingState(ctx, req.NamespacedName).LastProbeTime.IsZero()
@@ -90,6 +96,16 @@ func ignoreStale(err error) error {
 		return nil
 	}
 	return err
+}
+
+func earliestStart(rollouts []gate.Rollout) (earliest time.Time) {
+	for _, rollout := range rollouts {
+		c := meta.FindStatusCondition(rollout.Record.Status.Conditions, v1alpha1.RollingOutCondition)
+		if c != nil && c.Status == metav1.ConditionTrue && (earliest.IsZero() || c.LastTransitionTime.Time.Before(earliest)) {
+			earliest = c.LastTransitionTime.Time
+		}
+	}
+	return earliest
 }
 
 func leavingNodes(cluster *inventory.Cluster, rollouts []gate.Rollout) sets.Set[string] {

@@ -187,7 +187,7 @@ func TestABeforeDeleteVerdictStandsOnlyWhileItIsChecked(t *testing.T) {
 func TestANodeLosesItsLabelOnceItCanBeReachedAgain(t *testing.T) {
 	const label = v1alpha1.WaitingLabelPrefix + "ok"
 	f := newFleet(t, afterCreate(v1alpha1.Step{Name: "ok", Approval: &v1alpha1.ApprovalStep{}}))
-	f.add("only", v1alpha1.RoleIncumbent)
+	f.addNewborn("only")
 	want := func(value string) {
 		t.Helper()
 		f.check()
