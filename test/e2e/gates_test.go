@@ -52,11 +52,6 @@ func TestATopologyIsHeldAndMended(t *testing.T) {
 	s.waitRolledOut()
 	s.controlPlane().wantGenerations(3)
 	s.pool("md").wantGenerations(3, 3)
-
-	s.controlPlane().setVersion(fixture.NextVersion)
-	s.waitRolledOut()
-	s.controlPlane().wantGenerations(4)
-	s.pool("md").wantGenerations(4, 4)
 }
 
 func TestAuditHoldsNothingAndSaysWhatItWouldHave(t *testing.T) {

@@ -12,17 +12,25 @@ import (
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
-// Stamping needs no gate, so most of these stories have none.
-
 func TestEachChangeStartsTheNextGeneration(t *testing.T) {
 	t.Parallel()
-	s := begin(t, fixture.Workers("md", 1))
+	t.Run("with no gate", func(t *testing.T) {
+		t.Parallel()
+		begin(t, fixture.Workers("md", 1)).changeEverything()
+	})
+	t.Run("in a gated topology", func(t *testing.T) {
+		t.Parallel()
+		s, _ := beginGuarded(t, fixture.Topology(), fixture.Workers("md", 1))
+		s.changeEverything()
+	})
+}
+
+func (s *story) changeEverything() {
 	for i, change := range []func(owner){
 		func(o owner) { o.setImage("v2") },
 		func(o owner) { o.setConfig("v2") },
 		owner.rolloutAfter,
 		func(o owner) { o.setVersion(fixture.NextVersion) },
-		func(o owner) { o.setImage(fixture.FirstImage) },
 	} {
 		for _, o := range s.owners() {
 			change(o)

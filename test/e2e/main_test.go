@@ -13,24 +13,20 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/rollout-gate/rollout-gate/test/lab"
+	"github.com/rollout-gate/rollout-gate/test/lab/programs"
 )
-
-// stockEnv, when not empty, leaves rollout-gate uninstalled. A story that needs it then fails.
-const stockEnv = "ROLLOUT_GATE_LAB_STOCK"
 
 // defaultParallel replaces go test's default of one story per core: stories mostly wait.
 const defaultParallel = "16"
 
 const allowedPath = "/allowed"
 
-// shared is what all stories use. With stockEnv, it has no server.
+// shared is what all stories use.
 var shared struct {
-	lab    *lab.Lab
-	server *lab.Server
+	*site
 	// endpoints is what steps may call, below allowedPath. A story adds its own routes.
 	endpoints *httptest.Server
 	routes    *http.ServeMux
@@ -54,33 +50,30 @@ func run(m *testing.M) (err error) {
 	defer shared.endpoints.Close()
 
 	ctx := context.Background()
-	if shared.lab, err = lab.Open(ctx, os.Stderr); err != nil {
+	l, err := lab.Open(ctx, os.Stderr)
+	if err != nil {
 		return err
 	}
+	shared.site = newSite(l)
 	defer func() {
-		if err = errors.Join(err, shared.lab.Crashed(), shared.lab.Stop()); err != nil {
-			err = fmt.Errorf("%w\nthe lab's logs are in %s", err, shared.lab.Dir)
+		if err = errors.Join(err, shared.stop()); err != nil {
+			err = fmt.Errorf("%w\nthe lab's logs are in %s", err, l.Dir)
 		}
 	}()
-	if os.Getenv(stockEnv) != "" {
-		fmt.Fprintf(os.Stderr, "%s is set: rollout-gate is not installed\n", stockEnv)
-	} else if shared.server, err = shared.lab.Install(ctx, "--allow-url="+shared.endpoints.URL+allowedPath); err != nil {
+	if err := shared.install(ctx, "--allow-url="+shared.endpoints.URL+allowedPath); err != nil {
 		return err
 	}
-
+	if flag.Lookup("test.run").Value.String() == "" {
+		// A first build would starve the stories that run beside it.
+		_, pluginErr := shared.kubectl()
+		_, kwokErr := l.Programs().Kwok(ctx)
+		_, schedulerErr := l.Programs().Kubernetes(ctx, programs.Scheduler)
+		if err := errors.Join(pluginErr, kwokErr, schedulerErr); err != nil {
+			return err
+		}
+	}
 	if m.Run() != 0 {
-		err = errors.New("tests failed")
+		return errors.New("tests failed")
 	}
-	return errors.Join(err, missingPermissions())
-}
-
-func missingPermissions() error {
-	if shared.server == nil {
-		return nil
-	}
-	lines, err := shared.server.Forbidden()
-	if len(lines) > 0 {
-		return fmt.Errorf("the RBAC in manifests/ lacks permissions that the server needs:\n%s", strings.Join(lines, "\n"))
-	}
-	return err
+	return nil
 }

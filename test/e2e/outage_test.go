@@ -14,10 +14,10 @@ import (
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
-// This story kills the shared server, so it runs alone.
-func TestARolloutThatStartsWhileTheServerIsDownLosesNothing(t *testing.T) {
-	s := begin(t, fixture.ControlPlane(1), fixture.Workers("md", 1), fixture.Workers("stale", 1),
+func aRolloutThatStartsWhileTheServerIsDownLosesNothing(t *testing.T, own *site) {
+	s := own.begin(t, fixture.ControlPlane(1), fixture.Workers("md", 1), fixture.Workers("stale", 1),
 		fixture.Workers("audited", 1, fixture.Labels(map[string]string{"trial": "yes"})))
+	s.must(own.install(t.Context()))
 	cp, md, stale, audited := s.controlPlane(), s.pool("md"), s.pool("stale"), s.pool("audited")
 	s.applyGate(targeting(true, "!trial"))
 	s.applyGate(targeting(false, "trial"), func(g *v1alpha1.RolloutGate) { g.Name, g.Spec.Mode = "trial", v1alpha1.ModeAudit })
@@ -32,8 +32,7 @@ func TestARolloutThatStartsWhileTheServerIsDownLosesNothing(t *testing.T) {
 	stale.setImage("bad")
 	stale.waitDeniedFor("Paused")
 
-	s.must(s.server().Kill())
-	t.Cleanup(func() { s.must(s.server().Restart(context.Background())) })
+	s.must(s.at.server.Kill())
 	s.breakOn("bad")
 	s.annotateObject(stale.Object(), v1alpha1.PausedAnnotation, "")
 	cp.setImage("bad")
@@ -56,7 +55,8 @@ func TestARolloutThatStartsWhileTheServerIsDownLosesNothing(t *testing.T) {
 	s.wantExempt(originals[cp.Name][0].Name, clusterctlv1.DeleteForMoveAnnotation)
 	s.setCAPIPaused(false)
 
-	s.must(s.server().Start(t.Context()))
+	// As the Deployment runs it, so that the lease's permissions are tested too.
+	s.must(s.at.server.Start(t.Context(), "--leader-elect"))
 	for _, o := range []owner{cp, md, stale} {
 		o.waitDeniedFor("BelowFloor")
 		o.wantGenerations(1, 2)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -14,32 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/test/lab"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
-// useStockLab puts a lab with nothing of ours in place of the shared one. The test must run alone.
-func useStockLab(t *testing.T) {
-	if _, err := sharedKubectl(); err != nil { // Built now, it is bound to the lab that stays.
-		t.Fatal(err)
-	}
-	stock, err := lab.Start(t.Context(), os.Stderr)
-	if err != nil {
-		t.Fatal(err)
-	}
-	was := shared
-	shared.lab, shared.server = stock, nil
-	t.Cleanup(func() {
-		shared = was
-		if err := errors.Join(stock.Crashed(), stock.Stop()); err != nil {
-			t.Error(err)
-		}
-	})
-}
-
-func TestPluginLabelsARolloutWithNothingInstalled(t *testing.T) {
-	useStockLab(t)
-	s := begin(t, fixture.ControlPlane(3), fixture.Workers("md", 2))
+func thePluginLabelsARolloutWithNothingInstalled(t *testing.T, own *site) {
+	s := own.begin(t, fixture.ControlPlane(3), fixture.Workers("md", 2))
 	originals := s.livingMachines()
 
 	// With no gate to do it, a drain that never ends stops each rollout after its first new Machine.
@@ -87,22 +65,22 @@ func TestPluginLabelsARolloutWithNothingInstalled(t *testing.T) {
 		}
 	}
 	s.must(equal("that the labels are gone", maps.Equal(s.generationLabels(), unlabelled), true))
-	_, err := shared.lab.Install(t.Context())
-	s.must(err)
+	s.must(own.install(t.Context()))
 	s.eventually("the server gives the same labels", func(context.Context) error {
 		return equal("what it gave", fmt.Sprint(s.generationLabels()), fmt.Sprint(byPlugin))
 	})
 }
 
-// This story kills the shared server, so it runs alone.
-func TestPluginWorksWhileTheServerIsDown(t *testing.T) {
-	s, _ := beginGuarded(t, fixture.Workers("md", 1))
+func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
+	s := own.begin(t, fixture.Workers("md", 1))
+	s.must(own.install(t.Context()))
+	s.applyGate()
+	s.waitGuarded()
 	md := s.pool("md")
 	old := md.machines()[0].Name
 	s.must(equal("the server's state", s.statusAs("json").Server.State, "Up"))
 
-	s.must(s.server().Kill())
-	t.Cleanup(func() { s.must(s.server().Restart(context.Background())) })
+	s.must(s.at.server.Kill())
 	md.setImage("v2")
 	fresh := md.waitMachines("v2", 1)[0].Name
 	s.wantScreen("The server seems to be down", "deleting guarded Machines waits", "kubectl rollout-gate override MACHINE", "kubectl rollout-gate label prod")
@@ -113,7 +91,7 @@ func TestPluginWorksWhileTheServerIsDown(t *testing.T) {
 	s.must(client.IgnoreNotFound(s.cluster.DeleteMachine(t.Context(), old)))
 	md.waitRolledOut()
 
-	s.must(s.server().Start(t.Context()))
+	s.must(s.at.server.Start(t.Context()))
 	s.eventually("status sees the server again", func(context.Context) error { return equal("its state", s.statusAs("json").Server.State, "Up") })
 	md.scale(2)
 	md.waitRolledOut()

@@ -87,7 +87,7 @@ func (s *story) followAdvice(verb, machine string) {
 		}
 		return fmt.Errorf("it advises %v", advice)
 	})
-	kubectl, err := sharedKubectl()
+	kubectl, err := s.at.kubectl()
 	s.must(err)
 	output, err := kubectl.Run(s.t.Context(), append(command[1:], "--reason", "as advised")...)
 	s.must(err)
@@ -104,7 +104,7 @@ func (s *story) userWho(name string, rules ...rbacv1.PolicyRule) string {
 		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: name},
 		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: meta.Namespace, Name: name}},
 	}))
-	kubeconfig, err := shared.lab.NewUser(s.t.Context(), meta.Namespace, name)
+	kubeconfig, err := s.at.lab.NewUser(s.t.Context(), meta.Namespace, name)
 	s.must(err)
 	return kubeconfig
 }

@@ -39,11 +39,11 @@ func TestStepsLiftOnlyTheirTaintAndOnlyInTurn(t *testing.T) {
 	md.waitRolledOut()
 }
 
-// This story stops the server, so it runs alone.
-func TestStepsSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T) {
+func aSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T, own *site) {
 	const duration = 25 * time.Second
 	const soaking = "False StepFailed settle: the steps before it must hold for 25s, until "
-	s := begin(t, fixture.Workers("md", 1))
+	s := own.begin(t, fixture.Workers("md", 1))
+	s.must(own.install(t.Context()))
 	md := s.pool("md")
 	gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
 		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "settle", Soak: &v1alpha1.SoakStep{Duration: metav1.Duration{Duration: duration}}})
@@ -60,7 +60,7 @@ func TestStepsSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T) {
 	before, err := fresh.condition(t.Context())
 	s.must(err)
 
-	s.must(s.server().Restart(t.Context()))
+	s.must(s.at.server.Restart(t.Context()))
 	s.eventually("the soak ends when it said it would", func(ctx context.Context) error {
 		now, err := fresh.condition(ctx)
 		if strings.HasPrefix(now.Message, "settle:") && now.Message != before.Message {

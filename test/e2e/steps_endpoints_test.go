@@ -191,7 +191,7 @@ func TestStepsEndpointsHoldAndReleaseARolloutWhileAnotherHangs(t *testing.T) {
 		return equal("the calls", fmt.Sprint(out.calls["ready/2"][0], out.calls["retire"][0], len(out.keys)),
 			fmt.Sprintf("{afterCreate prod %[1]s %[2]s %[2]s 2}{beforeDelete prod %[1]s %[3]s %[3]s 1}1", md.Name, fresh.name, old.name))
 	}))
-	log, err := os.ReadFile(s.server().LogPath)
+	log, err := os.ReadFile(s.at.server.LogPath)
 	s.must(err)
 	s.must(equal("the token is in the log", strings.Contains(string(log), endpointToken), false))
 }

@@ -32,7 +32,7 @@ func namespaceWithoutCluster(t *testing.T) string {
 
 func TestStepsExamplesAllApply(t *testing.T) {
 	t.Parallel()
-	kubectl, err := sharedKubectl()
+	kubectl, err := shared.kubectl()
 	if err != nil {
 		t.Fatal(err)
 	}

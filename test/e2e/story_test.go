@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +18,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/test/lab"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 	"github.com/rollout-gate/rollout-gate/test/lab/witness"
+	"github.com/rollout-gate/rollout-gate/test/lab/workload"
 )
 
 // patience bounds each wait. It is long because many stories share few cores.
@@ -27,9 +28,12 @@ const patience = 8 * time.Minute
 // Its methods end the test when they fail.
 type story struct {
 	t       *testing.T
+	at      *site
 	client  client.WithWatch
 	cluster *fixture.Cluster
 	witness *witness.Witness
+	// real is the workload cluster, if it isn't the in-memory provider's fake.
+	real *workload.Cluster
 	// breachExpected turns the witness's verdict round.
 	breachExpected bool
 }
@@ -38,7 +42,12 @@ type story struct {
 // It doesn't call t.Parallel.
 func begin(t *testing.T, options ...fixture.Option) *story {
 	t.Helper()
-	s := create(t, options...)
+	return shared.begin(t, options...)
+}
+
+func (at *site) begin(t *testing.T, options ...fixture.Option) *story {
+	t.Helper()
+	s := at.create(t, options...)
 	s.waitReady()
 	return s
 }
@@ -46,7 +55,12 @@ func begin(t *testing.T, options ...fixture.Option) *story {
 // create is the first half of begin, for a story that acts while its Cluster comes up.
 func create(t *testing.T, options ...fixture.Option) *story {
 	t.Helper()
-	s := &story{t: t, client: shared.lab.Client}
+	return shared.create(t, options...)
+}
+
+func (at *site) create(t *testing.T, options ...fixture.Option) *story {
+	t.Helper()
+	s := &story{t: t, at: at, client: at.lab.Client}
 	var err error
 	s.cluster, err = fixture.Create(t.Context(), s.client, namespaceFor(t), "prod", options...)
 	s.must(err)
@@ -67,7 +81,7 @@ func (s *story) waitReady() {
 	s.waitRolledOut()
 	workload, err := s.cluster.WorkloadConfig(s.t.Context())
 	s.must(err)
-	watched := witness.Cluster{Management: shared.lab.Config, Workload: workload, Namespace: s.cluster.Namespace}
+	watched := witness.Cluster{Management: s.at.lab.Config, Workload: workload, Namespace: s.cluster.Namespace}
 	for _, o := range s.cluster.Owners {
 		watched.Owners = append(watched.Owners, witness.Owner{Name: o.Name, MachineLabels: o.MachineLabels})
 	}
@@ -110,7 +124,7 @@ func (s *story) explain(ctx context.Context) {
 		s.t.Logf("the witness saw:\n%s", s.witness.History())
 	}
 	s.t.Log(s.cluster.Summary(ctx))
-	path := filepath.Join(shared.lab.Dir, s.cluster.Namespace+".yaml")
+	path := filepath.Join(s.at.lab.Dir, s.cluster.Namespace+".yaml")
 	dump, err := s.cluster.Dump(ctx)
 	if err == nil {
 		err = os.WriteFile(path, dump, 0o600)
@@ -134,7 +148,10 @@ func (s *story) doomed() error {
 	if s.witness != nil && !s.breachExpected && s.witness.Err() != nil {
 		return s.witness.Err()
 	}
-	return shared.lab.Crashed()
+	if s.real != nil && s.real.Crashed() != nil {
+		return s.real.Crashed()
+	}
+	return s.at.lab.Crashed()
 }
 
 // eventually waits until check returns nil. It gives up at once if the witness objects or a program crashes.
@@ -180,7 +197,6 @@ func (s *story) expectBreach() { s.breachExpected = true }
 // applyGate creates the gate that requires node-agent, after the edits. Follow it with waitGuarded.
 func (s *story) applyGate(edits ...func(*v1alpha1.RolloutGate)) *v1alpha1.RolloutGate {
 	s.t.Helper()
-	s.server()
 	gate := s.cluster.Gate()
 	for _, edit := range edits {
 		edit(gate)
@@ -231,7 +247,7 @@ func (s *story) addDaemon(name string) {
 
 func (s *story) killNode(machine string) {
 	s.t.Helper()
-	s.must(s.cluster.SetNodeReady(s.t.Context(), machine, false))
+	s.must(s.cluster.SetNodeStatus(s.t.Context(), machine, corev1.ConditionFalse))
 }
 
 func (s *story) remediate(machine string) {
@@ -252,27 +268,15 @@ func (s *story) workload() client.WithWatch {
 	return workload
 }
 
-// server is the shared server. Only a story that runs alone may stop it.
-func (s *story) server() *lab.Server {
-	s.t.Helper()
-	if shared.server == nil {
-		s.t.Fatalf("this story needs rollout-gate, which %s leaves out", stockEnv)
-	}
-	return shared.server
-}
-
-// sharedKubectl builds the plugin when the first story needs it.
-var sharedKubectl = sync.OnceValues(func() (lab.Kubectl, error) { return shared.lab.Kubectl(context.Background()) })
-
 // plugin runs "kubectl rollout-gate" as the administrator, in the story's namespace.
 func (s *story) plugin(args ...string) lab.Output {
 	s.t.Helper()
-	return s.pluginAs(shared.lab.Kubeconfig, args...)
+	return s.pluginAs(s.at.lab.Kubeconfig, args...)
 }
 
 func (s *story) pluginAs(kubeconfig string, args ...string) lab.Output {
 	s.t.Helper()
-	kubectl, err := sharedKubectl()
+	kubectl, err := s.at.kubectl()
 	s.must(err)
 	output, err := kubectl.As(kubeconfig).Plugin(s.t.Context(), append(args, "--namespace", s.cluster.Namespace)...)
 	s.must(err)
@@ -282,7 +286,7 @@ func (s *story) pluginAs(kubeconfig string, args ...string) lab.Output {
 // stranger is the kubeconfig of a user with no permission.
 func (s *story) stranger() string {
 	s.t.Helper()
-	kubeconfig, err := shared.lab.NewUser(s.t.Context(), s.cluster.Namespace, "stranger")
+	kubeconfig, err := s.at.lab.NewUser(s.t.Context(), s.cluster.Namespace, "stranger")
 	s.must(err)
 	return kubeconfig
 }
