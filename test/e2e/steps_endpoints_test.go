@@ -80,10 +80,10 @@ func (o *outside) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (o *outside) set(routeOrQuery string, open bool) {
+func (o *outside) allow(routeOrQuery string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.open[routeOrQuery] = open
+	o.open[routeOrQuery] = true
 }
 
 func (o *outside) waitFor(what string, check func() error) {
@@ -157,8 +157,8 @@ func TestStepsEndpointsHoldAndReleaseARolloutWhileAnotherHangs(t *testing.T) {
 		g.Spec.BeforeDelete = []v1alpha1.Step{{Name: "retire", HTTP: &v1alpha1.HTTPStep{Endpoint: out.endpoint("retire"), Method: v1alpha1.HTTPMethodPost}}}
 	})
 	old.waitShows("Unknown StepUnknown look: " + host + ": there is no Secret endpoint with the label rollout-gate.io/credentials=true")
-	out.set("ready/1", true)
-	out.set(errorsOn(old), true)
+	out.allow("ready/1")
+	out.allow(errorsOn(old))
 	optIn()
 	old.waitShows("True Passed")
 	old.waitAnnotation(v1alpha1.ServedAnnotation, "true")
@@ -172,7 +172,7 @@ func TestStepsEndpointsHoldAndReleaseARolloutWhileAnotherHangs(t *testing.T) {
 	gate.Spec.AfterCreate[0].HTTP.Endpoint = slow.endpoint("hang")
 	stuck.must(stuck.client.Patch(t.Context(), gate, client.MergeFrom(before)))
 	slow.waitFor("a call hangs", func() error { return equal("the calls under way", slow.hanging, 1) })
-	out.set("ready/2", true)
+	out.allow("ready/2")
 	fresh.waitShows("False StepFailed errors: " + host + ": the result is 0.5, less than 0.1 wanted")
 	s.must(slow.locked(func() error {
 		return equal("the calls made and under way", [2]int{len(slow.calls["hang"]), slow.hanging}, [2]int{1, 1})
@@ -180,11 +180,11 @@ func TestStepsEndpointsHoldAndReleaseARolloutWhileAnotherHangs(t *testing.T) {
 	s.must(waiting.shows("Unknown StepUnknown ask:")(t.Context()))
 	s.must(md.keeps(originals)(t.Context()))
 
-	out.set(errorsOn(fresh), true)
+	out.allow(errorsOn(fresh))
 	fresh.waitShows("True Passed")
 	out.waitFor("the POST is tried again", func() error { return equal("twice or more", len(out.calls["retire"]) >= 2, true) })
 	s.must(md.keeps(originals)(t.Context()))
-	out.set("retire", true)
+	out.allow("retire")
 	md.waitRolledOut()
 
 	s.must(out.locked(func() error {
