@@ -168,3 +168,12 @@ func (c *ControlPlane) Stop() error {
 }
 
 func (c *ControlPlane) etcdDir() string { return filepath.Join(c.dir, "etcd") }
+
+// Hang makes every program stop answering, or go on.
+func (c *ControlPlane) Hang(hang bool) error {
+	var errs []error
+	for _, p := range c.processes {
+		errs = append(errs, p.Hang(hang))
+	}
+	return errors.Join(errs...)
+}

@@ -125,6 +125,14 @@ func (p *Process) Stop() error {
 	}
 }
 
+// Hang suspends the program, so that its connections stay open and get no answer, or lets it go on.
+func (p *Process) Hang(hang bool) error {
+	if hang {
+		return p.signal(syscall.SIGSTOP)
+	}
+	return p.signal(syscall.SIGCONT)
+}
+
 // Kill ends the program at once, as a crash would.
 func (p *Process) Kill() error {
 	if err := p.signal(syscall.SIGKILL); err != nil {

@@ -137,6 +137,9 @@ func (c *Cluster) startPrograms(ctx context.Context, options Options) error {
 // Crashed names the programs that have ended, and is nil while all of them run.
 func (c *Cluster) Crashed() error { return c.controlPlane.Crashed() }
 
+// Hang makes the cluster stop answering, or go on.
+func (c *Cluster) Hang(hang bool) error { return c.controlPlane.Hang(hang) }
+
 // Stop ends the programs and the stand-ins. The logs stay.
 func (c *Cluster) Stop() error {
 	c.cancel()
