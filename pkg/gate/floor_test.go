@@ -22,7 +22,7 @@ func TestTheFloorHoldsUntilAReplacementServes(t *testing.T) {
 			"unchecked":    {nil, "waiting for d (its steps have yet to run)"},
 			"with no Node": {[]trait{starting}, "waiting for d (it has no Node yet)"},
 			"passed, dead": {[]trait{passing, dead}, "waiting for d (its Node is not Ready)"},
-			"broken again": {[]trait{passing, failing("daemons")}, "waiting for d (daemons: not Ready)"},
+			"broken again": {[]trait{passing, failing("storage")}, "waiting for d (storage: not Ready)"},
 			"deleting":     {[]trait{passing, deleting}, "waiting for a new Machine"},
 		} {
 			t.Run(name, func(t *testing.T) {

@@ -112,7 +112,16 @@ func (o Objects) Read(now time.Time) Owner {
 
 // upgrading and skewed repeat the checks that a MachineSet makes before it creates or remediates a Machine.
 func upgrading(kcp *controlplanev1.KubeadmControlPlane) bool {
-	return kcp != nil && kcp.Status.Version != "" && kcp.Status.Version != kcp.Spec.Version
+	if kcp == nil {
+		return false
+	}
+	want, err := version.ParseGeneric(kcp.Spec.Version)
+	behind := func(v clusterv1.StatusVersion) bool {
+		have, haveErr := version.ParseGeneric(v.Version)
+		return err == nil && haveErr == nil && have.LessThan(want)
+	}
+	return slices.ContainsFunc(kcp.Status.Versions, behind) ||
+		behind(clusterv1.StatusVersion{Version: kcp.Status.Version}) //nolint:staticcheck // Older releases have no status.versions.
 }
 
 func (o Objects) skewed(set *clusterv1.MachineSet) bool {

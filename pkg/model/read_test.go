@@ -110,6 +110,28 @@ func TestWhatAStrategyPromises(t *testing.T) {
 	}
 }
 
+func TestWhenClusterAPIMakesNoOldWorkers(t *testing.T) {
+	type suspended struct{ upgrading, skewed bool }
+	set := parse[clusterv1.MachineSet](t, `{metadata: {name: s}, spec: {template: {spec: {version: v1.33.0, bootstrap: {configRef: {kind: KubeadmConfigTemplate}}}}}}`)
+	for controlPlane, want := range map[string]suspended{
+		`{spec: {version: v1.33.0}}`: {},
+		`{spec: {version: v1.33.0}, status: {versions: [{version: v1.33.0+vendor.1}]}}`:            {},
+		`{spec: {version: v1.33.1}, status: {versions: [{version: v1.33.0}, {version: v1.33.1}]}}`: {upgrading: true},
+		`{spec: {version: v1.33.1}, status: {version: v1.33.0}}`:                                   {upgrading: true},
+		`{spec: {version: v1.33.0}, status: {versions: [{version: v1.33.0}, {version: v1.33.1}]}}`: {},
+		`{spec: {version: v1.34.0}, status: {version: v1.34.0}}`:                                   {skewed: true},
+	} {
+		owner := model.Objects{
+			Deployment:          &clusterv1.MachineDeployment{},
+			Sets:                []*clusterv1.MachineSet{set},
+			ClusterControlPlane: parse[controlplanev1.KubeadmControlPlane](t, controlPlane),
+		}.Read(now)
+		if got := (suspended{owner.Cluster.Upgrading, owner.Sets[0].Skewed}); got != want {
+			t.Errorf("%s: got %+v, want %+v", controlPlane, got, want)
+		}
+	}
+}
+
 func TestALabelThatIsNoGenerationCountsAsNone(t *testing.T) {
 	for value, want := range map[string]int64{"7": 7, "": 0, "0": 0, "two": 0, "99999999999999999999": 0} {
 		if got := model.GenerationOf(&metav1.ObjectMeta{Labels: map[string]string{"rollout-gate.io/generation": value}}); got != want {
