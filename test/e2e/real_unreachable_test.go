@@ -12,7 +12,7 @@ func TestRealClusterThatHangsPassesNothingUntilItIsBack(t *testing.T) {
 	s := beginReal(t, workload.NewHosts(), realPool("md", 1))
 	md := s.pool("md")
 	original := md.machines()
-	md.gatePool("afterCreate: [{name: daemons, daemonSets: {names: [kube-system/node-agent]}}]")
+	md.gatePool("{defaultSteps: Disabled, afterCreate: [{name: daemons, daemonSets: {names: [kube-system/node-agent]}}]}")
 	s.pauseRollouts()
 	md.setImage("v2")
 	md.waitDeniedFor("Paused")
