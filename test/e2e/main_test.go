@@ -13,14 +13,17 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/rollout-gate/rollout-gate/test/lab"
 	"github.com/rollout-gate/rollout-gate/test/lab/programs"
 )
 
-// defaultParallel replaces go test's default of one story per core: stories mostly wait.
-const defaultParallel = "16"
+// storiesPerCore replaces go test's default of one: stories mostly wait. With more, the API
+// server falls so far behind on two cores that a webhook's reads run out of time.
+const storiesPerCore = 6
 
 const allowedPath = "/allowed"
 
@@ -40,7 +43,7 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
-	if err := flag.Set("test.parallel", defaultParallel); err != nil {
+	if err := flag.Set("test.parallel", strconv.Itoa(storiesPerCore*min(runtime.GOMAXPROCS(0), 4))); err != nil {
 		return err
 	}
 	flag.Parse()

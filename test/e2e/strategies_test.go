@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/retry"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,10 +53,7 @@ func (s *story) deleteAtOnce(machines fixture.Machines, options ...client.Delete
 	var group sync.WaitGroup
 	for _, m := range machines {
 		group.Go(func() {
-			// On a machine that is overloaded the webhook may run out of time, and then says to try again.
-			err := retry.OnError(retry.DefaultRetry, apierrors.IsInternalError, func() error {
-				return s.cluster.DeleteMachine(s.t.Context(), m.Name, options...)
-			})
+			err := s.cluster.DeleteMachine(s.t.Context(), m.Name, options...)
 			if err == nil {
 				admitted.Add(1)
 			} else if !strings.Contains(err.Error(), "would be serving") {

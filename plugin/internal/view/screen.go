@@ -123,7 +123,7 @@ func details(o report.Owner) []detail {
 	if o.Audit != nil {
 		lines = append(lines, detail{"Audit", fmt.Sprintf("would have held %s; the last: %s", wording.Count(int(o.Audit.WouldHaveHeld), "deletion"), o.Audit.Message)})
 	}
-	if o.OldNodes != nil {
+	if o.OldNodes != nil && likeOldNodes(*o.OldNodes) != "" {
 		lines = append(lines, detail{"Like the old Nodes", likeOldNodes(*o.OldNodes)})
 	}
 	return lines
@@ -139,7 +139,7 @@ func likeOldNodes(old report.OldNodes) string {
 	add("DaemonSets", old.DaemonSets)
 	add("CSI drivers", old.CSIDrivers)
 	add("resources", old.Resources)
-	return cmp.Or(strings.Join(parts, "; "), "nothing inferred")
+	return strings.Join(parts, "; ")
 }
 
 func phase(o report.Owner) span {
