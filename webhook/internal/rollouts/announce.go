@@ -10,7 +10,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// announce records an Event for each condition that the stored status has just turned.
+// announce records an Event for each turn that the stored status has just taken.
 func (r *reconciler) announce(ctx context.Context, record *v1alpha1.MachineRollout, before v1alpha1.MachineRolloutStatus) {
 	turned := func(condition string, to bool) bool {
 		return meta.IsStatusConditionTrue(before.Conditions, condition) != to && meta.IsStatusConditionTrue(record.Status.Conditions, condition) == to
@@ -25,7 +25,7 @@ func (r *reconciler) announce(ctx context.Context, record *v1alpha1.MachineRollo
 	}
 	if record.Status.Phase == v1alpha1.PhasePaused && before.Phase != v1alpha1.PhasePaused {
 		event(corev1.EventTypeNormal, "Paused", record.Status.Message)
-	} else if turned(v1alpha1.HeldCondition, true) {
+	} else if record.Status.Phase == v1alpha1.PhaseHeld && record.Status.Message != before.Message {
 		event(corev1.EventTypeNormal, "Held", record.Status.Message)
 	}
 	if turned(v1alpha1.StalledCondition, true) {
