@@ -35,7 +35,8 @@ func TestASecondChangeMendsAHeldRollout(t *testing.T) {
 	s.pool("waiting").wantGenerations(3, 3)
 	denied.wantGenerations(3, 3)
 	s.must(equal("the Events for the annotation", s.waitNote("JamCleared", "Annotated "+abandoned.Name), 1))
-	s.must(equal("the Events for the MachineSet", s.waitNote("JamCleared", "Lowered MachineSet"), 1))
+	// The MachineDeployment writes replicas too, and may put the 1 back. It is then lowered again, but never further.
+	s.must(equal("the Events for a lowering", s.waitNote("JamCleared", "Lowered MachineSet"), s.waitNote("JamCleared", "from 1 to 0, so that abandoned "+abandoned.Name)))
 }
 
 func TestARollbackKeepsEveryOriginal(t *testing.T) {
