@@ -5,6 +5,10 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint
 
 IMAGE ?= rollout-gate-webhook:dev
 
+# Tests and releases are built alike, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 .DEFAULT_GOAL := help
 
 .PHONY: help

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ import (
 )
 
 // patience bounds each wait. It is long because many stories share few cores.
-const patience = 8 * time.Minute
+var patience = flag.Duration("patience", 8*time.Minute, "how long a story waits for any one thing")
 
 // story is one test's Cluster, called "prod" in a namespace of its own, with a witness on it.
 // Its methods end the test when they fail.
@@ -85,7 +86,7 @@ func (s *story) waitReady() {
 	for _, o := range s.cluster.Owners {
 		watched.Owners = append(watched.Owners, witness.Owner{Name: o.Name, MachineLabels: o.MachineLabels})
 	}
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), *patience)
 	defer cancel()
 	s.witness, err = witness.Start(ctx, watched)
 	s.must(err)
@@ -158,7 +159,7 @@ func (s *story) doomed() error {
 func (s *story) eventually(what string, check func(context.Context) error) {
 	s.t.Helper()
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), *patience)
 	defer cancel()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)

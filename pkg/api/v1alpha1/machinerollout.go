@@ -62,6 +62,10 @@ type MachineRolloutSpec struct {
 	// oldNodes is what worked on most incumbents when the running rollout started.
 	// +optional
 	OldNodes *OldNodes `json:"oldNodes,omitempty"`
+
+	// upgrade is the Kubernetes version that was asked for and isn't written yet.
+	// +optional
+	Upgrade *UpgradeRequest `json:"upgrade,omitempty"`
 }
 
 // OwnerKind is a kind of object whose Machines are counted and guarded together.
@@ -99,6 +103,10 @@ type Generation struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Source string `json:"source,omitempty"`
+	// placementGroup is the group of its Machines.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	PlacementGroup string `json:"placementGroup,omitempty"`
 	// expired names its Machines that were outdated by their certificates. With any, it takes no more.
 	// +optional
 	// +listType=set

@@ -61,6 +61,14 @@ type MachineRolloutStatus struct {
 	// audit is what auditing gates would have held in the running or last rollout.
 	// +optional
 	Audit AuditReport `json:"audit,omitzero"`
+	// upgrade is how the steps stand for the version that was asked for.
+	// +optional
+	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
+	// history is the recent rollouts, newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	History []RecentRollout `json:"history,omitempty"`
 }
 
 // Phase sums up how a rollout stands.

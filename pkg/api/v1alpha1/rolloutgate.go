@@ -96,6 +96,24 @@ type RolloutGateSpec struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	BeforeDelete []Step `json:"beforeDelete,omitempty"`
+
+	// beforeUpgrade is the steps that must hold, in order, before a new Kubernetes version is accepted.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	BeforeUpgrade []Step `json:"beforeUpgrade,omitempty"`
+
+	// addons are applied to the workload cluster for each Kubernetes version that it runs or is asked to.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Addons []Addon `json:"addons,omitempty"`
+
+	// placement says which placement group each generation gets. Omitted, it is only labelled with a name of its own.
+	// +optional
+	Placement Placement `json:"placement,omitzero"`
 }
 
 // Mode says whether a gate or a step holds a rollout or only reports.

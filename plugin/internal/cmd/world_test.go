@@ -166,7 +166,7 @@ func (w *world) connect(flags *genericclioptions.ConfigFlags, _ io.Writer) (*man
 			return w.send("patch", o, o.GetName(), dryRun, func() error { return c.Patch(ctx, o, patch, options...) })
 		},
 	})
-	connection := &management.Connection{Client: c, Host: "https://management.test", Namespace: "fleet"}
+	connection := &management.Connection{WithWatch: c, Host: "https://management.test", Namespace: "fleet"}
 	if *flags.Namespace != "" {
 		connection.Namespace = *flags.Namespace
 	}

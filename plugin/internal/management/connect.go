@@ -30,7 +30,9 @@ var ErrNoKubeconfig = errors.New("no kubeconfig names a cluster: set KUBECONFIG,
 
 // Connection is a client for a management cluster.
 type Connection struct {
-	client.Client
+	client.WithWatch
+	// Config is what the client was made from. Its Timeout would end a watch.
+	Config *rest.Config
 	// Host is the API server's address, for messages.
 	Host string
 	// Namespace is the one that the flags or the kubeconfig name.
@@ -56,11 +58,11 @@ func Connect(flags *genericclioptions.ConfigFlags, warnings io.Writer) (*Connect
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	config.WarningHandler = rest.NewWarningWriter(lineEscaper{warnings}, rest.WarningWriterOptions{Deduplicate: true})
 	config.QPS = -1 // The plugin writes one object at a time, and may have thousands to label.
-	c, err := client.New(config, client.Options{Scheme: inventory.NewScheme(), FieldOwner: component})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: inventory.NewScheme(), FieldOwner: component})
 	if err != nil {
 		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)
 	}
-	return &Connection{Client: c, Host: config.Host, Namespace: namespace}, nil
+	return &Connection{WithWatch: c, Config: config, Host: config.Host, Namespace: namespace}, nil
 }
 
 // isFallback reports whether the address is kubectl's last resort, localhost:8080, which nobody asked for.

@@ -4,6 +4,7 @@ package gates
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
@@ -53,7 +55,7 @@ func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.Allowe
 // Validate returns what is wrong with a gate that its schema accepts.
 func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
 	spec := field.NewPath("spec")
-	return append(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec)...)
+	return slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec))
 }
 
 func (r *reconciler) gatesBeside(ctx context.Context, object client.Object) []ctrl.Request {
