@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/client-go/rest"
 
@@ -24,8 +25,11 @@ type ControlPlane struct {
 	// Config is the administrator's client configuration.
 	Config *rest.Config
 
-	dir       string
-	programs  *programs.Cache
+	dir      string
+	programs *programs.Cache
+
+	// mu is held throughout a restart, so that none looks like a crash.
+	mu        sync.Mutex
 	processes []*process.Process
 }
 
@@ -142,6 +146,8 @@ func (c *ControlPlane) start(ctx context.Context, program programs.Kubernetes, a
 
 // Run starts a further program that ends with the control plane.
 func (c *ControlPlane) Run(name, program string, args ...string) (*process.Process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	p, err := process.Start(name, filepath.Join(c.dir, name+".log"), program, args...)
 	if p != nil {
 		c.processes = append(c.processes, p)
@@ -151,6 +157,8 @@ func (c *ControlPlane) Run(name, program string, args ...string) (*process.Proce
 
 // Crashed names the programs that have ended, and is nil while all of them run.
 func (c *ControlPlane) Crashed() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var errs []error
 	for _, p := range c.processes {
 		errs = append(errs, p.Exited())
@@ -160,6 +168,8 @@ func (c *ControlPlane) Crashed() error {
 
 // Stop kills every program, since none has state worth a slow shutdown, and removes etcd's data. The logs stay.
 func (c *ControlPlane) Stop() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var errs []error
 	for _, p := range slices.Backward(c.processes) {
 		errs = append(errs, p.Kill())
@@ -171,6 +181,8 @@ func (c *ControlPlane) etcdDir() string { return filepath.Join(c.dir, "etcd") }
 
 // Hang makes every program stop answering, or go on.
 func (c *ControlPlane) Hang(hang bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var errs []error
 	for _, p := range c.processes {
 		errs = append(errs, p.Hang(hang))

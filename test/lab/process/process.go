@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -24,6 +25,15 @@ type Process struct {
 	cmd     *exec.Cmd
 	done    chan struct{}
 	err     error
+	// args and ready are what Again repeats.
+	args  []string
+	ready readiness
+}
+
+// readiness is how a program is asked whether it is ready.
+type readiness struct {
+	client *http.Client
+	url    string
 }
 
 // Start runs a program in the background and appends its output to the file logPath.
@@ -40,8 +50,22 @@ func Start(name, logPath, program string, args ...string) (*Process, error) {
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
-	p.logPath = logPath
+	p.logPath, p.args = logPath, args
 	return p, log.Close()
+}
+
+// Again starts an ended program as it was first started, and waits until it is ready if the first was waited for.
+// The extra arguments hold for this run only. The result may be a running program even with an error.
+func (p *Process) Again(ctx context.Context, extraArgs ...string) (*Process, error) {
+	next, err := Start(p.name, p.logPath, p.cmd.Path, slices.Concat(p.args, extraArgs)...)
+	if next == nil {
+		return nil, err
+	}
+	next.args = p.args
+	if p.ready.url != "" {
+		err = errors.Join(err, next.WaitReady(ctx, p.ready.client, p.ready.url))
+	}
+	return next, err
 }
 
 // Run runs cmd to its end, or kills it and its children when ctx ends.
@@ -102,6 +126,12 @@ func Environ() []string {
 	return env
 }
 
+// Name is the name that the program was started under.
+func (p *Process) Name() string { return p.name }
+
+// PID is the program's process ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Exited returns nil while the program runs, and afterwards an error that names its log.
 func (p *Process) Exited() error {
 	select {
@@ -151,6 +181,7 @@ func (p *Process) signal(sig syscall.Signal) error {
 
 // WaitReady waits until url answers 200. It gives up early if the program exits.
 func (p *Process) WaitReady(ctx context.Context, client *http.Client, url string) error {
+	p.ready = readiness{client, url}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	for {
