@@ -95,6 +95,10 @@ spec:
                       format: int64
                       minimum: 1
                       type: integer
+                    placementGroup:
+                      description: placementGroup is the group of its Machines.
+                      maxLength: 63
+                      type: string
                     source:
                       description: |-
                         source is what its Machines are made from: the name of a MachineDeployment's MachineSet,
@@ -178,6 +182,10 @@ spec:
                 x-kubernetes-validations:
                 - message: is immutable
                   rule: self == oldSelf
+              upgrade:
+                description: upgrade is the Kubernetes version that was asked for
+                  and isn't written yet.
+                type: object
             required:
             - clusterName
             - owner
@@ -275,6 +283,14 @@ spec:
                   is up to date.
                 format: int64
                 type: integer
+              history:
+                description: history is the recent rollouts, newest first.
+                items:
+                  description: RecentRollout is a rollout that runs or has ended.
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               message:
                 description: message is what the rollout waits for.
                 type: string
@@ -417,6 +433,10 @@ spec:
                 description: serving is how many Machines count towards the floor.
                 format: int32
                 type: integer
+              upgrade:
+                description: upgrade is how the steps stand for the version that was
+                  asked for.
+                type: object
               waitingSince:
                 description: waitingSince is when the rollout last made progress,
                   while it waits for a step or a Node.

@@ -66,6 +66,24 @@ spec:
           spec:
             description: spec is what the gate selects and what it asks for.
             properties:
+              addons:
+                description: addons are applied to the workload cluster for each Kubernetes
+                  version that it runs or is asked to.
+                items:
+                  description: Addon is manifests that each Kubernetes version needs
+                    its own copy of.
+                  properties:
+                    name:
+                      description: name identifies the add-on within the gate.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               afterCreate:
                 description: afterCreate is the steps that a new Machine must pass,
                   in order.
@@ -1572,6 +1590,759 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              beforeUpgrade:
+                description: beforeUpgrade is the steps that must hold, in order,
+                  before a new Kubernetes version is accepted.
+                items:
+                  description: Step is one check. It has a name and exactly one kind.
+                  properties:
+                    approval:
+                      description: approval holds when a person or a tool has approved
+                        the Machine.
+                      properties:
+                        message:
+                          description: message tells whoever approves what to check.
+                          maxLength: 200
+                          type: string
+                      type: object
+                    cel:
+                      description: cel holds when an expression over the Machine,
+                        its Node and its Cluster is true.
+                      properties:
+                        expression:
+                          description: expression must give true. It sees the objects
+                            machine, node and cluster, and Kubernetes' CEL libraries.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        message:
+                          description: message is what the verdict says while it is
+                            false. Omitted, it quotes the expression.
+                          maxLength: 200
+                          type: string
+                      required:
+                      - expression
+                      type: object
+                    csi:
+                      description: csi holds when CSI drivers are registered on the
+                        Node.
+                      properties:
+                        drivers:
+                          description: drivers names them. Omitted, they are those
+                            that the old Nodes have.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        except:
+                          description: except leaves out drivers that the old Nodes
+                            have.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    daemonSets:
+                      description: daemonSets holds when each DaemonSet that should
+                        run on the Node has a Ready Pod there.
+                      properties:
+                        except:
+                          description: except leaves DaemonSets out, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        names:
+                          description: names lists DaemonSets as namespace/name. One
+                            that doesn't exist fails the step.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        selector:
+                          description: selector adds the DaemonSets of any namespace
+                            whose labels match. {} selects all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                    http:
+                      description: 'http holds when an endpoint says so: a GET looks,
+                        and a POST acts.'
+                      properties:
+                        interval:
+                          description: interval is the time between calls for one
+                            Machine, and is at least 1s. After errors it doubles,
+                            up to 1m. The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        method:
+                          description: method is GET, the default, which looks, or
+                            POST, which acts and is done once per Machine.
+                          enum:
+                          - GET
+                          - POST
+                          type: string
+                        secretName:
+                          description: |-
+                            secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
+                            Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        service:
+                          description: service is a Service of the workload cluster,
+                            which is called through its API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            path:
+                              description: path begins with /. It may have a query,
+                                and placeholders such as {{ .node.name }}.
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is HTTP, the default, or HTTPS.
+                                The API server doesn't verify the Service's certificate.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeout:
+                          description: timeout limits one call, and is at most 1m.
+                            The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        url:
+                          description: |-
+                            url must be one that the server's --allow-url flag allows. Its path and query may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: exactly one of the fields in [url service] must be
+                          set
+                        rule: '[has(self.url),has(self.service)].filter(x,x==true).size()
+                          == 1'
+                    job:
+                      description: job runs a Job in the workload cluster, and holds
+                        when it has completed.
+                      properties:
+                        namespace:
+                          description: namespace is where the Job is made. It must
+                            exist. The default is kube-system.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        runOn:
+                          description: runOn is Node for the Machine's Node, whatever
+                            its taints, or AnyNode, the default.
+                          enum:
+                          - Node
+                          - AnyNode
+                          type: string
+                        spec:
+                          description: spec is the spec of a batch/v1 Job. It may
+                            take up to 16 KiB as JSON.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - spec
+                      type: object
+                    kubeletConfig:
+                      description: kubeletConfig holds when the kubelet's live configuration
+                        has some fields.
+                      properties:
+                        fields:
+                          description: 'fields is part of a KubeletConfiguration,
+                            such as {maxPods: 200}. It may take up to 8 KiB as JSON.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - fields
+                      type: object
+                    loadBalancer:
+                      description: loadBalancer holds when the cloud's load balancers
+                        have been reconciled since the Node became eligible.
+                      properties:
+                        except:
+                          description: except leaves Services out, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        maxSilence:
+                          description: maxSilence is how long to wait for a controller
+                            that records neither success nor failure. The default
+                            is 5m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        names:
+                          description: names lists Services as namespace/name. One
+                            that doesn't exist holds nothing.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        selector:
+                          description: selector adds the Services of any namespace
+                            whose labels match, if they have an address.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                    mode:
+                      description: mode Audit makes this step report without holding
+                        anything. Omitted, it is the gate's mode.
+                      enum:
+                      - Enforce
+                      - Audit
+                      type: string
+                    name:
+                      description: name identifies the step in verdicts and commands.
+                        It is unique within the gate.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    node:
+                      description: node holds when the Node has conditions, labels
+                        and annotations, and lacks taints.
+                      minProperties: 1
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: annotations must each have their value.
+                          maxProperties: 32
+                          type: object
+                        conditions:
+                          description: conditions must each have their status.
+                          items:
+                            description: NodeCondition is a condition that a Node
+                              must report.
+                            properties:
+                              status:
+                                description: status is True, the default, or False.
+                                enum:
+                                - "True"
+                                - "False"
+                                type: string
+                              type:
+                                description: type is the condition's type.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - type
+                          x-kubernetes-list-type: map
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: labels must each have their value.
+                          maxProperties: 32
+                          type: object
+                        withoutTaints:
+                          description: withoutTaints are the keys of taints that the
+                            Node must not have.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    pods:
+                      description: pods holds when enough Ready Pods match a selector.
+                      properties:
+                        atLeast:
+                          description: atLeast is how many must be Ready. The default
+                            is 1.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        namespace:
+                          description: namespace holds the Pods. Omitted, any does.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        scope:
+                          description: 'scope is where Pods count: on the Machine''s
+                            Node, the default, or in the whole Cluster.'
+                          enum:
+                          - Node
+                          - Cluster
+                          type: string
+                        selector:
+                          description: selector matches the Pods' labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - selector
+                      type: object
+                    prometheus:
+                      description: prometheus holds when the result of a query meets
+                        a condition.
+                      properties:
+                        condition:
+                          description: condition is what every value must meet. NaN
+                            meets none, and makes the step unknown.
+                          properties:
+                            operator:
+                              description: operator has the measured value on its
+                                left.
+                              enum:
+                              - LessThan
+                              - AtMost
+                              - Equal
+                              - NotEqual
+                              - AtLeast
+                              - GreaterThan
+                              type: string
+                            value:
+                              description: value is a decimal number in a string,
+                                such as "0.01".
+                              maxLength: 32
+                              pattern: ^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$
+                              type: string
+                          required:
+                          - operator
+                          - value
+                          type: object
+                        emptyResult:
+                          description: emptyResult is what a result with no series
+                            means. The default is Unknown.
+                          enum:
+                          - Unknown
+                          - Fail
+                          - Pass
+                          type: string
+                        interval:
+                          description: interval is the time between calls for one
+                            Machine, and is at least 1s. After errors it doubles,
+                            up to 1m. The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        query:
+                          description: |-
+                            query is PromQL that gives an instant vector or a scalar. Its quoted strings may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        secretName:
+                          description: |-
+                            secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
+                            Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        service:
+                          description: service is a Service of the workload cluster,
+                            which is called through its API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            path:
+                              description: path begins with /. It may have a query,
+                                and placeholders such as {{ .node.name }}.
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is HTTP, the default, or HTTPS.
+                                The API server doesn't verify the Service's certificate.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeout:
+                          description: timeout limits one call, and is at most 1m.
+                            The default is 10s.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        url:
+                          description: |-
+                            url must be one that the server's --allow-url flag allows. Its path and query may have
+                            placeholders such as {{ .node.name }}.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - condition
+                      - query
+                      type: object
+                      x-kubernetes-validations:
+                      - message: exactly one of the fields in [url service] must be
+                          set
+                        rule: '[has(self.url),has(self.service)].filter(x,x==true).size()
+                          == 1'
+                    removeTaints:
+                      description: removeTaints lifts taints from the Node.
+                      properties:
+                        keys:
+                          description: keys are the taints' keys. Every effect and
+                            value is lifted.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - keys
+                      type: object
+                    resources:
+                      description: resources holds when the Node has resources allocatable.
+                      properties:
+                        atLeast:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: atLeast gives amounts. Omitted, the Node must
+                            have some of each extended resource that the old Nodes
+                            have.
+                          maxProperties: 64
+                          type: object
+                        except:
+                          description: except leaves out resources that the old Nodes
+                            have.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    soak:
+                      description: soak holds when the steps before it have held without
+                        a break for a time.
+                      properties:
+                        duration:
+                          description: duration is the time without a break, such
+                            as 2m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                      required:
+                      - duration
+                      type: object
+                    validFor:
+                      description: validFor is how long a step that acts stays done.
+                        Omitted, it is done once per Machine.
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                      type: string
+                    workloads:
+                      description: workloads holds when the workloads on the Node
+                        can bear its drain.
+                      properties:
+                        barePods:
+                          description: barePods says whether to wait for Pods that
+                            have no controller. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                        blockingPods:
+                          description: blockingPods holds the deletion while a Pod
+                            on the Node has these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        brokenAfter:
+                          description: |-
+                            brokenAfter is how long a Pod must have been unready to count as broken for another reason.
+                            That takes a Pod that was unready before the rollout, or is on a Node from before it. The default is 5m.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
+                          type: string
+                        except:
+                          description: except leaves out Deployments, StatefulSets
+                            and PodDisruptionBudgets, as namespace/name.
+                          items:
+                            description: NamespacedName names an object of a workload
+                              cluster as namespace/name.
+                            maxLength: 317
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        runningJobs:
+                          description: runningJobs says whether to wait for the Pods
+                            of Jobs to end. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                        stuckWorkloads:
+                          description: |-
+                            stuckWorkloads says whether to wait for what waiting won't mend: a workload with no replica
+                            elsewhere, a PodDisruptionBudget that can never allow a disruption, and a workload that is
+                            broken for another reason than the rollout. The default is Ignore.
+                          enum:
+                          - Wait
+                          - Ignore
+                          type: string
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: exactly one of the fields in [daemonSets pods csi resources
+                      node removeTaints soak approval cel workloads loadBalancer kubeletConfig
+                      job http prometheus] must be set
+                    rule: '[has(self.daemonSets),has(self.pods),has(self.csi),has(self.resources),has(self.node),has(self.removeTaints),has(self.soak),has(self.approval),has(self.cel),has(self.workloads),has(self.loadBalancer),has(self.kubeletConfig),has(self.job),has(self.http),has(self.prometheus)].filter(x,x==true).size()
+                      == 1'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               clusterName:
                 description: clusterName is the Cluster to guard, in the gate's own
                   namespace.
@@ -1676,6 +2447,10 @@ spec:
                 - Enforce
                 - Audit
                 type: string
+              placement:
+                description: placement says which placement group each generation
+                  gets. Omitted, it is only labelled with a name of its own.
+                type: object
               progressDeadline:
                 description: |-
                   progressDeadline is how long a rollout may wait before it is reported as Stalled.
