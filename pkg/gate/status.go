@@ -21,6 +21,8 @@ type Review struct {
 	Status v1alpha1.MachineRolloutStatus
 	// Wake names the Machines to touch once Status is stored.
 	Wake []string
+	// Turns is true when Status begins or ends a rollout in the history.
+	Turns bool
 }
 
 // standing is what a rollout waits for.

@@ -1,4 +1,135 @@
 package v1alpha1
 
-// RecentRollout is a rollout that runs or has ended.
-type RecentRollout struct{}
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// The limits of a MachineRollout's history, as its schema has them.
+const (
+	MaxRecentRollouts       = 10
+	MaxHolds                = 16
+	MaxOverrides            = 20
+	MaxHoldStepLength       = 317
+	MaxOverrideReasonLength = 200
+)
+
+// RecentRollout is a rollout towards one generation. A further change before it ends starts another.
+type RecentRollout struct {
+	// generation is the one that it rolls out. It is unset until that has a Machine.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Generation int64 `json:"generation,omitempty"`
+	// previousGeneration is the newest one that it replaces.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	PreviousGeneration int64 `json:"previousGeneration,omitempty"`
+	// version is the Kubernetes version that it rolls out.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Version string `json:"version,omitempty"`
+	// previousVersion is the Kubernetes version of previousGeneration.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	PreviousVersion string `json:"previousVersion,omitempty"`
+	// causes are what made previousGeneration outdated.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	Causes []RolloutCause `json:"causes,omitempty"`
+
+	// outcome is how it ended, or Running.
+	// +required
+	Outcome RolloutOutcome `json:"outcome"`
+	// startTime is when the server saw it begin.
+	// +required
+	StartTime metav1.Time `json:"startTime"`
+	// endTime is when the server saw it end.
+	// +optional
+	EndTime *metav1.Time `json:"endTime,omitempty"`
+
+	// holds are how long it was held by what. Once the list is full, its last entry takes all further causes.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Holds []Hold `json:"holds,omitempty"`
+	// overrides are the first Machines that were exempted from its gates.
+	// +optional
+	// +listType=map
+	// +listMapKey=machine
+	// +kubebuilder:validation:MaxItems=20
+	Overrides []Override `json:"overrides,omitempty"`
+}
+
+// RolloutCause is why Cluster API replaces Machines.
+//
+// +kubebuilder:validation:Enum=Version;Infrastructure;Bootstrap;FailureDomain;RolloutAfter;Certificates;Rollback;Other
+type RolloutCause string
+
+const (
+	// RolloutCauseVersion is another Kubernetes version.
+	RolloutCauseVersion RolloutCause = "Version"
+	// RolloutCauseInfrastructure is another infrastructure template.
+	RolloutCauseInfrastructure RolloutCause = "Infrastructure"
+	// RolloutCauseBootstrap is another kubeadm configuration or bootstrap template.
+	RolloutCauseBootstrap RolloutCause = "Bootstrap"
+	// RolloutCauseFailureDomain is another failure domain.
+	RolloutCauseFailureDomain RolloutCause = "FailureDomain"
+	// RolloutCauseRolloutAfter is a rollout.after that has come.
+	RolloutCauseRolloutAfter RolloutCause = "RolloutAfter"
+	// RolloutCauseCertificates means that certificates expire soon.
+	RolloutCauseCertificates RolloutCause = "Certificates"
+	// RolloutCauseRollback is a return to an earlier generation.
+	RolloutCauseRollback RolloutCause = "Rollback"
+	// RolloutCauseOther is any cause that rollout-gate can't name.
+	RolloutCauseOther RolloutCause = "Other"
+)
+
+// RolloutOutcome is how a rollout ended.
+//
+// +kubebuilder:validation:Enum=Running;Completed;Superseded;RolledBack
+type RolloutOutcome string
+
+const (
+	// OutcomeRunning means that it hasn't.
+	OutcomeRunning RolloutOutcome = "Running"
+	// OutcomeCompleted means that its last outdated Machine went.
+	OutcomeCompleted RolloutOutcome = "Completed"
+	// OutcomeSuperseded means that a further change, such as a mend, outdated its generation.
+	OutcomeSuperseded RolloutOutcome = "Superseded"
+	// OutcomeRolledBack means that its change was taken back.
+	OutcomeRolledBack RolloutOutcome = "RolledBack"
+)
+
+// OtherHoldReason is the reason of the Hold that takes the causes for which a full list has no room.
+const OtherHoldReason = "Other"
+
+// Hold is all the time for which one thing held a rollout.
+type Hold struct {
+	// reason is one of the reasons of the Held condition, or Other.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Reason string `json:"reason"`
+	// step is the step that didn't hold, if it was one.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	Step string `json:"step,omitempty"`
+	// seconds is the time of the spells that have ended.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Seconds int64 `json:"seconds,omitempty"`
+	// since is when the spell began that lasts now, if one does. Its time isn't in seconds yet.
+	// +optional
+	Since *metav1.Time `json:"since,omitempty"`
+}
+
+// Override is a Machine that a person exempted from every gate.
+type Override struct {
+	// machine is the Machine's name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Machine string `json:"machine"`
+	// reason is the start of the person's reason.
+	// +optional
+	// +kubebuilder:validation:MaxLength=200
+	Reason string `json:"reason,omitempty"`
+}
