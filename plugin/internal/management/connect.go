@@ -4,12 +4,15 @@ package management
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -31,7 +34,7 @@ var ErrNoKubeconfig = errors.New("no kubeconfig names a cluster: set KUBECONFIG,
 // Connection is a client for a management cluster.
 type Connection struct {
 	client.WithWatch
-	// Config is what the client was made from. Its Timeout would end a watch.
+	// Config is what the client was made from. Its Timeout would end a watch, so the client's Watch has none.
 	Config *rest.Config
 	// Host is the API server's address, for messages.
 	Host string
@@ -58,11 +61,38 @@ func Connect(flags *genericclioptions.ConfigFlags, warnings io.Writer) (*Connect
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	config.WarningHandler = rest.NewWarningWriter(lineEscaper{warnings}, rest.WarningWriterOptions{Deduplicate: true})
 	config.QPS = -1 // The plugin writes one object at a time, and may have thousands to label.
-	c, err := client.NewWithWatch(config, client.Options{Scheme: inventory.NewScheme(), FieldOwner: component})
+	c, err := newClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)
 	}
 	return &Connection{WithWatch: c, Config: config, Host: config.Host, Namespace: namespace}, nil
+}
+
+// newClient returns a client whose watches are exempt from the configuration's Timeout.
+func newClient(config *rest.Config) (client.WithWatch, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
+	timed, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	options := client.Options{Scheme: inventory.NewScheme(), FieldOwner: component, HTTPClient: timed}
+	c, err := client.New(config, options)
+	if err != nil {
+		return nil, err
+	}
+	options.HTTPClient, options.Mapper = &http.Client{Transport: timed.Transport}, c.RESTMapper()
+	watcher, err := client.NewWithWatch(config, options)
+	return untimedWatches{c, watcher}, err
+}
+
+type untimedWatches struct {
+	client.Client
+	watcher client.WithWatch
+}
+
+func (c untimedWatches) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+	return c.watcher.Watch(ctx, list, options...)
 }
 
 // isFallback reports whether the address is kubectl's last resort, localhost:8080, which nobody asked for.
