@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"os"
 	_ "time/tzdata" // A gate's windows name time zones, which not every workstation has.
 
@@ -18,5 +17,5 @@ func main() {
 	// The libraries log the errors that they also return.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
-	os.Exit(cmd.Main(context.Background(), cmd.ProcessEnvironment(), os.Args[1:]))
+	os.Exit(cmd.Process())
 }

@@ -43,12 +43,7 @@ func ProcessEnvironment() Environment {
 func Main(ctx context.Context, env Environment, args []string) int {
 	root := newRoot(env)
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		// Some errors of cobra and client-go take several lines.
-		fmt.Fprintln(env.ErrOut, "error:", terminal.Escape(oneLine(err.Error())))
-		return 1
-	}
-	return 0
+	return int(conclude(ctx, root.ExecuteContext(ctx), env.ErrOut))
 }
 
 // plugin is what every command shares.
@@ -87,7 +82,7 @@ func newRoot(env Environment) *cobra.Command {
 	addGroup(root, "Looking:", newStatus(p), newWait(p), newHistory(p), newCheck(p))
 	addGroup(root, "Acting on a hold:", newPause(p), newResume(p), newApprove(p), newRetry(p), newOverride(p))
 	addGroup(root, "Changing a Cluster:", newUpgrade(p), newLabel(p))
-	addGroup(root, "Running rollout-gate:", newInstall(p), newUninstall(p), newDoctor(p), newVersion(p))
+	addGroup(root, "Running rollout-gate:", newInstall(p), newUninstall(p), newDoctor(p), newVersion(p), newCompletion(p))
 	root.AddCommand(newOptions())
 	return root
 }
