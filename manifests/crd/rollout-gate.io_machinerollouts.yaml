@@ -286,7 +286,124 @@ spec:
               history:
                 description: history is the recent rollouts, newest first.
                 items:
-                  description: RecentRollout is a rollout that runs or has ended.
+                  description: RecentRollout is a rollout towards one generation.
+                    A further change before it ends starts another.
+                  properties:
+                    causes:
+                      description: causes are what made previousGeneration outdated.
+                      items:
+                        description: RolloutCause is why Cluster API replaces Machines.
+                        enum:
+                        - Version
+                        - Infrastructure
+                        - Bootstrap
+                        - FailureDomain
+                        - RolloutAfter
+                        - Certificates
+                        - Rollback
+                        - Other
+                        type: string
+                      maxItems: 8
+                      type: array
+                      x-kubernetes-list-type: set
+                    endTime:
+                      description: endTime is when the server saw it end.
+                      format: date-time
+                      type: string
+                    generation:
+                      description: generation is the one that it rolls out. It is
+                        unset until that has a Machine.
+                      format: int64
+                      minimum: 1
+                      type: integer
+                    holds:
+                      description: holds are how long it was held by what. Once the
+                        list is full, its last entry takes all further causes.
+                      items:
+                        description: Hold is all the time for which one thing held
+                          a rollout.
+                        properties:
+                          reason:
+                            description: reason is one of the reasons of the Held
+                              condition, or Other.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          seconds:
+                            description: seconds is the time of the spells that have
+                              ended.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          since:
+                            description: since is when the spell began that lasts
+                              now, if one does. Its time isn't in seconds yet.
+                            format: date-time
+                            type: string
+                          step:
+                            description: step is the step that didn't hold, if it
+                              was one.
+                            maxLength: 317
+                            type: string
+                        required:
+                        - reason
+                        type: object
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    outcome:
+                      description: outcome is how it ended, or Running.
+                      enum:
+                      - Running
+                      - Completed
+                      - Superseded
+                      - RolledBack
+                      type: string
+                    overrides:
+                      description: overrides are the first Machines that were exempted
+                        from its gates.
+                      items:
+                        description: Override is a Machine that a person exempted
+                          from every gate.
+                        properties:
+                          machine:
+                            description: machine is the Machine's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          reason:
+                            description: reason is the start of the person's reason.
+                            maxLength: 200
+                            type: string
+                        required:
+                        - machine
+                        type: object
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - machine
+                      x-kubernetes-list-type: map
+                    previousGeneration:
+                      description: previousGeneration is the newest one that it replaces.
+                      format: int64
+                      minimum: 1
+                      type: integer
+                    previousVersion:
+                      description: previousVersion is the Kubernetes version of previousGeneration.
+                      maxLength: 256
+                      type: string
+                    startTime:
+                      description: startTime is when the server saw it begin.
+                      format: date-time
+                      type: string
+                    version:
+                      description: version is the Kubernetes version that it rolls
+                        out.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - outcome
+                  - startTime
                   type: object
                 maxItems: 10
                 type: array
