@@ -20,7 +20,11 @@ require (
 	sigs.k8s.io/controller-runtime v0.24.1
 )
 
-require k8s.io/apiextensions-apiserver v0.36.3 // indirect
+require (
+	github.com/distribution/reference v0.6.0 // indirect
+	github.com/opencontainers/go-digest v1.0.0 // indirect
+	k8s.io/apiextensions-apiserver v0.36.3 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.2 // indirect
