@@ -6,6 +6,8 @@ metadata:
 spec:
   # Guarded Machines can't be deleted while no replica answers.
   replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/name: rollout-gate}
   template:
@@ -19,17 +21,28 @@ spec:
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       tolerations:
+        - {key: node-role.kubernetes.io/master, effect: NoSchedule}
         - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+      # Preferred only, so that a drain always finds a place for a replica.
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app.kubernetes.io/name: rollout-gate}
+          matchLabelKeys: [pod-template-hash]
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: rollout-gate}
+          matchLabelKeys: [pod-template-hash]
+      nodeSelector: {kubernetes.io/os: linux}
       containers:
-        - name: server
+        - name: manager
           image: rollout-gate-webhook:dev
-          args: [--leader-elect]
+          # args is left to the administrator, so that no upgrade overwrites flags such as --allow-url.
+          command: [/rollout-gate-webhook, --leader-elect]
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -42,6 +55,11 @@ spec:
             periodSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          lifecycle:
+            # Keep answering until every API server has seen the Pod leave the Service.
+            preStop:
+              sleep: {seconds: 5}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           securityContext:
@@ -71,6 +89,7 @@ metadata:
   name: rollout-gate
   namespace: rollout-gate-system
 spec:
+  # Unlike minAvailable, this lets a drain through when there is only one replica.
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
