@@ -5,9 +5,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
 )
 
@@ -15,6 +17,9 @@ import (
 type gateValidator struct{}
 
 func (gateValidator) ValidateCreate(_ context.Context, gate *v1alpha1.RolloutGate) (admission.Warnings, error) {
+	if metav1.HasAnnotation(gate.ObjectMeta, version.ProbeAnnotation) {
+		return nil, apierrors.NewBadRequest(version.Answer())
+	}
 	if errs := gates.Validate(gate); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("RolloutGate").GroupKind(), gate.Name, errs)
 	}

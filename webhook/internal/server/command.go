@@ -13,6 +13,7 @@ import (
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
 )
@@ -36,6 +37,7 @@ func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:           "rollout-gate-webhook",
 		Short:         "Stamp Cluster API's Machines, and hold old ones until new ones pass their checks",
+		Version:       version.Get(),
 		Args:          cobra.NoArgs,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -44,10 +46,12 @@ func NewCommand() *cobra.Command {
 				return err
 			}
 			ctrl.SetLogger(klog.Background())
+			klog.InfoS("Starting rollout-gate", "version", version.Get())
 			return o.run(cmd.Context())
 		},
 	}
 	o.addFlags(cmd.Flags())
+	cmd.Flags().Bool("version", false, "Print the version and exit.") // Cobra's own would claim -v.
 	return cmd
 }
 
