@@ -1,0 +1,66 @@
+// Package survey says whether a gate can work as written, and what it selects.
+package survey
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/rollout-gate/rollout-gate/pkg/addons"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+// Validate returns what is wrong with a gate that its schema accepts.
+func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
+	spec := field.NewPath("spec")
+	return slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec))
+}
+
+// Selection counts what a gate selects in a fleet, and returns the Ready condition that follows if the gate is valid.
+func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, owners int32, ready metav1.Condition) {
+	var unreachable string
+	for _, c := range fleet.Clusters {
+		if !policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
+			continue
+		}
+		clusters++
+		for _, o := range c.Owners {
+			owner := o.Read(time.Now())
+			if p := policy.For(owner, []v1alpha1.RolloutGate{*gate}); p.Selected() {
+				owners++
+				unreachable = cmp.Or(unreachable, p.Unreachable(owner))
+			}
+		}
+	}
+
+	ready = metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.SelectsNothingReason}
+	switch {
+	case clusters == 0 && gate.Spec.ClusterName != "":
+		ready.Message = fmt.Sprintf("namespace %s has no Cluster %s", gate.Namespace, gate.Spec.ClusterName)
+	case clusters == 0:
+		ready.Message = fmt.Sprintf("no Cluster in namespace %s matches clusterSelector", gate.Namespace)
+	case owners == 0:
+		ready.Message = "it selects no KubeadmControlPlane, MachineDeployment or MachineSet of its Clusters"
+	case unreachable != "":
+		ready.Reason, ready.Message = v1alpha1.FloorUnreachableReason, unreachable
+	default:
+		ready.Status, ready.Reason = metav1.ConditionTrue, v1alpha1.SelectingReason
+		ready.Message = fmt.Sprintf("selects %s in %s", some(owners, "owner"), some(clusters, "Cluster"))
+	}
+	return clusters, owners, ready
+}
+
+func some(n int32, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
