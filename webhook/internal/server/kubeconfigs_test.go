@@ -12,13 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
-func TestAKubeconfigThatNamesAFileIsRefused(t *testing.T) {
+func TestAKubeconfigThatNamesAFileOrAProgramIsRefused(t *testing.T) {
 	for _, c := range []struct{ cluster, user, want string }{
 		{"certificate-authority-data: YQ==", "token: a, client-certificate-data: YQ==, client-key-data: YQ==", ""},
 		{"certificate-authority: ca.crt", "", "names a file in certificate-authority"},
 		{"", "tokenFile: token", "names a file in tokenFile"},
 		{"", "client-certificate: tls.crt", "names a file in client-certificate"},
 		{"", "client-key: tls.key", "names a file in client-key"},
+		{"", "exec: {command: login}", "runs a program in exec"},
+		{"", "auth-provider: {name: oidc}", "has an auth-provider"},
 		{"{", "", "can't be parsed"},
 	} {
 		text := fmt.Appendf(nil, "apiVersion: v1\nkind: Config\nclusters: [{name: c, cluster: {%s}}]\nusers: [{name: u, user: {%s}}]", c.cluster, c.user)
