@@ -9,6 +9,7 @@ resources:
   - crd/rollout-gate.io_rolloutgates.yaml
   - rbac/role.yaml
   - rbac/account.yaml
+  - rbac/users.yaml
   - server/certificate.yaml
   - server/deployment.yaml
   - webhook/manifests.yaml
