@@ -33,10 +33,10 @@ func TestARetriedDeletionRenewsItsReservation(t *testing.T) {
 	wantDenied(t, s.after(30*time.Second), "b", "2 would be serving")
 }
 
-func TestAReservationEndsWithItsDeletion(t *testing.T) {
+func TestAReservationOutlastsItsDeletion(t *testing.T) {
 	s := workers(3).old("a", "b", "c").replacement("d", passing).asked("a")
-	if len(s.reviewed().Status.Reservations) != 1 || len(s.but("a", deleting).reviewed().Status.Reservations) != 0 {
-		t.Error("want the reservation kept until the Machine is deleting, and no longer")
+	if len(s.but("a", deleting).reviewed().Status.Reservations) != 1 || len(s.after(45*time.Second).reviewed().Status.Reservations) != 0 {
+		t.Error("want the reservation kept until it lapses, for a cache that doesn't show the deletion yet")
 	}
 }
 

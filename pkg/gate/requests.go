@@ -192,14 +192,9 @@ func (r Rollout) liveReservations() []v1alpha1.Reservation {
 	})
 }
 
-// openReservations are those that neither lapsed nor were followed by their deletion.
-func (r Rollout) openReservations() []v1alpha1.Reservation {
-	return slices.DeleteFunc(r.liveReservations(), func(reservation v1alpha1.Reservation) bool {
-		m, ok := r.byUID(reservation.UID)
-		// A Machine that a cache doesn't show may be too new rather than gone, so that one is left to lapse.
-		return ok && m.Deleting
-	})
-}
+// openReservations are kept until they lapse, even once their Machine is deleting or gone:
+// a webhook's cache of Machines may lag behind its cache of records.
+func (r Rollout) openReservations() []v1alpha1.Reservation { return r.liveReservations() }
 
 // withReserved returns the rollout as it would be with or without a Machine's reservation.
 func (r Rollout) withReserved(m model.Machine, reserved bool) Rollout {
