@@ -23,6 +23,7 @@ require (
 
 require (
 	github.com/distribution/reference v0.6.0 // indirect
+	github.com/drone/envsubst/v2 v2.0.0-20210730161058-179042472c46
 	github.com/opencontainers/go-digest v1.0.0 // indirect
 	k8s.io/apiextensions-apiserver v0.36.3 // indirect
 )
