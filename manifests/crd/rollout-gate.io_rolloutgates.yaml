@@ -73,10 +73,87 @@ spec:
                   description: Addon is manifests that each Kubernetes version needs
                     its own copy of.
                   properties:
+                    configMaps:
+                      description: configMaps hold the manifests, in which ${NAME}
+                        stands for a variable.
+                      items:
+                        description: AddonConfigMap names manifests in a ConfigMap
+                          of the gate's own namespace.
+                        properties:
+                          keys:
+                            description: keys are the entries to read. Omitted, all
+                              are read.
+                            items:
+                              maxLength: 253
+                              type: string
+                            maxItems: 32
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: set
+                          name:
+                            description: name is the ConfigMap's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     name:
-                      description: name identifies the add-on within the gate.
+                      description: name identifies the add-on within its Cluster,
+                        whichever gate lists it.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                    values:
+                      additionalProperties:
+                        description: AddonValue is the text that takes a variable's
+                          place in a manifest.
+                        maxLength: 1024
+                        type: string
+                      description: values are variables for every version.
+                      maxProperties: 32
+                      type: object
+                    versions:
+                      description: versions are variables for some versions only.
+                        They come before values.
+                      items:
+                        description: AddonVersion is an add-on's variables for a Kubernetes
+                          version.
+                        properties:
+                          values:
+                            additionalProperties:
+                              description: AddonValue is the text that takes a variable's
+                                place in a manifest.
+                              maxLength: 1024
+                              type: string
+                            description: values are the variables.
+                            maxProperties: 32
+                            minProperties: 1
+                            type: object
+                          version:
+                            description: |-
+                              version is a minor version such as v1.34, a patch version such as v1.34.2, or a build such as
+                              v1.34.2+vendor.1. Where several match, the value of the most exact one is used.
+                            maxLength: 256
+                            pattern: ^v[0-9]+\.[0-9]+(\.[0-9]+([-+][-+.0-9A-Za-z]+)?)?$
+                            type: string
+                        required:
+                        - values
+                        - version
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - version
+                      x-kubernetes-list-type: map
                   required:
+                  - configMaps
                   - name
                   type: object
                 maxItems: 16
