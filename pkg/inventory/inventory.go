@@ -26,7 +26,7 @@ type Cluster struct {
 	Owners []Owner
 	// Others are the Machines of owners that rollout-gate leaves alone, and those with none.
 	Others []*clusterv1.Machine
-	// Gates are all the gates of the Cluster's namespace.
+	// Gates are gates of the Cluster's namespace, among them all that select it.
 	Gates []v1alpha1.RolloutGate
 }
 
@@ -107,6 +107,13 @@ type lists struct {
 	installed     bool
 }
 
+// ForCluster is a list option that tells a reader with an index that only the objects that
+// can concern the named Cluster are wanted. Any other reader ignores it.
+type ForCluster string
+
+// ApplyToList changes nothing.
+func (ForCluster) ApplyToList(*client.ListOptions) {}
+
 // Get reads one Cluster. The error is NotFound if it doesn't exist.
 func Get(ctx context.Context, reader client.Reader, key client.ObjectKey) (Fleet, error) {
 	cluster := &clusterv1.Cluster{}
@@ -124,7 +131,7 @@ func Get(ctx context.Context, reader client.Reader, key client.ObjectKey) (Fleet
 		return nil
 	})
 	group.Go(func() error {
-		return found.read(groupCtx, reader, key.Namespace, client.MatchingLabels{clusterv1.ClusterNameLabel: key.Name})
+		return found.read(groupCtx, reader, key.Namespace, key.Name)
 	})
 	if err := group.Wait(); err != nil {
 		return Fleet{}, err
@@ -142,30 +149,35 @@ func List(ctx context.Context, reader client.Reader, namespace string, options .
 	if err := reader.List(ctx, &found.controlPlanes, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
 		return Fleet{}, fmt.Errorf("listing KubeadmControlPlanes: %w", err)
 	}
-	if err := found.read(ctx, reader, namespace, nil); err != nil {
+	if err := found.read(ctx, reader, namespace, ""); err != nil {
 		return Fleet{}, err
 	}
 	return found.group(clusters.Items), nil
 }
 
-func (l *lists) read(ctx context.Context, reader client.Reader, namespace string, ofCluster client.MatchingLabels) error {
-	in := client.InNamespace(namespace)
-	// Records come first. The server drops a reservation once its Machine is deleting, so Machines
-	// read after the record show every deletion that the record no longer does.
-	err := reader.List(ctx, &l.records, in, ofCluster)
+// read lists what belongs to the named Cluster, or with no name to any.
+func (l *lists) read(ctx context.Context, reader client.Reader, namespace, cluster string) error {
+	beside := []client.ListOption{client.InNamespace(namespace)}
+	ofCluster := beside
+	if cluster != "" {
+		beside = append(beside, ForCluster(cluster))
+		ofCluster = append(slices.Clip(beside), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster})
+	}
+	// Records come first, so that a write that finds its record unchanged rests on Machines that are no older.
+	err := reader.List(ctx, &l.records, ofCluster...)
 	if l.installed = !meta.IsNoMatchError(err); l.installed && err != nil {
 		return fmt.Errorf("listing MachineRollouts: %w", err)
 	}
 
 	// Machines come before their owners, so that none is seen without its MachineSet or its gate.
-	if err := reader.List(ctx, &l.machines, in, ofCluster); err != nil {
+	if err := reader.List(ctx, &l.machines, ofCluster...); err != nil {
 		return fmt.Errorf("listing Machines: %w", err)
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	list := func(kind string, into client.ObjectList, optional bool, options ...client.ListOption) {
+	list := func(kind string, into client.ObjectList, optional bool, options []client.ListOption) {
 		group.Go(func() error {
-			err := reader.List(ctx, into, append(options, in)...)
+			err := reader.List(ctx, into, options...)
 			if err == nil || optional && meta.IsNoMatchError(err) {
 				return nil
 			}
@@ -175,7 +187,7 @@ func (l *lists) read(ctx context.Context, reader client.Reader, namespace string
 	list("MachineSets", &l.sets, false, ofCluster)
 	list("MachineDeployments", &l.deployments, false, ofCluster)
 	if l.installed {
-		list("RolloutGates", &l.gates, true)
+		list("RolloutGates", &l.gates, true, beside)
 	}
 	return group.Wait()
 }

@@ -44,7 +44,7 @@ type MachineRolloutStatus struct {
 	// +optional
 	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
 
-	// reservations are the deletions that were admitted and can't be seen on the Machine yet.
+	// reservations are the deletions that were admitted lately, which a cache may not show on the Machine yet.
 	// +optional
 	// +listType=map
 	// +listMapKey=uid
@@ -107,7 +107,7 @@ type Reservation struct {
 	// machine is the Machine's name.
 	// +required
 	Machine string `json:"machine"`
-	// time is when the deletion was admitted. The reservation lapses if no deletion follows.
+	// time is when the deletion was admitted. The reservation lapses 45 seconds later.
 	// +required
 	Time metav1.Time `json:"time"`
 }

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	// settling is how long the server must write nothing to count as done with a change.
+	settling = 5 * time.Second
+	// lapsing outlasts a deletion's reservation, which the server then takes off the record.
+	lapsing = 50 * time.Second
+	// resting is how long writes are counted.
+	resting = time.Minute
+)
+
+// fleet measures requests, memory, writes and status with many Clusters that exist only as objects.
+func (b *bench) fleet(ctx context.Context) error {
+	s, err := b.growSpecimen(ctx)
+	if err != nil {
+		return err
+	}
+	// The managers go on serving their webhooks and filling their caches, but leave the copies alone.
+	for _, manager := range []string{"capi", "capi-kubeadm-control-plane", "capi-kubeadm-bootstrap"} {
+		if err := b.lab.Restart(ctx, manager, idle); err != nil {
+			return err
+		}
+	}
+	sides, err := b.splitWebhooks(ctx)
+	if err != nil {
+		return err
+	}
+
+	// The specimen is Cluster 0.
+	tenth := b.clusters / 10
+	if err := errors.Join(b.grow(ctx, s, 1, tenth), b.waitQuiet(ctx, tenth, settling)); err != nil {
+		return err
+	}
+	small, err := b.requests(ctx, sides, 1, tenth)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(b.grow(ctx, s, tenth, b.clusters), b.waitQuiet(ctx, b.clusters, settling)); err != nil {
+		return err
+	}
+	if err := errors.Join(b.memoryAndWrites(ctx), b.status(ctx)); err != nil {
+		return err
+	}
+	whole, err := b.requests(ctx, sides, tenth+1, 2*tenth)
+	if err != nil {
+		return err
+	}
+
+	for _, p := range whole {
+		b.table.compare(p.name, p.ours, p.nothing, p.limit)
+	}
+	for i, p := range whole {
+		b.table.compare(p.name+", against a tenth of the fleet", p.ours, small[i].ours, 1.2)
+	}
+	return nil
+}
+
+const idle = "--watch-filter=none"
+
+// memoryAndWrites starts the server and Cluster API's core manager afresh on the same objects.
+func (b *bench) memoryAndWrites(ctx context.Context) error {
+	progress.Print("measuring memory, and writes at rest")
+	if err := errors.Join(b.lab.Restart(ctx, "capi", idle), b.server.Restart(ctx), b.waitQuiet(ctx, b.clusters, lapsing)); err != nil {
+		return err
+	}
+	n, err := b.writesDuring(ctx, resting)
+	ours, oursErr := memoryOf(b.server.PID())
+	theirs, theirsErr := memoryOf(b.lab.PID("capi"))
+	if err := errors.Join(err, oursErr, theirsErr); err != nil {
+		return err
+	}
+	b.table.add(fmt.Sprintf("Resident memory with %d Clusters, all connected", b.clusters), ours.String(), theirs.String(),
+		"half, and 200 MiB", ours.now < theirs.now/2 && ours.now < 200<<20)
+	b.table.add(fmt.Sprintf("Writes in %s at rest", resting), fmt.Sprint(n), "", "none", n == 0)
+	return nil
+}
+
+func (b *bench) status(ctx context.Context) error {
+	kubectl, err := b.lab.Kubectl(ctx)
+	if err != nil {
+		return err
+	}
+	var ours, theirs series
+	for range 5 {
+		for into, command := range map[*series]string{&ours: "rollout-gate status -A", &theirs: "get machines -A"} {
+			began := time.Now()
+			output, err := kubectl.Run(ctx, strings.Fields(command)...)
+			*into = append(*into, time.Since(began))
+			if err != nil || output.ExitCode != 0 || !strings.Contains(output.Stdout, clusterName(b.clusters-1)) {
+				return errors.Join(err, fmt.Errorf("kubectl %s didn't list the fleet: %s", command, output.Stderr))
+			}
+		}
+	}
+	b.table.add("`status -A`, median of 5", fmt.Sprintf("%.2f s", ours.percentile(50).Seconds()), fmt.Sprintf("%.2f s", theirs.percentile(50).Seconds()),
+		"faster", ours.over(theirs, 50) < 1)
+	return nil
+}

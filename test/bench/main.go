@@ -1,0 +1,95 @@
+// Command bench measures the figures of docs/performance.md in the lab, and prints them as a table.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollout-gate/rollout-gate/test/lab"
+)
+
+// size is how much to measure. The defaults are those of the manual.
+type size struct {
+	clusters, samples, releases, pairs, pods int
+	hold                                     time.Duration
+}
+
+// bench is one part's lab, with rollout-gate in it.
+type bench struct {
+	size
+	lab    *lab.Lab
+	server *lab.Server
+	table  *table
+}
+
+var progress = log.New(os.Stderr, "bench: ", log.Ltime|log.Lmsgprefix)
+
+func main() {
+	var s size
+	flag.IntVar(&s.clusters, "clusters", 500, "Clusters of 20 Machines in the fleet; at least 100")
+	flag.IntVar(&s.samples, "samples", 300, "requests on each side of a pair")
+	flag.IntVar(&s.releases, "releases", 10, "Clusters whose control plane and workers are held and released")
+	flag.DurationVar(&s.hold, "hold", 3*time.Minute, "how long they are held")
+	flag.IntVar(&s.pairs, "pairs", 4, "pairs of healthy rollouts")
+	flag.IntVar(&s.pods, "pods", 500, "Pods that no step looks at, before there are ten times as many")
+	only := flag.String("only", "fleet,rollouts", "the parts to run")
+	flag.Parse()
+
+	// The lab trades its programs' memory for CPU. These figures are for Go's default.
+	if err := os.Setenv("GOGC", "100"); err != nil {
+		progress.Fatal(err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	results := &table{}
+	err := run(ctx, s, strings.Split(*only, ","), results)
+	stop()
+	fmt.Printf("\n%d cores, %s/%s\n\n%s", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, results)
+	if err != nil {
+		progress.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, s size, only []string, results *table) error {
+	parts := map[string]func(*bench, context.Context) error{"fleet": (*bench).fleet, "rollouts": (*bench).rollouts}
+	switch {
+	case slices.ContainsFunc(only, func(name string) bool { return parts[name] == nil }):
+		return fmt.Errorf("-only takes fleet and rollouts, not %q", only)
+	case s.clusters < 100:
+		return errors.New("-clusters must be at least 100, so that a tenth has Clusters for each kind of request")
+	case runtime.GOOS != "linux":
+		return errors.New("memory is read from /proc, so this needs Linux")
+	}
+	for _, name := range only {
+		l, err := lab.Start(ctx, os.Stderr)
+		if err != nil {
+			return err
+		}
+		b := &bench{size: s, lab: l, table: results}
+		if b.server, err = l.Install(ctx, lab.OpenMetrics); err == nil {
+			err = parts[name](b, ctx)
+		}
+		if err := errors.Join(err, l.Crashed(), l.Stop()); err != nil {
+			return fmt.Errorf("%s: %w\nthe lab's logs are in %s", name, err, l.Dir)
+		}
+	}
+	return nil
+}
+
+// pause lets time pass where that is what is measured, or keeps samples apart.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

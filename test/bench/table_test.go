@@ -1,0 +1,27 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestATargetIsMissedByItsTailAlone(t *testing.T) {
+	var even, tailed series
+	for i := range 100 {
+		even, tailed = append(even, time.Duration(100-i)*time.Millisecond), append(tailed, time.Duration(100-i)*time.Millisecond)
+	}
+	tailed[0], tailed[1] = 200*time.Millisecond, 198*time.Millisecond
+
+	results := &table{}
+	results.compare("even", even, even, 1.2)
+	results.compare("tailed", tailed, even, 1.2)
+	for _, want := range []string{
+		"| even | 50.0, 99.0 ms: 1.00 ×, 1.00 × | 50.0, 99.0 ms | 1.2 × | met |",
+		"| tailed | 50.0, 198.0 ms: 1.00 ×, 2.00 × | 50.0, 99.0 ms | 1.2 × | **missed** |",
+	} {
+		if !strings.Contains(results.String(), want) {
+			t.Errorf("want %s in\n%s", want, results)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+// Package mirror is the server's cache of the management cluster: trimmed to what is read,
+// indexed by Cluster, and aware of whether its watches are open.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+)
+
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
+
+// Mirror lets the webhooks read a manager's cache. The zero Mirror shows nothing.
+type Mirror struct {
+	reader  client.Reader
+	watches watches
+}
+
+// Configure gives a manager that is yet to be made its cache and its cached client.
+func (m *Mirror) Configure(options *ctrl.Options, namespace string) {
+	options.Cache.DefaultTransform, options.Cache.NewInformer = trim, m.watches.newInformer
+	if namespace != "" {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+	}
+	options.NewClient = func(config *rest.Config, options client.Options) (client.Client, error) {
+		c, err := client.New(config, options)
+		return indexed{c}, err
+	}
+}
+
+// Setup has every replica watch what the webhooks read, not only the leader.
+func (m *Mirror) Setup(ctx context.Context, mgr ctrl.Manager) error {
+	owners, err := scope.OwnerKinds(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	ofCluster := append(owners, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}, &v1alpha1.RolloutGate{})
+	var errs []error
+	for _, kind := range ofCluster {
+		errs = append(errs, mgr.GetFieldIndexer().IndexField(ctx, kind, clusterField, clusterOf))
+	}
+	for _, kind := range []client.Object{&clusterv1.Cluster{}, namespaceMetadata()} {
+		_, err := mgr.GetCache().GetInformer(ctx, kind)
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("watching the management cluster: %w", err)
+	}
+	m.reader = mgr.GetClient()
+	return nil
+}
+
+// Cluster returns a Cluster as the cache shows it. It is false if the cache doesn't show it, or
+// may be far behind, or if the Cluster's namespace is deleting.
+func (m *Mirror) Cluster(ctx context.Context, key client.ObjectKey) (*inventory.Cluster, bool) {
+	if m.reader == nil || !m.watches.allOpenAt(time.Now()) {
+		return nil, false
+	}
+	namespace := namespaceMetadata()
+	if err := m.reader.Get(ctx, client.ObjectKey{Name: key.Namespace}, namespace); err != nil || namespace.DeletionTimestamp != nil {
+		return nil, false
+	}
+	fleet, err := inventory.Get(ctx, m.reader, key)
+	if err != nil {
+		return nil, false
+	}
+	return fleet.Clusters[0], true
+}
+
+func namespaceMetadata() *metav1.PartialObjectMetadata {
+	namespace := &metav1.PartialObjectMetadata{}
+	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	return namespace
+}
