@@ -135,9 +135,15 @@ func (o owner) waitPassed(machine string, want metav1.ConditionStatus) {
 	})
 }
 
-// wantGenerations checks the living Machines' generations, in ascending order. It doesn't wait: the webhook sets them.
+// wantGenerations checks the living Machines' generations, in ascending order, with 0 for none.
 func (o owner) wantGenerations(want ...int) {
 	o.s.t.Helper()
+	if !slices.Contains(want, 0) {
+		// The webhook fails open, so on a busy machine it may leave one to the controller.
+		o.waitEach("has a generation", func(m *fixture.Machine) error {
+			return equal("that it has", metav1.HasLabel(m.ObjectMeta, v1alpha1.GenerationLabel), true)
+		})
+	}
 	var got []int
 	for _, m := range o.machines().Living() {
 		number, _ := strconv.Atoi(m.Labels[v1alpha1.GenerationLabel])

@@ -36,6 +36,7 @@ func TestABadImageIsHeldUntilItsNodesRecover(t *testing.T) {
 	versions := map[string]string{}
 	for _, o := range s.owners() {
 		o.waitPhase(v1alpha1.PhaseStalled)
+		o.waitHeldBy("CrashLoopBackOff") // Until then the cause may still change: at first the Node has no Pod.
 		versions[o.Name] = o.machineRollout().ResourceVersion
 	}
 	s.waitNote("Stalled", "node-agent")

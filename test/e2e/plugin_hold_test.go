@@ -32,9 +32,11 @@ func TestPluginExplainsAHoldAndOverridesIt(t *testing.T) {
 	s.wantPrinted("status -l nobody=has-this", "No Clusters match")
 	s.must(s.printed("status -A -o wide", s.cluster.Namespace+" prod md/prod-md Held 1→2 0/1 1 1 prod waiting for "+fresh)(t.Context()))
 	for _, format := range []string{"json", "yaml"} {
-		document := s.statusAs(format)
-		s.must(equal(format, fmt.Sprint(document.Server, document.Clusters[0].Owners[1]),
-			fmt.Sprintf("{Up} {prod-md Held 1 1 [{%s Failing {default-daemons}} {%s Serving {}}]}", fresh, originals[md.Name][0].Name)))
+		s.eventually("status says the same in "+format, func(context.Context) error {
+			document := s.statusAs(format)
+			return equal(format, fmt.Sprint(document.Server, document.Clusters[0].Owners[1]),
+				fmt.Sprintf("{Up} {prod-md Held 1 1 [{%s Failing {default-daemons}} {%s Serving {}}]}", fresh, originals[md.Name][0].Name))
+		})
 	}
 
 	s.wantPrinted("override "+victim+" --reason test --dry-run=server", "overridden (server dry run)", "serving 0, floor 1")

@@ -78,7 +78,8 @@ func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
 	s.waitGuarded()
 	md := s.pool("md")
 	old := md.machines()[0].Name
-	s.must(equal("the server's state", s.statusAs("json").Server.State, "Up"))
+	serverIsUp := func(context.Context) error { return equal("its state", s.statusAs("json").Server.State, "Up") }
+	s.eventually("status sees the server", serverIsUp)
 
 	s.must(s.at.server.Kill())
 	md.setImage("v2")
@@ -92,7 +93,7 @@ func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
 	md.waitRolledOut()
 
 	s.must(s.at.server.Start(t.Context()))
-	s.eventually("status sees the server again", func(context.Context) error { return equal("its state", s.statusAs("json").Server.State, "Up") })
+	s.eventually("status sees the server again", serverIsUp)
 	md.scale(2)
 	md.waitRolledOut()
 	md.wantGenerations(2, 2)

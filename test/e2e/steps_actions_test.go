@@ -39,43 +39,37 @@ func TestStepsLiftOnlyTheirTaintAndOnlyInTurn(t *testing.T) {
 	md.waitRolledOut()
 }
 
+// The soak is too long to end by itself, however slow the lab. Its verdict says when it would.
 func aSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T, own *site) {
-	const duration = 25 * time.Second
-	const soaking = "False StepFailed settle: the steps before it must hold for 25s, until "
 	s := own.begin(t, fixture.Workers("md", 1))
 	s.must(own.install(t.Context()))
 	md := s.pool("md")
-	gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
-		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "settle", Soak: &v1alpha1.SoakStep{Duration: metav1.Duration{Duration: duration}}})
+	gate, _ := gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "settle", Soak: &v1alpha1.SoakStep{Duration: metav1.Duration{Duration: time.Hour}}})
 	})
+	soakFor := func(d time.Duration) {
+		s.changeGate(gate, func(g *v1alpha1.RolloutGate) { g.Spec.AfterCreate[1].Soak.Duration.Duration = d })
+	}
 	md.setImage("v2")
 	fresh := md.firstStepped("v2")
-	fresh.waitShows(soaking)
+	first := fresh.waitSoakEnd("settle")
 
 	s.breakOn("v2")
 	fresh.waitShows("False StepFailed daemons:")
-	mended := time.Now().Truncate(time.Second)
+	s.consistently("the break holds the Machine", 2*time.Second, fresh.shows("False StepFailed daemons:"))
 	s.mend()
-	fresh.waitShows(soaking)
-	before, err := fresh.condition(t.Context())
-	s.must(err)
+	second := fresh.waitSoakEnd("settle")
+	s.must(equal("that the soak began again", second.After(first), true))
 
-	s.must(s.at.server.Restart(t.Context()))
-	s.eventually("the soak ends when it said it would", func(ctx context.Context) error {
-		now, err := fresh.condition(ctx)
-		if strings.HasPrefix(now.Message, "settle:") && now.Message != before.Message {
-			t.Fatalf("the verdict went from %q to %q", before.Message, now.Message)
-		}
-		if err != nil {
-			return err
-		}
-		return equal("the status", now.Status, metav1.ConditionTrue)
-	})
-	after, err := fresh.condition(t.Context())
-	s.must(err)
-	if held := after.LastTransitionTime.Sub(mended); held < duration {
-		t.Errorf("it passed %s after the break", held)
-	}
+	// Only the restarted server sees the longer duration, so that verdict is its own.
+	s.must(s.at.server.Stop())
+	soakFor(2 * time.Hour)
+	s.must(s.at.server.Start(t.Context()))
+	fresh.waitFails("settle", "must hold for 2h")
+	s.must(equal("how much later it ends", fresh.waitSoakEnd("settle").Sub(second), time.Hour))
+
+	soakFor(time.Second)
+	fresh.waitPasses()
 }
 
 func TestStepsWaitForApprovalAfterCreateAndBeforeDelete(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
@@ -82,6 +83,7 @@ func TestParallelDeletionsShareOneBudget(t *testing.T) {
 		o.setFloor(2)
 	}
 	s.changeGate(gate, withMinServing("2"))
+	loop.waitRecord("has the new floor", func(status v1alpha1.MachineRolloutStatus) bool { return *status.Floor == 2 })
 	people.setImage("bad")
 	loop.setImage("bad")
 
