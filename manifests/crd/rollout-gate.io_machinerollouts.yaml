@@ -520,8 +520,8 @@ spec:
                 - uid
                 x-kubernetes-list-type: map
               reservations:
-                description: reservations are the deletions that were admitted and
-                  can't be seen on the Machine yet.
+                description: reservations are the deletions that were admitted lately,
+                  which a cache may not show on the Machine yet.
                 items:
                   description: Reservation keeps an admitted deletion from being counted
                     twice.
@@ -531,7 +531,7 @@ spec:
                       type: string
                     time:
                       description: time is when the deletion was admitted. The reservation
-                        lapses if no deletion follows.
+                        lapses 45 seconds later.
                       format: date-time
                       type: string
                     uid:
