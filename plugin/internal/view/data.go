@@ -6,18 +6,17 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
 
-// JSON returns the report for scripts.
-func JSON(r report.Report) (string, error) {
+// JSON returns a document for scripts.
+func JSON[Document any](r Document) (string, error) {
 	document, err := encode(r)
 	return terminal.EscapeJSON(document), err
 }
 
 // YAML returns the same document as JSON does.
-func YAML(r report.Report) (string, error) {
+func YAML[Document any](r Document) (string, error) {
 	document, err := encode(r)
 	if err != nil {
 		return "", err
@@ -31,7 +30,7 @@ func YAML(r report.Report) (string, error) {
 	return flow, nil
 }
 
-func encode(r report.Report) (string, error) {
+func encode[Document any](r Document) (string, error) {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)

@@ -14,7 +14,9 @@ type Options struct {
 	Wide bool
 	// Namespaces adds that column to the table of owners.
 	Namespaces bool
-	Colour     terminal.Painter
+	// Live is for a screen that is kept up to date. It has a bar for an idle owner too.
+	Live   bool
+	Colour terminal.Painter
 }
 
 // span is text in one style.

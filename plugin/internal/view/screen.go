@@ -73,6 +73,9 @@ func (p *page) owner(o report.Owner, now time.Time) {
 	if o.Phase != v1alpha1.PhaseIdle {
 		head = append(head, plain(generations(o, " → ")), plain(fmt.Sprintf("%s %d/%d replaced", bar(o.Replaced, o.Replicas), o.Replaced, o.Replicas)))
 	} else {
+		if p.Live {
+			head = append(head, plain(bar(o.Replaced, o.Replicas)))
+		}
 		serving += fmt.Sprintf(" of %d", o.Replicas)
 	}
 	if o.Floor != nil {
