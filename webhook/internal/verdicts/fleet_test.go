@@ -27,6 +27,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 )
 
 var (
@@ -116,15 +117,14 @@ func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
 	f.connection = &connection{
 		health: clustercache.HealthCheckingState{LastProbeTime: noon},
 		workload: fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
-			WithIndex(&corev1.Pod{}, steps.PodNodeField, podNode).Build(),
+			WithIndex(&corev1.Pod{}, steps.PodNodeField, reach.PodNode).Build(),
 	}
 	f.reconciler = &reconciler{
 		client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(cluster, f.kcp, f.gate, f.record).
 			WithStatusSubresource(&clusterv1.Machine{}, f.record).WithInterceptorFuncs(applyConditions).Build(),
-		events:   events.NewFakeRecorder(10),
-		clusters: f.connection,
-		watches:  &watches{reads: map[client.ObjectKey]*reads{}},
-		engine:   &steps.Engine{Clock: clocktesting.NewFakeClock(noon)},
+		events:    events.NewFakeRecorder(10),
+		workloads: reach.New(name, f.connection),
+		engine:    &steps.Engine{Clock: clocktesting.NewFakeClock(noon)},
 	}
 	return f
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +18,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 )
 
 // retrySoon is how soon work is taken up again that a workload cluster kept from finishing.
@@ -28,8 +28,7 @@ const retrySoon = 5 * time.Second
 type reconciler struct {
 	client      client.Client
 	events      events.EventRecorder
-	clusters    clustercache.ClusterCache
-	watches     *watches
+	workloads   *reach.Workloads
 	engine      *steps.Engine
 	watchFilter string
 
@@ -53,7 +52,7 @@ type clusterCheck struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	defer r.watches.finish(req.NamespacedName)
+	defer r.workloads.Finish(req.NamespacedName)
 	fleet, err := inventory.Get(ctx, r.client, req.NamespacedName)
 	if err != nil {
 		r.overwritten.Delete(req.NamespacedName)
@@ -68,12 +67,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	c := &clusterCheck{
 		reconciler:    r,
 		cluster:       cluster,
-		workload:      r.connect(ctx, req.NamespacedName),
+		workload:      r.workloads.Connect(ctx, req.NamespacedName),
 		leaving:       leavingNodes(cluster, rollouts),
 		rolloutBegan:  earliestStart(rollouts),
 		isOverwritten: sets.New[version](),
 	}
-	c.connecting = c.workload.Live == nil && r.clusters.GetHealthCheckingState(ctx, req.NamespacedName).LastProbeTime.IsZero()
+	c.connecting = c.workload.Live == nil && r.workloads.Untried(ctx, req.NamespacedName)
 	if last, ok := r.overwritten.Swap(req.NamespacedName, c.isOverwritten); ok {
 		c.wasOverwritten = last.(sets.Set[version])
 	}

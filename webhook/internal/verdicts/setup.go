@@ -17,10 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -64,17 +64,16 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 // Setup adds the controller to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterCache, options Options) error {
-	watches := &watches{reads: map[client.ObjectKey]*reads{}}
+	workloads := reach.New(name, clusters)
 	r := &reconciler{
 		client:      mgr.GetClient(),
 		events:      mgr.GetEventRecorder("rollout-gate"),
-		clusters:    clusters,
-		watches:     watches,
+		workloads:   workloads,
 		watchFilter: options.WatchFilter,
 		engine: &steps.Engine{
 			Management:  uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
 			Clock:       clock.RealClock{},
-			Background:  steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), watches.wake),
+			Background:  steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), workloads.Wake),
 			AllowedURLs: options.AllowedURLs,
 		},
 	}
@@ -90,7 +89,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterC
 	for _, kind := range kinds {
 		b = b.Watches(kind, ofCluster, selection)
 	}
-	return b.Named(name).
+	return workloads.Watch(b).Named(name).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: spareWorkers * max(options.Concurrency, 1),
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 10*time.Second),
@@ -98,23 +97,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterC
 		For(&clusterv1.Cluster{}).
 		Watches(&clusterv1.Machine{}, ofCluster).
 		Watches(&v1alpha1.MachineRollout{}, ofCluster).
-		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside), selection).
-		WatchesRawSource(source.Func(watches.start)).
-		WatchesRawSource(clusters.GetClusterSource(name, func(_ context.Context, cluster client.Object) []ctrl.Request {
-			return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
-		}, clustercache.WatchForProbeFailure(15*time.Second), clustercache.WatchForProbeFailure(30*time.Second))).
+		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersBeside(r.client)), selection).
 		Complete(r)
-}
-
-// clustersBeside returns the Clusters of a gate's namespace: it may have just stopped selecting any of them.
-func (r *reconciler) clustersBeside(ctx context.Context, gate client.Object) []ctrl.Request {
-	var clusters clusterv1.ClusterList
-	if err := r.client.List(ctx, &clusters, client.InNamespace(gate.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Can't list the Clusters that a gate may select")
-	}
-	requests := make([]ctrl.Request, len(clusters.Items))
-	for i := range clusters.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&clusters.Items[i])
-	}
-	return requests
 }

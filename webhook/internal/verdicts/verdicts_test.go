@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -99,26 +98,11 @@ func TestAClusterAtRestIsNeitherWatchedNorWritten(t *testing.T) {
 	version := f.machine("only").ResourceVersion + "/" + f.record.ResourceVersion
 
 	f.watched = nil
-	if result := f.check(); !result.IsZero() || len(f.watched) > 0 || len(f.watches.reads) > 0 {
-		t.Errorf("it returns %v, watches %v and wakes for %v", result, f.watched, f.watches.reads)
+	if result := f.check(); !result.IsZero() || len(f.watched) > 0 {
+		t.Errorf("it returns %v and watches %v", result, f.watched)
 	}
 	if now := f.machine("only").ResourceVersion + "/" + f.record.ResourceVersion; now != version {
 		t.Errorf("the versions went from %s to %s", version, now)
-	}
-}
-
-func TestOnlyWhatWasReadBringsAnotherCheck(t *testing.T) {
-	f := newFleet(t, afterCreate(v1alpha1.Step{Name: "pods", Pods: &v1alpha1.PodsStep{}}))
-	f.add("only", v1alpha1.RoleIncumbent)
-	f.check()
-	for node, want := range map[string]bool{"only": true, "other": false} {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "pod"}, Spec: corev1.PodSpec{NodeName: node}}
-		if got := f.watches.wasRead(prod, schema.GroupKind{Kind: "Pod"}, pod); got != want {
-			t.Errorf("a Pod on %s: %t", node, got)
-		}
-		if got := f.watches.wasRead(prod, schema.GroupKind{Kind: "Node"}, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}); got != want {
-			t.Errorf("the Node %s: %t", node, got)
-		}
 	}
 }
 

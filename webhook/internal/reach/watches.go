@@ -1,4 +1,4 @@
-package verdicts
+package reach
 
 import (
 	"context"
@@ -29,6 +29,8 @@ type reads struct{ last, current sets.Set[read] }
 // watches queues a Cluster when something changes that its last check read. So a busy
 // workload cluster costs nothing while no Machine is checked.
 type watches struct {
+	controller string
+
 	mu    sync.RWMutex
 	queue workqueue.TypedRateLimitingInterface[ctrl.Request]
 	reads map[client.ObjectKey]*reads
@@ -45,7 +47,9 @@ func (w *watches) wake(cluster client.ObjectKey) {
 	w.mu.RLock()
 	queue := w.queue
 	w.mu.RUnlock()
-	queue.Add(ctrl.Request{NamespacedName: cluster})
+	if queue != nil { // A controller that has yet to start will see every Cluster.
+		queue.Add(ctrl.Request{NamespacedName: cluster})
+	}
 }
 
 // note must come before the read itself, or a change between the two would be missed.
@@ -93,18 +97,13 @@ type watcher struct {
 	object  client.Object
 }
 
-func (w watcher) Name() string          { return name + "-" + w.kind.String() }
+func (w watcher) Name() string          { return w.watches.controller + "-" + w.kind.String() }
 func (w watcher) Object() client.Object { return w.object }
 
 func (w watcher) Watch(c cache.Cache) error {
 	informer, err := c.GetInformer(w.ctx, w.object, cache.BlockUntilSynced(false))
 	if err != nil {
 		return err
-	}
-	if _, ok := w.object.(*corev1.Pod); ok {
-		if err := c.IndexField(w.ctx, w.object, steps.PodNodeField, podNode); err != nil {
-			return err
-		}
 	}
 	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    w.changed,
@@ -121,4 +120,15 @@ func (w watcher) changed(item any) {
 	}
 }
 
-func podNode(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }
+// podIndex is a watcher only so that the cluster cache adds it once per connection, whichever controller asks.
+type podIndex struct{ ctx context.Context }
+
+func (podIndex) Name() string          { return "pods-by-node" }
+func (podIndex) Object() client.Object { return &corev1.Pod{} }
+
+func (p podIndex) Watch(c cache.Cache) error {
+	return c.IndexField(p.ctx, p.Object(), steps.PodNodeField, PodNode)
+}
+
+// PodNode is the value of steps.PodNodeField.
+func PodNode(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }

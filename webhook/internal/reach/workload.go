@@ -1,4 +1,4 @@
-package verdicts
+package reach
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,16 +18,16 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// connect returns the way to a workload cluster for one check. It asks nothing of that cluster yet.
-func (r *reconciler) connect(ctx context.Context, cluster client.ObjectKey) steps.Workload {
-	cached, cachedErr := r.clusters.GetClient(ctx, cluster)
-	live, liveErr := r.clusters.GetUncachedClient(ctx, cluster)
-	config, configErr := r.clusters.GetRESTConfig(ctx, cluster)
+// Connect returns the way to a workload cluster for one check. It asks nothing of that cluster yet.
+func (w *Workloads) Connect(ctx context.Context, cluster client.ObjectKey) steps.Workload {
+	cached, cachedErr := w.clusters.GetClient(ctx, cluster)
+	live, liveErr := w.clusters.GetUncachedClient(ctx, cluster)
+	config, configErr := w.clusters.GetRESTConfig(ctx, cluster)
 	// The cache goes on answering for a minute after the cluster has stopped.
-	if errors.Join(cachedErr, liveErr, configErr) != nil || r.clusters.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures > 0 {
+	if errors.Join(cachedErr, liveErr, configErr) != nil || w.clusters.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures > 0 {
 		return steps.Workload{Cached: unreachable{}}
 	}
-	reader := &watchingReader{cached: cached, cluster: cluster, clusters: r.clusters, watches: r.watches, kinds: map[schema.GroupKind]error{}}
+	reader := &watchingReader{cached: cached, cluster: cluster, clusters: w.clusters, watches: w.watches, kinds: map[schema.GroupKind]error{}}
 	return steps.Workload{Cached: reader, Live: live, Config: config}
 }
 
@@ -105,6 +106,11 @@ func (w *watchingReader) watch(ctx context.Context, gvk schema.GroupVersionKind)
 	object, err := w.cached.Scheme().New(gvk)
 	if err != nil {
 		return err
+	}
+	if _, pod := object.(*corev1.Pod); pod {
+		if err := w.clusters.Watch(ctx, w.cluster, podIndex{ctx}); err != nil {
+			return err
+		}
 	}
 	return w.clusters.Watch(ctx, w.cluster, watcher{ctx: ctx, watches: w.watches, cluster: w.cluster, kind: gvk.GroupKind(), object: object.(client.Object)})
 }

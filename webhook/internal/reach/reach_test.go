@@ -1,0 +1,94 @@
+package reach
+
+import (
+	"context"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+var prod = client.ObjectKey{Namespace: "fleet", Name: "prod"}
+
+// connection stands in for Cluster API's cluster cache, which adds each named watcher once.
+type connection struct {
+	clustercache.ClusterCache
+	workload client.Client
+	watchers sets.Set[string]
+}
+
+func newConnection() *connection {
+	scheme := inventory.NewScheme()
+	return &connection{watchers: sets.New[string](), workload: fake.NewClientBuilder().WithScheme(scheme).
+		WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).WithIndex(&corev1.Pod{}, steps.PodNodeField, PodNode).Build()}
+}
+
+func (c *connection) GetClient(context.Context, client.ObjectKey) (client.Client, error) {
+	return c.workload, nil
+}
+
+func (c *connection) GetUncachedClient(context.Context, client.ObjectKey) (client.Client, error) {
+	return c.workload, nil
+}
+
+func (c *connection) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
+	return &rest.Config{}, nil
+}
+
+func (c *connection) GetHealthCheckingState(context.Context, client.ObjectKey) clustercache.HealthCheckingState {
+	return clustercache.HealthCheckingState{}
+}
+
+func (c *connection) Watch(_ context.Context, _ client.ObjectKey, w clustercache.Watcher) error {
+	c.watchers.Insert(w.Name())
+	return nil
+}
+
+// lookAt is one check that reads a Node and its Pods.
+func lookAt(t *testing.T, w *Workloads, node string) {
+	t.Helper()
+	defer w.Finish(prod)
+	cached := w.Connect(t.Context(), prod).Cached
+	if err := client.IgnoreNotFound(cached.Get(t.Context(), client.ObjectKey{Name: node}, &corev1.Node{})); err != nil {
+		t.Fatal(err)
+	}
+	if err := cached.List(t.Context(), &corev1.PodList{}, client.MatchingFields{steps.PodNodeField: node}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestOnlyWhatWasReadBringsAnotherCheck(t *testing.T) {
+	w := New("first", newConnection())
+	lookAt(t, w, "only")
+	for node, want := range map[string]bool{"only": true, "other": false} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "pod"}, Spec: corev1.PodSpec{NodeName: node}}
+		if got := w.watches.wasRead(prod, schema.GroupKind{Kind: "Pod"}, pod); got != want {
+			t.Errorf("a Pod on %s: %t", node, got)
+		}
+		if got := w.watches.wasRead(prod, schema.GroupKind{Kind: "Node"}, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}); got != want {
+			t.Errorf("the Node %s: %t", node, got)
+		}
+	}
+	if w.Finish(prod); len(w.watches.reads) > 0 {
+		t.Errorf("after a check that read nothing, it wakes for %v", w.watches.reads)
+	}
+}
+
+func TestTwoControllersWatchApartAndShareTheIndex(t *testing.T) {
+	c := newConnection()
+	lookAt(t, New("first", c), "a")
+	lookAt(t, New("second", c), "b")
+	if want := sets.New("first-Node", "first-Pod", "second-Node", "second-Pod", "pods-by-node"); !c.watchers.Equal(want) {
+		t.Errorf("the watchers are %v", sets.List(c.watchers))
+	}
+}
