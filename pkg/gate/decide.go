@@ -113,6 +113,7 @@ func (r Rollout) delay(m model.Machine) (Reason, string) {
 	switch {
 	case r.Owner.Pause != nil:
 		return Paused, r.pauseMessage()
+	case !r.KeepsToWindows():
 	case r.Policy.BadWindows != nil:
 		return OutsideWindow, r.Policy.BadWindows.Error()
 	case !r.Policy.Windows.Open(r.now):
@@ -128,6 +129,12 @@ func (r Rollout) delay(m model.Machine) (Reason, string) {
 		return BeforeDelete, fmt.Sprintf("%s waits for %s", m.Name, v.Message)
 	}
 	return "", ""
+}
+
+// KeepsToWindows is false for a control plane that is upgrading. The windows decided when its version was
+// accepted, and until it is done Cluster API repairs no workers.
+func (r Rollout) KeepsToWindows() bool {
+	return !r.Owner.IsControlPlane() || !r.Owner.Cluster.Upgrading
 }
 
 func (r Rollout) tooManyDeleting(m model.Machine) string {

@@ -94,9 +94,11 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 		Outdated:            int(ptr.Deref(status.Outdated, 0)),
 		Serving:             int(ptr.Deref(status.Serving, 0)),
 		Floor:               status.Floor,
-		Window:              closedWindow(r.Policy, now),
-		OldNodes:            likeOldNodes(r.Record.Spec.OldNodes, list),
+		OldNodes:            LikeOldNodes(r.Record.Spec.OldNodes, list),
 		Machines:            []Machine{},
+	}
+	if r.KeepsToWindows() {
+		o.Window = closedWindow(r.Policy, now)
 	}
 	for _, name := range []string{v1alpha1.RollingOutCondition, v1alpha1.HeldCondition, v1alpha1.StalledCondition} {
 		c := meta.FindStatusCondition(status.Conditions, name)

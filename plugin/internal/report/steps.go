@@ -37,8 +37,8 @@ func (s *Step) waits() bool {
 // needsRetry reports whether the step is an action that has failed.
 func (s *Step) needsRetry() bool { return s != nil && s.failed && s.Acts && !s.waits() }
 
-// likeOldNodes is what the steps ask of new Nodes because the old ones have it.
-func likeOldNodes(old *v1alpha1.OldNodes, list []steps.Step) *OldNodes {
+// LikeOldNodes is what the steps ask of new Nodes because the old ones have it.
+func LikeOldNodes(old *v1alpha1.OldNodes, list []steps.Step) *OldNodes {
 	if old == nil || !slices.ContainsFunc(list, steps.Step.LikeOldNodes) {
 		return nil
 	}
