@@ -169,7 +169,7 @@ spec:
                   properties:
                     approval:
                       description: approval holds when a person or a tool has approved
-                        the Machine.
+                        the Machine, or the version.
                       properties:
                         message:
                           description: message tells whoever approves what to check.
@@ -178,11 +178,12 @@ spec:
                       type: object
                     cel:
                       description: cel holds when an expression over the Machine,
-                        its Node and its Cluster is true.
+                        its Node and its Cluster, or over an upgrade, is true.
                       properties:
                         expression:
-                          description: expression must give true. It sees the objects
-                            machine, node and cluster, and Kubernetes' CEL libraries.
+                          description: |-
+                            expression must give true. It sees the objects machine, node and cluster, and Kubernetes' CEL libraries.
+                            In beforeUpgrade it sees cluster, upgrade.from and upgrade.to.
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -307,7 +308,7 @@ spec:
                           type: string
                         method:
                           description: method is GET, the default, which looks, or
-                            POST, which acts and is done once per Machine.
+                            POST, which acts and is done once per Machine or upgrade.
                           enum:
                           - GET
                           - POST
@@ -802,7 +803,7 @@ spec:
                       type: object
                     validFor:
                       description: validFor is how long a step that acts stays done.
-                        Omitted, it is done once per Machine.
+                        Omitted, it is done once per Machine or upgrade.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
@@ -922,7 +923,7 @@ spec:
                   properties:
                     approval:
                       description: approval holds when a person or a tool has approved
-                        the Machine.
+                        the Machine, or the version.
                       properties:
                         message:
                           description: message tells whoever approves what to check.
@@ -931,11 +932,12 @@ spec:
                       type: object
                     cel:
                       description: cel holds when an expression over the Machine,
-                        its Node and its Cluster is true.
+                        its Node and its Cluster, or over an upgrade, is true.
                       properties:
                         expression:
-                          description: expression must give true. It sees the objects
-                            machine, node and cluster, and Kubernetes' CEL libraries.
+                          description: |-
+                            expression must give true. It sees the objects machine, node and cluster, and Kubernetes' CEL libraries.
+                            In beforeUpgrade it sees cluster, upgrade.from and upgrade.to.
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -1060,7 +1062,7 @@ spec:
                           type: string
                         method:
                           description: method is GET, the default, which looks, or
-                            POST, which acts and is done once per Machine.
+                            POST, which acts and is done once per Machine or upgrade.
                           enum:
                           - GET
                           - POST
@@ -1555,7 +1557,7 @@ spec:
                       type: object
                     validFor:
                       description: validFor is how long a step that acts stays done.
-                        Omitted, it is done once per Machine.
+                        Omitted, it is done once per Machine or upgrade.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
@@ -1675,7 +1677,7 @@ spec:
                   properties:
                     approval:
                       description: approval holds when a person or a tool has approved
-                        the Machine.
+                        the Machine, or the version.
                       properties:
                         message:
                           description: message tells whoever approves what to check.
@@ -1684,11 +1686,12 @@ spec:
                       type: object
                     cel:
                       description: cel holds when an expression over the Machine,
-                        its Node and its Cluster is true.
+                        its Node and its Cluster, or over an upgrade, is true.
                       properties:
                         expression:
-                          description: expression must give true. It sees the objects
-                            machine, node and cluster, and Kubernetes' CEL libraries.
+                          description: |-
+                            expression must give true. It sees the objects machine, node and cluster, and Kubernetes' CEL libraries.
+                            In beforeUpgrade it sees cluster, upgrade.from and upgrade.to.
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -1813,7 +1816,7 @@ spec:
                           type: string
                         method:
                           description: method is GET, the default, which looks, or
-                            POST, which acts and is done once per Machine.
+                            POST, which acts and is done once per Machine or upgrade.
                           enum:
                           - GET
                           - POST
@@ -2308,7 +2311,7 @@ spec:
                       type: object
                     validFor:
                       description: validFor is how long a step that acts stays done.
-                        Omitted, it is done once per Machine.
+                        Omitted, it is done once per Machine or upgrade.
                       maxLength: 32
                       pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string

@@ -37,6 +37,29 @@ webhooks:
     service:
       name: rollout-gate
       namespace: rollout-gate-system
+      path: /audit-version
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  name: audit-version.rollout-gate.io
+  rules:
+  - apiGroups:
+    - cluster.x-k8s.io
+    - controlplane.cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - clusters
+    - kubeadmcontrolplanes
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
       path: /audit-machine
   failurePolicy: Ignore
   matchPolicy: Equivalent
@@ -94,4 +117,27 @@ webhooks:
     resources:
     - rolloutgates
   sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
+      path: /guard-version
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: version.rollout-gate.io
+  rules:
+  - apiGroups:
+    - cluster.x-k8s.io
+    - controlplane.cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - clusters
+    - kubeadmcontrolplanes
+  sideEffects: NoneOnDryRun
   timeoutSeconds: 10

@@ -35,3 +35,35 @@ webhooks:
     matchConditions:
       - name: not-deleting
         expression: "!has(oldObject.metadata.deletionTimestamp)"
+  # An objectSelector matches the old object or the new one, so a write that drops the label is seen too.
+  - name: version.rollout-gate.io
+    objectSelector:
+      matchLabels: {rollout-gate.io/guarded: "true"}
+    matchConditions:
+      - name: changes-the-version
+        expression: >-
+          request.resource.resource == 'clusters'
+          ? has(oldObject.spec.topology) && has(object.spec.topology) && object.spec.topology.version != oldObject.spec.topology.version
+          : object.spec.version != oldObject.spec.version
+      - name: not-handed-down-by-a-topology
+        expression: "request.resource.resource == 'clusters' || !oldObject.metadata.?labels[?'topology.cluster.x-k8s.io/owned'].hasValue()"
+      - name: not-deleting
+        expression: "!has(oldObject.metadata.deletionTimestamp)"
+      - name: not-overridden
+        expression: >-
+          ![object.spec.?topology.?version.orValue(object.spec.?version.orValue('')) + ': '].exists(start,
+          [object.metadata.?annotations[?'rollout-gate.io/override-version'].orValue('')].exists(value, value.startsWith(start) && value != start))
+      - name: not-a-return
+        expression: >-
+          request.resource.resource == 'clusters' ||
+          oldObject.?status.?version.orValue('') != object.spec.version &&
+          !oldObject.?status.?versions.orValue([]).exists(v, v.version == object.spec.version)
+  - name: audit-version.rollout-gate.io
+    objectSelector:
+      matchLabels: {rollout-gate.io/audited: "true"}
+    matchConditions:
+      - name: changes-the-version
+        expression: >-
+          request.resource.resource == 'clusters'
+          ? has(oldObject.spec.topology) && has(object.spec.topology) && object.spec.topology.version != oldObject.spec.topology.version
+          : object.spec.version != oldObject.spec.version

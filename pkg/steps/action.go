@@ -19,8 +19,12 @@ func (r *run) begun() bool {
 // starting is the result of an action that hasn't begun.
 func starting() result { return unknown("starting").after(time.Second) }
 
-// attemptID names one attempt at an action for one Machine. It has no UID in it, since a move changes those.
+// attemptID names one attempt at an action for one Machine or upgrade. It has no UID in it, since a move changes those.
 func (r *run) attemptID() string {
-	sum := sha256.Sum256(fmt.Appendln(nil, r.Machine.Namespace, r.Machine.Name, r.step.key(), r.record.Attempt, r.record.Started.UnixNano()))
+	name := r.Cluster.Name
+	if r.Machine != nil {
+		name = r.Machine.Name
+	}
+	sum := sha256.Sum256(fmt.Appendln(nil, r.Cluster.Namespace, name, r.step.key(), r.record.Attempt, r.record.Started.UnixNano()))
 	return hex.EncodeToString(sum[:16])
 }

@@ -52,7 +52,7 @@ func (a *AllowedURLs) Check(spec v1alpha1.RolloutGateSpec, path *field.Path) fie
 			if !calls || caller.endpoint().URL == "" {
 				continue
 			}
-			u, err := caller.endpoint().sample()
+			u, err := caller.endpoint().sample(phase)
 			if err == nil && !a.covers(u, func(allowed, got string) bool { return allowed == got || strings.Contains(got, sampleValue) }) {
 				errs = append(errs, field.Forbidden(path.Child(string(phase)).Index(i).Child(name, "url"), notAllowed(u).Error()))
 			}

@@ -16,15 +16,33 @@ func (approval) acts() bool { return true }
 func (approval) validate(Phase, *field.Path) field.ErrorList { return nil }
 
 func (a approval) check(_ context.Context, r *run) result {
+	if r.Upgrade != nil {
+		return a.checkVersion(r)
+	}
 	if key := r.step.approvedAnnotation(); metav1.HasAnnotation(r.Machine.ObjectMeta, key) {
 		r.record.Approval = key
 		return holds()
 	}
-	what := "not approved yet"
-	if a.Message != "" {
-		what += " (" + a.Message + ")"
-	}
-	res := failed("%s; run: kubectl rollout-gate approve %s --step %s -n %s", what, r.Machine.Name, r.step.Name, r.Machine.Namespace)
+	res := failed("%s; run: kubectl rollout-gate approve %s --step %s -n %s", a.missing(), r.Machine.Name, r.step.Name, r.Machine.Namespace)
 	res.awaitsAgent = true
 	return res
+}
+
+func (a approval) checkVersion(r *run) result {
+	key, version := r.step.approvedAnnotation(), r.Upgrade.Version
+	if !approves(r.Cluster, key, version) {
+		return failed("%s; run: kubectl rollout-gate approve %s --step %s --version %s -n %s", a.missing(), r.Cluster.Name, r.step.Name, version, r.Cluster.Namespace)
+	}
+	// Any other outlasts its request, which may lapse between the change board's day and the window.
+	if r.step.Spec.ValidFor != nil {
+		r.record.Approval, r.record.Approved = key, version
+	}
+	return holds()
+}
+
+func (a approval) missing() string {
+	if a.Message == "" {
+		return "not approved yet"
+	}
+	return "not approved yet (" + a.Message + ")"
 }

@@ -43,7 +43,7 @@ type Background struct {
 	swept  time.Time
 }
 
-// poll is one slow check of one Machine.
+// poll is one slow check of one Machine or upgrade.
 type poll struct {
 	group string
 	last  result
@@ -83,7 +83,11 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	}
 	cluster := client.ObjectKeyFromObject(r.Cluster)
 	group := cluster.String() + "/" + r.step.key()
-	key := fmt.Sprint(group, "/", r.Machine.UID, "/", r.step.Gate.UID, "/", r.record.Attempt, "/", r.record.Started.UnixNano())
+	uid := r.Cluster.UID
+	if r.Machine != nil {
+		uid = r.Machine.UID
+	}
+	key := fmt.Sprint(group, "/", uid, "/", r.step.Gate.UID, "/", r.record.Attempt, "/", r.record.Started.UnixNano())
 	if !r.step.Acts() {
 		// What was seen before the gate changed, an action was done or another Node left says nothing now.
 		key += fmt.Sprint("/", r.step.Gate.Generation, "/", r.Memory.lastAction().UnixNano())

@@ -17,29 +17,41 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
+var (
+	machineEnvironment = celEnvironment(cel.Variable("machine", cel.DynType), cel.Variable("node", cel.DynType))
+	upgradeEnvironment = celEnvironment(cel.Variable("upgrade", cel.MapType(cel.StringType, cel.StringType)))
+)
+
 // celEnvironment has Kubernetes' libraries, and its cost limit for one evaluation.
-var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv().Extend(
-		cel.Variable("machine", cel.DynType), cel.Variable("node", cel.DynType), cel.Variable("cluster", cel.DynType))
-})
+func celEnvironment(variables ...cel.EnvOption) func() (*cel.Env, error) {
+	return sync.OnceValues(func() (*cel.Env, error) {
+		return environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv().Extend(
+			append(variables, cel.Variable("cluster", cel.DynType))...)
+	})
+}
 
 // celPrograms saves compiling an expression for every check.
 var celPrograms = lru.New(1024)
 
 type expression struct{ *v1alpha1.CELStep }
 
-func (e expression) validate(_ Phase, path *field.Path) field.ErrorList {
-	if _, err := e.compile(); err != nil {
+func (e expression) validate(phase Phase, path *field.Path) field.ErrorList {
+	if _, err := e.compile(phase); err != nil {
 		return field.ErrorList{field.Invalid(path.Child("expression"), e.Expression, err.Error())}
 	}
 	return nil
 }
 
-func (e expression) compile() (cel.Program, error) {
-	if program, ok := celPrograms.Get(e.Expression); ok {
+func (e expression) compile(phase Phase) (cel.Program, error) {
+	key := [2]string{string(phase), e.Expression}
+	if program, ok := celPrograms.Get(key); ok {
 		return program.(cel.Program), nil
 	}
-	env, err := celEnvironment()
+	newEnv := machineEnvironment
+	if phase == BeforeUpgrade {
+		newEnv = upgradeEnvironment
+	}
+	env, err := newEnv()
 	if err != nil {
 		return nil, err
 	}
@@ -52,18 +64,26 @@ func (e expression) compile() (cel.Program, error) {
 	}
 	program, err := env.Program(ast, cel.InterruptCheckFrequency(celconfig.CheckFrequency))
 	if err == nil {
-		celPrograms.Add(e.Expression, program)
+		celPrograms.Add(key, program)
 	}
 	return program, err
 }
 
 func (e expression) check(ctx context.Context, r *run) result {
-	program, err := e.compile()
+	if r.Upgrade == nil {
+		return e.evaluate(ctx, r, map[string]runtime.Object{"machine": r.Machine, "node": r.node, "cluster": r.Cluster}, map[string]any{})
+	}
+	versions := map[string]string{"from": r.Upgrade.From, "to": r.Upgrade.Version}
+	// A change to the Cluster's status brings no check of an upgrade.
+	return e.evaluate(ctx, r, map[string]runtime.Object{"cluster": r.Cluster}, map[string]any{"upgrade": versions}).after(defaultInterval)
+}
+
+func (e expression) evaluate(ctx context.Context, r *run, objects map[string]runtime.Object, variables map[string]any) result {
+	program, err := e.compile(r.step.Phase)
 	if err != nil {
 		return errored(err)
 	}
-	variables := map[string]any{}
-	for name, object := range map[string]runtime.Object{"machine": r.Machine, "node": r.node, "cluster": r.Cluster} {
+	for name, object := range objects {
 		if variables[name], err = runtime.DefaultUnstructuredConverter.ToUnstructured(object); err != nil {
 			return errored(err)
 		}

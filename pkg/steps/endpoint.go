@@ -32,7 +32,7 @@ type endpoint struct {
 	below string
 }
 
-func (e endpoint) validate(path *field.Path) field.ErrorList {
+func (e endpoint) validate(phase Phase, path *field.Path) field.ErrorList {
 	if (e.URL == "") == (e.Service == nil) {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "needs exactly one of url and service")}
 	}
@@ -53,7 +53,7 @@ func (e endpoint) validate(path *field.Path) field.ErrorList {
 			errs = append(errs, field.Invalid(path.Child("service"), s.Namespace+"/"+s.Name, "isn't the namespace and name of a Service"))
 		}
 	}
-	if _, err := e.sample(); err != nil {
+	if _, err := e.sample(phase); err != nil {
 		errs = append(errs, field.Invalid(at, field.OmitValueType{}, err.Error()))
 	}
 	return errs
@@ -63,7 +63,9 @@ func (e endpoint) timeout() time.Duration  { return durationOr(e.Timeout, defaul
 func (e endpoint) interval() time.Duration { return durationOr(e.Interval, defaultInterval) }
 
 // sample is the URL with sampleValue for each placeholder, and for a Service with a made-up host.
-func (e endpoint) sample() (*url.URL, error) { return e.locate("http://service", sampleFacts()) }
+func (e endpoint) sample(phase Phase) (*url.URL, error) {
+	return e.locate("http://service", sampleFacts(phase))
+}
 
 // locate returns the URL to call. proxy is where the Service is, if there is one.
 func (e endpoint) locate(proxy string, facts []fact) (*url.URL, error) {
@@ -131,7 +133,7 @@ func (e endpoint) destination(r *run) (to destination, name string, err error) {
 		proxy, name = to.base.String(), fmt.Sprintf("Service %s/%s", s.Namespace, s.Name)
 	}
 	if to.base, err = e.locate(proxy, r.subject().facts()); err != nil {
-		return to, "", fmt.Errorf("the URL is bad for this Machine: %w", err)
+		return to, "", fmt.Errorf("the URL is bad for this %s: %w", holder([]Step{r.step}), err)
 	}
 	if e.Service != nil {
 		return to, name, nil

@@ -34,16 +34,18 @@ type Outcome struct {
 	Failed bool
 	// Again is how soon to run the steps even if nothing that they read changes. Zero is never.
 	Again time.Duration
+	// Steps is what each step that was reached found.
+	Steps []v1alpha1.StepStatus
 }
 
-// Run takes a Machine through those of the steps that are in a phase.
+// Run takes a Machine or an upgrade through those of the steps that are in a phase.
 func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Target) Outcome {
 	list = slices.DeleteFunc(slices.Clone(list), func(s Step) bool { return s.Phase != phase })
-	if !target.Machine.Status.NodeRef.IsDefined() {
+	if phase != BeforeUpgrade && !target.Machine.Status.NodeRef.IsDefined() {
 		return Outcome{Verdict: waitingForNode(list)}
 	}
 	p := pass{engine: e, target: target, now: e.Clock.Now().UTC()}
-	if len(list) > 0 {
+	if phase != BeforeUpgrade && len(list) > 0 {
 		p.node, p.nodeErr = nodeOf(ctx, target)
 		list = deferDefaults(list, p.node)
 	}
@@ -96,6 +98,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 			return Outcome{}, true
 		}
 		outcome.Again = Sooner(outcome.Again, res.again)
+		outcome.Steps = append(outcome.Steps, v1alpha1.StepStatus{Name: step.Name, Status: res.status, Message: OneLine(res.why)})
 		if res.holds() {
 			if step.Spec.Mode != v1alpha1.ModeAudit && (step.Counts || !slices.ContainsFunc(list[i:], counts)) {
 				heldSince = latest(heldSince, res.since)
@@ -124,7 +127,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 func counts(s Step) bool { return s.Counts }
 
 func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
-	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: oneLine(step.Name + ": " + res.why)}
+	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: OneLine(step.Name + ": " + res.why)}
 	switch {
 	case !step.Counts:
 		verdict.Status, verdict.Reason = metav1.ConditionTrue, v1alpha1.AuditFailedReason
@@ -191,6 +194,9 @@ func (r *run) settled(ctx context.Context) (result, bool) {
 	case r.Owner.CAPIPaused:
 		return unknown("Cluster API is paused"), true
 	case over:
+		if r.Upgrade != nil && r.step.Spec.Approval != nil {
+			r.record.Approval, r.record.Approved = r.step.approvedAnnotation(), r.Upgrade.Version
+		}
 		if err := r.undo(ctx, r.record); err != nil {
 			return errored(err), true
 		}

@@ -17,8 +17,8 @@ func (h httpCall) acts() bool { return h.Method == v1alpha1.HTTPMethodPost }
 
 func (h httpCall) endpoint() endpoint { return endpoint{Endpoint: h.Endpoint} }
 
-func (h httpCall) validate(_ Phase, path *field.Path) field.ErrorList {
-	return h.endpoint().validate(path)
+func (h httpCall) validate(phase Phase, path *field.Path) field.ErrorList {
+	return h.endpoint().validate(phase, path)
 }
 
 func (h httpCall) check(ctx context.Context, r *run) result {

@@ -64,7 +64,7 @@ func TestHTTPPostActsOnceUnderOneKey(t *testing.T) {
 	s.must(json.NewDecoder(l.last().Body).Decode(&body))
 	for _, fact := range (subject{
 		Phase: AfterCreate, Gate: "g", Step: "ask", Namespace: "fleet", Cluster: "prod", OwnerKind: "MachineDeployment",
-		Owner: "md", Machine: "m", Node: "new", Generation: "2", Version: "v1.34.0",
+		Owner: "md", machineSubject: &machineSubject{Machine: "m", Node: "new", Generation: "2", Version: "v1.34.0"},
 	}).facts() {
 		wantEqual(t, body[fact.name], fact.value)
 	}

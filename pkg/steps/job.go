@@ -101,7 +101,7 @@ func progressOf(ctx context.Context, r *run, job *batchv1.Job) result {
 }
 
 func (r *run) failForGood(why string) result {
-	r.record.Failure = oneLine(why)
+	r.record.Failure = OneLine(why)
 	return failed("%s", r.record.Failure)
 }
 

@@ -21,7 +21,10 @@ import (
 const maxJobSpec = 16 << 10
 
 // validate finds the common mistakes. The workload cluster's API server has the last word.
-func (j job) validate(_ Phase, path *field.Path) field.ErrorList {
+func (j job) validate(phase Phase, path *field.Path) field.ErrorList {
+	if phase == BeforeUpgrade && j.RunOn == v1alpha1.JobPlaceNode {
+		return field.ErrorList{field.Invalid(path.Child("runOn"), j.RunOn, "must be AnyNode in beforeUpgrade, which has no Node")}
+	}
 	path = path.Child("spec")
 	if len(j.Spec.Raw) > maxJobSpec {
 		return field.ErrorList{field.TooLong(path, "", maxJobSpec)}
@@ -67,9 +70,12 @@ func (j job) build(r *run, key client.ObjectKey) (*batchv1.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	marks := labels.Set{
-		v1alpha1.JobMachineLabel: names.Fit(r.Machine.Name, "", validation.LabelValueMaxLength),
-		v1alpha1.JobStepLabel:    r.step.Spec.Name,
+	marks := labels.Set{v1alpha1.JobStepLabel: r.step.Spec.Name}
+	var owners []metav1.OwnerReference
+	if r.Machine != nil {
+		marks[v1alpha1.JobMachineLabel] = names.Fit(r.Machine.Name, "", validation.LabelValueMaxLength)
+		// So the Job goes even if its Machine is deleted while the server is down.
+		owners = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: r.node.Name, UID: r.node.UID}}
 	}
 	spec.Template.Labels = labels.Merge(spec.Template.Labels, marks)
 
@@ -92,9 +98,5 @@ func (j job) build(r *run, key client.ObjectKey) (*batchv1.Job, error) {
 		}
 	}
 
-	return &batchv1.Job{Spec: spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, Labels: marks,
-		// So the Job goes even if its Machine is deleted while the server is down.
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: r.node.Name, UID: r.node.UID}},
-	}}, nil
+	return &batchv1.Job{Spec: spec, ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: marks, OwnerReferences: owners}}, nil
 }

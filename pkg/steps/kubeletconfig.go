@@ -30,7 +30,10 @@ type jsonObject = map[string]any
 
 type kubeletConfig struct{ *v1alpha1.KubeletConfigStep }
 
-func (k kubeletConfig) validate(_ Phase, path *field.Path) field.ErrorList {
+func (k kubeletConfig) validate(phase Phase, path *field.Path) field.ErrorList {
+	if errs := onlyIn(phase, path, machinePhases...); len(errs) > 0 {
+		return errs
+	}
 	path = path.Child("fields")
 	if len(k.Fields.Raw) > maxKubeletFields {
 		return field.ErrorList{field.TooLong(path, "", maxKubeletFields)}

@@ -1,8 +1,9 @@
-// Package steps checks Machines against the steps of the gates that select them.
+// Package steps checks Machines and upgrades against the steps of the gates that select them.
 package steps
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -18,19 +19,27 @@ import (
 // Phase is when steps run. Its value is the field of the gate that lists them.
 type Phase string
 
-// The phases, in the order of a Machine's life.
+// The phases: those of a Machine's life in their order, and the one that is about the Cluster.
 const (
-	AfterCreate  Phase = "afterCreate"
-	BeforeDelete Phase = "beforeDelete"
+	AfterCreate   Phase = "afterCreate"
+	BeforeDelete  Phase = "beforeDelete"
+	BeforeUpgrade Phase = "beforeUpgrade"
 )
 
-var phases = []Phase{AfterCreate, BeforeDelete}
+var (
+	machinePhases = []Phase{AfterCreate, BeforeDelete}
+	phases        = []Phase{AfterCreate, BeforeDelete, BeforeUpgrade}
+)
 
 func (p Phase) of(spec v1alpha1.RolloutGateSpec) []v1alpha1.Step {
-	if p == BeforeDelete {
+	switch p {
+	case BeforeDelete:
 		return spec.BeforeDelete
+	case BeforeUpgrade:
+		return spec.BeforeUpgrade
+	default:
+		return spec.AfterCreate
 	}
-	return spec.AfterCreate
 }
 
 const defaultCSI, defaultResources = "default-csi", "default-resources"
@@ -56,31 +65,38 @@ type Step struct {
 	kind kind
 	// invalid is why the step can't run: a gate may have been stored while our webhook was down.
 	invalid error
+	// request tells one upgrade's steps from the next one's.
+	request string
 }
 
-// List returns the steps of all the gates that select an owner, in the order in which they run.
+// List returns a Machine's steps under all the gates that select its owner, in the order in which they run.
 func List(allGates policy.Policy) []Step {
 	var list []Step
-	add := func(gate *v1alpha1.RolloutGate, phase Phase, spec v1alpha1.Step) {
-		step := Step{Name: spec.Name, Phase: phase, Gate: gate, Spec: spec}
-		step.Counts = spec.Mode != v1alpha1.ModeAudit && (policy.Enforces(gate) || !allGates.Enforcing())
-		step.Kind, step.kind = kindOf(spec)
-		step.invalid = validateStep(spec, phase, field.NewPath(string(phase)).Key(spec.Name)).ToAggregate()
-		list = append(list, step)
-	}
 	for _, spec := range defaultSteps {
 		if gate := askingFor(spec, allGates.Gates); gate != nil {
-			add(gate, AfterCreate, spec)
+			list = append(list, newStep(allGates, gate, AfterCreate, spec))
 		}
 	}
-	for _, phase := range phases {
+	for _, phase := range machinePhases {
 		for _, gate := range allGates.Gates {
 			for _, spec := range phase.of(gate.Spec) {
-				add(gate, phase, spec)
+				list = append(list, newStep(allGates, gate, phase, spec))
 			}
 		}
 	}
+	return qualified(list)
+}
 
+func newStep(allGates policy.Policy, gate *v1alpha1.RolloutGate, phase Phase, spec v1alpha1.Step) Step {
+	step := Step{Name: spec.Name, Phase: phase, Gate: gate, Spec: spec}
+	step.Counts = spec.Mode != v1alpha1.ModeAudit && (policy.Enforces(gate) || !allGates.Enforcing())
+	step.Kind, step.kind = kindOf(spec)
+	step.invalid = validateStep(spec, phase, field.NewPath(string(phase)).Key(spec.Name)).ToAggregate()
+	return step
+}
+
+// qualified puts the gate's name before each name that is ambiguous.
+func qualified(list []Step) []Step {
 	uses := map[string]int{}
 	for _, step := range list {
 		uses[step.Name]++
@@ -141,9 +157,9 @@ func kindOf(spec v1alpha1.Step) (string, kind) {
 // Acts reports whether the step acts, and so is done once, rather than looks.
 func (s Step) Acts() bool { return acts(s.kind) }
 
-// key names the step in a Machine's memory. Unlike Name, it doesn't depend on other gates.
+// key names the step in a memory. Unlike Name, it doesn't depend on other gates.
 func (s Step) key() string {
-	return strings.Join([]string{string(s.Phase), s.Gate.Name, s.Spec.Name, s.Kind}, "/")
+	return path.Join(string(s.Phase), s.Gate.Name, s.Spec.Name, s.Kind, s.request)
 }
 
 func (s Step) waitingLabel() string { return v1alpha1.WaitingLabelPrefix + s.Spec.Name }

@@ -14,7 +14,7 @@ import (
 // A step that acts isn't run, and is unknown. Give the engine no Background, or slow checks are too.
 func (e *Engine) Look(ctx context.Context, step Step, target Target) (status metav1.ConditionStatus, why string) {
 	res := e.look(ctx, step, target)
-	return res.status, oneLine(res.why)
+	return res.status, OneLine(res.why)
 }
 
 func (e *Engine) look(ctx context.Context, step Step, target Target) result {
@@ -39,6 +39,6 @@ func (e *Engine) refusedOrigin(step Step) (string, bool) {
 	if !calls || len(e.AllowedURLs.Check(v1alpha1.RolloutGateSpec{AfterCreate: []v1alpha1.Step{step.Spec}}, field.NewPath("spec"))) == 0 {
 		return "", false
 	}
-	u, _ := caller.endpoint().sample() // Check refuses only a URL that it has parsed.
+	u, _ := caller.endpoint().sample(AfterCreate) // Check refuses only a URL that it has parsed.
 	return u.Scheme + "://" + u.Host, true
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// Memory is what must be known of a Machine's steps after a restart or a move. It lives in an annotation.
+// Memory is what must be known of a Machine's steps after a restart or a move. It lives in an annotation,
+// which for an upgrade's steps is on the control plane's MachineRollout.
 type Memory struct {
 	// Passed is true once the Machine has passed its afterCreate steps.
 	Passed bool `json:"passed,omitempty"`
@@ -45,6 +46,8 @@ type record struct {
 	Label string `json:"label,omitempty"`
 	// Approval is the annotation that approved the step, which goes when this record does.
 	Approval string `json:"approval,omitempty"`
+	// Approved is the version that Approval is for, if that is on the Cluster.
+	Approved string `json:"approved,omitempty"`
 	// Owed is true if the Machine passed before it came to this step, which only audits.
 	Owed bool `json:"owed,omitempty"`
 	// Retry is set by a person, for the server to begin the step again.

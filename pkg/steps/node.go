@@ -19,11 +19,12 @@ import (
 
 type nodeState struct{ *v1alpha1.NodeStep }
 
-func (n nodeState) validate(_ Phase, path *field.Path) field.ErrorList {
+func (n nodeState) validate(phase Phase, path *field.Path) field.ErrorList {
 	if len(n.Conditions)+len(n.Labels)+len(n.Annotations)+len(n.WithoutTaints) == 0 {
 		return field.ErrorList{field.Required(path, "set conditions, labels, annotations or withoutTaints")}
 	}
 	return slices.Concat(
+		onlyIn(phase, path, machinePhases...),
 		metavalidation.ValidateLabels(n.Labels, path.Child("labels")),
 		apivalidation.ValidateAnnotations(n.Annotations, path.Child("annotations")),
 		validateKeys(n.WithoutTaints, path.Child("withoutTaints")),

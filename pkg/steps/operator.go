@@ -13,21 +13,25 @@ import (
 // Approve annotates a Machine as approved for the named step of a List, and returns that step.
 // It may come before the step is reached.
 func Approve(list []Step, machine *clusterv1.Machine, name, reason string) (Step, error) {
-	step, err := find(list, name)
-	if err != nil {
-		return Step{}, err
+	step, err := findApproval(list, name)
+	if err == nil {
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, step.approvedAnnotation(), reason)
 	}
-	if step.Spec.Approval == nil {
-		return Step{}, fmt.Errorf("step %s is a %s step, not an approval", step.Name, step.Kind)
-	}
-	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, step.approvedAnnotation(), reason)
-	return step, nil
+	return step, err
 }
 
-// Retry annotates a Machine so that the server begins an action again, and returns the steps that it will.
-// With no name, they are those that were begun and aren't done. Write the Machine with an optimistic lock.
-func Retry(list []Step, machine *clusterv1.Machine, name string) ([]Step, error) {
-	memory := Recall(machine)
+func findApproval(list []Step, name string) (Step, error) {
+	step, err := find(list, name)
+	if err == nil && step.Spec.Approval == nil {
+		return Step{}, fmt.Errorf("step %s is a %s step, not an approval", step.Name, step.Kind)
+	}
+	return step, err
+}
+
+// Retry annotates the object that has the memory so that the server begins an action again, and returns the steps
+// that it will. With no name, they are those that were begun and aren't done. Write the object with an optimistic lock.
+func Retry(list []Step, object metav1.Object, name string) ([]Step, error) {
+	memory := Recall(object)
 	chosen := slices.DeleteFunc(slices.Clone(list), func(s Step) bool {
 		r, begun := memory.Steps[s.key()]
 		return !s.Acts() || !begun || !r.Done.IsZero()
@@ -50,7 +54,7 @@ func Retry(list []Step, machine *clusterv1.Machine, name string) ([]Step, error)
 		r.Retry = true
 		memory.set(step.key(), r)
 	}
-	memory.Store(machine)
+	memory.Store(object)
 	return chosen, nil
 }
 
@@ -71,6 +75,6 @@ func find(list []Step, name string) (Step, error) {
 	case len(all) == 0:
 		return Step{}, fmt.Errorf("there is no step %q: the Machine has no steps", name)
 	default:
-		return Step{}, fmt.Errorf("there is no step %q: the Machine's steps are %s", name, strings.Join(all, ", "))
+		return Step{}, fmt.Errorf("there is no step %q: the %s's steps are %s", name, holder(list), strings.Join(all, ", "))
 	}
 }

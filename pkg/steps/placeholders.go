@@ -28,7 +28,7 @@ func expand(template string, facts []fact, escape escaper) (string, error) {
 		name, closed := strings.CutSuffix(written[2:], "}}")
 		i := slices.IndexFunc(facts, func(f fact) bool { return f.placeholder == strings.TrimSpace(name) })
 		if i < 0 || !closed {
-			return "", fmt.Errorf("%s isn't a placeholder, as {{ .node.name }} is", written)
+			return "", notAPlaceholder(written, facts)
 		}
 		// With nothing in its place, a path or a pattern would match something else.
 		if facts[i].value == "" {
@@ -44,8 +44,19 @@ func expand(template string, facts []fact, escape escaper) (string, error) {
 	return text.String() + template[done:], nil
 }
 
-func sampleFacts() []fact {
-	facts := subject{}.facts()
+func notAPlaceholder(written string, facts []fact) error {
+	if slices.ContainsFunc(facts, func(f fact) bool { return f.placeholder == ".upgrade.to" }) {
+		return fmt.Errorf("%s isn't a placeholder in %s, as {{ .upgrade.to }} is", written, BeforeUpgrade)
+	}
+	return fmt.Errorf("%s isn't a placeholder, as {{ .node.name }} is", written)
+}
+
+func sampleFacts(phase Phase) []fact {
+	sample := subject{machineSubject: &machineSubject{}}
+	if phase == BeforeUpgrade {
+		sample = subject{upgradeSubject: &upgradeSubject{}}
+	}
+	facts := sample.facts()
 	for i := range facts {
 		facts[i].value = sampleValue
 	}

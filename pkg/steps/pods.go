@@ -14,8 +14,12 @@ import (
 
 type pods struct{ *v1alpha1.PodsStep }
 
-func (p pods) validate(_ Phase, path *field.Path) field.ErrorList {
-	return validateSelector(&p.Selector, path.Child("selector"))
+func (p pods) validate(phase Phase, path *field.Path) field.ErrorList {
+	errs := validateSelector(&p.Selector, path.Child("selector"))
+	if phase == BeforeUpgrade && p.Scope != v1alpha1.PodsScopeCluster {
+		errs = append(errs, field.Invalid(path.Child("scope"), p.Scope, "must be Cluster in beforeUpgrade, which has no Node"))
+	}
+	return errs
 }
 
 func (p pods) check(ctx context.Context, r *run) result {

@@ -35,9 +35,9 @@ type prometheus struct{ *v1alpha1.PrometheusStep }
 
 func (p prometheus) endpoint() endpoint { return endpoint{Endpoint: p.Endpoint, below: "api/v1/query"} }
 
-func (p prometheus) validate(_ Phase, path *field.Path) field.ErrorList {
-	errs := p.endpoint().validate(path)
-	if _, err := expand(p.Query, sampleFacts(), forPromQL); err != nil {
+func (p prometheus) validate(phase Phase, path *field.Path) field.ErrorList {
+	errs := p.endpoint().validate(phase, path)
+	if _, err := expand(p.Query, sampleFacts(phase), forPromQL); err != nil {
 		errs = append(errs, field.Invalid(path.Child("query"), p.Query, err.Error()))
 	}
 	if _, known := comparisons[p.Condition.Operator]; !known {

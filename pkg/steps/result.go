@@ -85,8 +85,8 @@ func Sooner(a, b time.Duration) time.Duration {
 	return a
 }
 
-// oneLine makes text from a cluster safe to store and to print.
-func oneLine(text string) string {
+// OneLine makes text from a cluster safe to store and to print.
+func OneLine(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) || unicode.IsSpace(r) {
 			return r

@@ -34,9 +34,11 @@ type Workload struct {
 type Target struct {
 	Cluster *clusterv1.Cluster
 	Owner   model.Owner
-	// Machine is a copy, whose annotations the steps may change.
+	// Machine is a copy, whose annotations the steps may change. It is nil for an upgrade, where Cluster is such a copy.
 	Machine *clusterv1.Machine
-	// Memory is the Machine's. The caller stores it before it publishes the verdict.
+	// Upgrade is the request that beforeUpgrade steps run for. Owner is then the control plane.
+	Upgrade *v1alpha1.UpgradeRequest
+	// Memory is the Machine's or the upgrade's. The caller stores it before it publishes the verdict.
 	Memory *Memory
 	// Settled is true for an incumbent that has passed: it begins no new action.
 	Settled bool
@@ -57,7 +59,7 @@ type run struct {
 	engine *Engine
 	step   Step
 	now    time.Time
-	// node is the Machine's Node. It belongs to the engine: copy it before a write.
+	// node is the Machine's Node, and nil for an upgrade. It belongs to the engine: copy it before a write.
 	node *corev1.Node
 	// record is stored after the check.
 	record *record

@@ -32,7 +32,11 @@ func (t Target) Tidy(ctx context.Context, keep []Step) error {
 
 // undo removes what would make the step's next attempt look done.
 func (t Target) undo(ctx context.Context, r *record) error {
-	delete(t.Machine.Annotations, r.Approval)
+	if t.Machine != nil {
+		delete(t.Machine.Annotations, r.Approval)
+	} else if approves(t.Cluster, r.Approval, r.Approved) { // It may be for the next version by now.
+		delete(t.Cluster.Annotations, r.Approval)
+	}
 	return t.removeMade(ctx, r)
 }
 

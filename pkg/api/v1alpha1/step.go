@@ -16,7 +16,7 @@ type Step struct {
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
-	// validFor is how long a step that acts stays done. Omitted, it is done once per Machine.
+	// validFor is how long a step that acts stays done. Omitted, it is done once per Machine or upgrade.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -51,11 +51,11 @@ type Step struct {
 	// +optional
 	Soak *SoakStep `json:"soak,omitempty"`
 
-	// approval holds when a person or a tool has approved the Machine.
+	// approval holds when a person or a tool has approved the Machine, or the version.
 	// +optional
 	Approval *ApprovalStep `json:"approval,omitempty"`
 
-	// cel holds when an expression over the Machine, its Node and its Cluster is true.
+	// cel holds when an expression over the Machine, its Node and its Cluster, or over an upgrade, is true.
 	// +optional
 	CEL *CELStep `json:"cel,omitempty"`
 
@@ -124,10 +124,11 @@ type OldNodes struct {
 
 // Keys that steps use.
 const (
-	// StepsAnnotation on a Machine is the server's memory of its steps. Its format is private.
+	// StepsAnnotation on a Machine is the server's memory of its steps, and on a MachineRollout of an upgrade's. Its format is private.
 	StepsAnnotation = "rollout-gate.io/steps"
 	// ApprovedAnnotationPrefix and the name of an approval step, with . for /, make the annotation
-	// that approves a Machine. Its value is the reason.
+	// that approves a Machine. Its value is the reason. On a Cluster it approves one version, and its value
+	// is "<version>" or "<version>: <reason>".
 	ApprovedAnnotationPrefix = "approved.rollout-gate.io/"
 	// WaitingLabelPrefix and the name of a step make the label that a Node carries while that step
 	// waits for an outside agent. Its value is afterCreate or beforeDelete.

@@ -80,7 +80,7 @@ type KubeletConfigStep struct {
 	Fields runtime.RawExtension `json:"fields"`
 }
 
-// JobStep runs a Job in the workload cluster, once per Machine.
+// JobStep runs a Job in the workload cluster, once per Machine or upgrade.
 type JobStep struct {
 	// namespace is where the Job is made. It must exist. The default is kube-system.
 	// +optional

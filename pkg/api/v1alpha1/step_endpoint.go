@@ -75,7 +75,7 @@ const (
 // +kubebuilder:validation:ExactlyOneOf=url;service
 type HTTPStep struct {
 	Endpoint `json:",inline"`
-	// method is GET, the default, which looks, or POST, which acts and is done once per Machine.
+	// method is GET, the default, which looks, or POST, which acts and is done once per Machine or upgrade.
 	// +optional
 	Method HTTPMethod `json:"method,omitempty"`
 }

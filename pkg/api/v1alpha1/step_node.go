@@ -158,6 +158,7 @@ type ApprovalStep struct {
 // CELStep is a condition in the Common Expression Language.
 type CELStep struct {
 	// expression must give true. It sees the objects machine, node and cluster, and Kubernetes' CEL libraries.
+	// In beforeUpgrade it sees cluster, upgrade.from and upgrade.to.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096

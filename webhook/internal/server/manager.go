@@ -24,6 +24,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/admission"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/rollouts"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/upgrades"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
 )
 
@@ -60,11 +61,13 @@ func (o *options) run(ctx context.Context) error {
 
 	events := mgr.GetEventRecorder(name)
 	admission.Register(mgr.GetWebhookServer(), live, events, o.scope)
+	admission.RegisterVersions(mgr.GetWebhookServer(), live, events)
 	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
 	if err := errors.Join(
 		rollouts.Setup(mgr, live, events, o.scope, o.concurrency),
 		gates.Setup(mgr, events, o.verdicts.AllowedURLs),
 		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
+		upgrades.Setup(ctx, mgr, live, events, clusters, upgrades.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 	); err != nil {

@@ -1,0 +1,60 @@
+package inventory
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+)
+
+// Versioned is a Cluster that has a KubeadmControlPlane, whose record keeps the Cluster's upgrades.
+type Versioned struct {
+	*Cluster
+	ControlPlane *Owner
+}
+
+// Versioned returns false for a Cluster with no KubeadmControlPlane, whose version is left alone.
+func (c *Cluster) Versioned() (Versioned, bool) {
+	if len(c.Owners) == 0 || c.Owners[0].ControlPlane == nil {
+		return Versioned{}, false
+	}
+	return Versioned{c, &c.Owners[0]}, true
+}
+
+// Source returns the object in which the Kubernetes version is specified, and that version.
+func (v Versioned) Source() (client.Object, string) {
+	if v.Spec.Topology.IsDefined() {
+		return v.Cluster.Cluster, v.Spec.Topology.Version
+	}
+	return v.ControlPlane.ControlPlane, v.ControlPlane.ControlPlane.Spec.Version
+}
+
+// Plan applies the gates to the Cluster's version.
+func (v Versioned) Plan(now time.Time) upgrade.Plan {
+	source, version := v.Source()
+	s := upgrade.Subject{
+		ControlPlane: v.ControlPlane.Read(now),
+		Record:       v.ControlPlane.Recorded(),
+		Topology:     v.Spec.Topology.IsDefined(),
+		Version:      version,
+		Prepare:      v.Annotations[v1alpha1.PrepareVersionAnnotation],
+		Override:     source.GetAnnotations()[v1alpha1.OverrideVersionAnnotation],
+		Unsafe:       metav1.HasAnnotation(v.ObjectMeta, clusterv1.ClusterTopologyUnsafeUpdateVersionAnnotation),
+	}
+	note := func(machines []*clusterv1.Machine) {
+		for _, m := range machines {
+			if m.DeletionTimestamp == nil {
+				s.WorkerVersions = append(s.WorkerVersions, m.Spec.Version)
+			}
+		}
+	}
+	note(v.Others)
+	for _, o := range v.Owners[1:] {
+		note(o.Machines)
+	}
+	return upgrade.Assess(s, v.Gates, now)
+}

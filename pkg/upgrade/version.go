@@ -1,0 +1,92 @@
+package upgrade
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// maxVersion is the length that Cluster API allows.
+const maxVersion = 256
+
+// ParseVersion returns a version as Cluster API stores it, with a leading v.
+func ParseVersion(text string) (string, error) {
+	normal := "v" + strings.TrimPrefix(strings.TrimSpace(text), "v")
+	if parsed, err := version.ParseSemantic(normal); err != nil || "v"+parsed.String() != normal || len(normal) > maxVersion {
+		return "", fmt.Errorf("%.60q isn't a Kubernetes version, such as v1.34.0", text)
+	}
+	return normal, nil
+}
+
+// OverrideValue returns the value of the annotation override-version.
+func OverrideValue(to, reason string) string { return to + ": " + reason }
+
+// Overridden reports whether a person has exempted a version. The webhook's matchConditions say the same.
+func (s Subject) Overridden(to string) bool {
+	reason, named := strings.CutPrefix(s.Override, OverrideValue(to, ""))
+	return named && reason != ""
+}
+
+// Prepared returns the version that prepare-version asks for, or why it can't be had. One that isn't
+// ahead was left behind, and asks for nothing.
+func (s Subject) Prepared() (string, error) {
+	if s.Prepare == "" {
+		return "", nil
+	}
+	to, err := ParseVersion(s.Prepare)
+	if err != nil || !ahead(to, s.Version) {
+		return "", err
+	}
+	if err := s.possible(to); err != nil {
+		return "", err
+	}
+	return to, nil
+}
+
+// possible refuses what Cluster API is sure to. Its webhook runs beside ours, so a typo would else start a backup.
+// Whether a topology may skip a minor version depends on its ClusterClass, and is left to Cluster API.
+func (s Subject) possible(text string) error {
+	if _, err := ParseVersion(text); err != nil {
+		return err
+	}
+	from, to := numbers(s.Version), numbers(text)
+	switch {
+	case from == nil:
+	case s.Topology && !s.Unsafe && to.LessThan(from):
+		return fmt.Errorf("a topology can't go back from %s to %s", s.Version, text)
+	case !s.Topology && to.AtLeast(version.MajorMinor(from.Major(), from.Minor()+2)):
+		return fmt.Errorf("a control plane can't skip a minor version, as from %s to %s", s.Version, text)
+	}
+	return nil
+}
+
+// returnsTo reports whether a living Machine runs a version. A worker that was moved on ahead of its
+// control plane makes no return of the upgrade.
+func (s Subject) returnsTo(to string) bool {
+	return slices.ContainsFunc(s.ControlPlane.Machines, func(m model.Machine) bool { return m.Version == to && !m.Deleting }) ||
+		slices.Contains(s.WorkerVersions, to) && !ahead(to, s.Version)
+}
+
+// ahead reports whether a is later than b. Builds of one version are told apart as text, with the longer one later.
+func ahead(a, b string) bool {
+	first, firstErr := version.ParseSemantic(a)
+	second, secondErr := version.ParseSemantic(b)
+	switch {
+	case firstErr != nil || secondErr != nil:
+		return false
+	case first.EqualTo(second):
+		return len(a) > len(b) || len(a) == len(b) && a > b
+	default:
+		return first.GreaterThan(second)
+	}
+}
+
+// numbers is a version without its pre-release, or nil.
+func numbers(text string) *version.Version {
+	parsed, _ := version.ParseGeneric(text)
+	return parsed
+}
