@@ -185,6 +185,40 @@ spec:
               upgrade:
                 description: upgrade is the Kubernetes version that was asked for
                   and isn't written yet.
+                properties:
+                  from:
+                    description: from is the version that was specified then.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  requestedAt:
+                    description: requestedAt is when it was first asked for.
+                    format: date-time
+                    type: string
+                  requestedBy:
+                    description: requestedBy is the user whose write made the request.
+                      It is empty if prepare-version did.
+                    maxLength: 256
+                    type: string
+                  sentAt:
+                    description: sentAt is when a write last asked for it, to within
+                      an hour. Without prepare-version, the request lapses a day later.
+                    format: date-time
+                    type: string
+                  version:
+                    description: version is the version that was asked for.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  writtenAt:
+                    description: writtenAt is when the version was seen written. Only
+                      steps that audit still run then.
+                    format: date-time
+                    type: string
+                required:
+                - from
+                - requestedAt
+                - version
                 type: object
             required:
             - clusterName
@@ -553,6 +587,107 @@ spec:
               upgrade:
                 description: upgrade is how the steps stand for the version that was
                   asked for.
+                properties:
+                  addonProblems:
+                    description: addonProblems are the versions, running or requested,
+                      whose add-ons aren't all applied.
+                    items:
+                      description: AddonProblem is why a version's add-ons aren't
+                        all applied.
+                      properties:
+                        message:
+                          description: 'message is "<add-on>: <why>".'
+                          maxLength: 1024
+                          type: string
+                        version:
+                          description: version is the Kubernetes version.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - message
+                      - version
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - version
+                    x-kubernetes-list-type: map
+                  request:
+                    description: request is what was found for spec.upgrade.
+                    properties:
+                      checkedAt:
+                        description: checkedAt is when the result last changed, or
+                          was confirmed for a write. An old pass is confirmed before
+                          it is trusted.
+                        format: date-time
+                        type: string
+                      observed:
+                        description: observed is a digest of the request and the gates
+                          that were checked. With any others, this check says nothing.
+                        maxLength: 64
+                        type: string
+                      steps:
+                        description: steps are those that were reached, in order.
+                        items:
+                          description: StepStatus is what one step found.
+                          properties:
+                            message:
+                              description: message is why it doesn't hold.
+                              maxLength: 400
+                              type: string
+                            name:
+                              description: name is the step's name, as gate/step where
+                                that is ambiguous.
+                              maxLength: 294
+                              type: string
+                            status:
+                              description: status is True when the step holds, and
+                                Unknown when it can't be checked.
+                              enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                              type: string
+                          required:
+                          - name
+                          - status
+                          type: object
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      verdict:
+                        description: verdict is True when the add-ons are applied
+                          and every enforced step holds.
+                        properties:
+                          message:
+                            description: message names the step that doesn't hold,
+                              and why.
+                            type: string
+                          reason:
+                            description: reason is one of the reasons of the RolloutGatePassed
+                              condition.
+                            type: string
+                          status:
+                            description: status is True when every enforced step holds.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                        required:
+                        - reason
+                        - status
+                        type: object
+                      version:
+                        description: version is that of the request.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - checkedAt
+                    - observed
+                    - verdict
+                    - version
+                    type: object
                 type: object
               waitingSince:
                 description: waitingSince is when the rollout last made progress,

@@ -41,6 +41,15 @@ rules:
   - cluster.x-k8s.io
   resources:
   - clusters
+  - machinesets
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machinedeployments
   - machinedrainrules
   verbs:
@@ -64,21 +73,13 @@ rules:
   verbs:
   - patch
 - apiGroups:
-  - cluster.x-k8s.io
-  resources:
-  - machinesets
-  verbs:
-  - get
-  - list
-  - patch
-  - watch
-- apiGroups:
   - controlplane.cluster.x-k8s.io
   resources:
   - kubeadmcontrolplanes
   verbs:
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - events.k8s.io
