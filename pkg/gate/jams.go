@@ -102,9 +102,13 @@ func (r Rollout) redirectToFirst(machines []model.Machine, n int) (Remedy, bool)
 
 // removeAbandoned makes room for a mend. With 3 replicas and maxSurge 1, an abandoned Machine fills
 // the fourth place, so no new one is made until a good one goes, which the floor forbids.
+// So does a dead incumbent, while the victim is in another MachineSet.
 func (r Rollout) removeAbandoned() (Remedy, bool) {
 	byFloor := slices.ContainsFunc(r.heldVictims(), func(m model.Machine) bool { return r.Decide(m).Reason == BelowFloor })
-	abandoned := r.machines(r.Abandoned)
+	abandoned, what := r.machines(r.Abandoned), "abandoned"
+	if len(abandoned) == 0 && !r.Owner.IsControlPlane() {
+		abandoned, what = r.machines(func(m model.Machine) bool { return m.Outdated && r.staying(m) && !m.Healthy() }), "unhealthy"
+	}
 	full := len(r.Owner.Machines) >= r.Owner.Replicas+r.Owner.MaxSurge
 	if !byFloor || len(abandoned) == 0 || !full || r.has(r.awaited) || r.has(r.leavingForJam) {
 		return Remedy{}, false
@@ -117,7 +121,7 @@ func (r Rollout) removeAbandoned() (Remedy, bool) {
 	}
 	if set := r.Owner.Set(m.Set); m.Chosen && r.excess(m.Set) == 0 {
 		return Remedy{Action: Scale, Machine: m.Name, Set: set.Name, Replicas: set.Replicas - 1,
-			Why: fmt.Sprintf("Lowered MachineSet %s from %d to %d, so that abandoned %s makes room for a new Machine", set.Name, set.Replicas, set.Replicas-1, m.Name)}, true
+			Why: fmt.Sprintf("Lowered MachineSet %s from %d to %d, so that %s %s makes room for a new Machine", set.Name, set.Replicas, set.Replicas-1, what, m.Name)}, true
 	}
 	return Remedy{}, false
 }

@@ -62,6 +62,14 @@ func TestAnAbandonedWorkerMakesRoomForTheMend(t *testing.T) {
 	})
 }
 
+func TestADeadIncumbentMakesRoomWhenTheVictimIsInAnotherMachineSet(t *testing.T) {
+	held := func() *story {
+		return workers(3).old("a", "b", "c").but("c", dead).replacement("d", passing).changedTo(3).scaled(2, 0).asked("d")
+	}
+	wantRemedy(t, held(), gate.Remedy{Action: gate.Choose, Machine: "c"})
+	wantRemedy(t, held().but("c", chosenByUs(noon)), gate.Remedy{Action: gate.Scale, Machine: "c", Set: "set-1", Replicas: 2})
+}
+
 func TestAScaleDownIsPointedAtTheFailingMachine(t *testing.T) {
 	held := func() *story {
 		return workers(2).old("a").but("a", dead).replacement("c", passing).replacement("d", failing("daemons")).
