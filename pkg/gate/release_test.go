@@ -139,15 +139,17 @@ func TestADeletionThatFailedDuringAnOutageIsFound(t *testing.T) {
 		story *story
 		want  bool
 	}{
-		"a lowered MachineSet":  {workers(2).old("a", "b").replacement("c").scaled(1, 1), true},
-		"a scale-down":          {controlPlane(1).current("a", "b"), true},
-		"at rest":               {controlPlane(3).noSurge().current("a", "b", "c"), false},
-		"a full control plane":  {controlPlane(1).old("a").replacement("b"), true},
-		"one that is on record": {controlPlane(1).old("a").replacement("b").asked("a"), false},
-		"nothing to delete yet": {workers(2).old("a", "b").replacement("c"), false},
+		"a lowered MachineSet":            {workers(2).old("a", "b").replacement("c").scaled(1, 1), true},
+		"a scale-down":                    {controlPlane(1).current("a", "b"), true},
+		"at rest":                         {controlPlane(3).noSurge().current("a", "b", "c"), false},
+		"a full control plane":            {controlPlane(1).old("a").replacement("b"), true},
+		"one that is on record":           {controlPlane(1).old("a").replacement("b").asked("a"), false},
+		"reserved, but never answered":    {controlPlane(1).old("a").replacement("b", passing).asked("a"), true},
+		"another MachineSet is on record": {workers(2).old("a", "b").replacement("c").changedTo(3).scaled(1, 1).asked("a").scaled(2, 0), true},
+		"nothing to delete yet":           {workers(2).old("a", "b").replacement("c"), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, got := tc.story.assess().UnheardVictim(); got != tc.want {
+			if got := len(tc.story.assess().UnheardVictims()) > 0; got != tc.want {
 				t.Errorf("found one: %t, want %t", got, tc.want)
 			}
 		})

@@ -164,14 +164,26 @@ func (r Rollout) DueForSteps() []model.Machine {
 	return due
 }
 
-// UnheardVictim returns a Machine to touch if Cluster API seems to want one gone and we have no
-// request from it: its deletions fail while the server is down, and it then backs off for minutes.
-func (r Rollout) UnheardVictim() (model.Machine, bool) {
-	heard := slices.ContainsFunc(r.Record.Status.Requests, func(request v1alpha1.DeletionRequest) bool { return request.State == v1alpha1.RequestHeld })
-	if heard || !r.Policy.Enforcing() {
-		return model.Machine{}, false
+// UnheardVictims returns a Machine to touch for each MachineSet or control plane that seems to want one gone
+// and has no request on record: its deletions fail while the server is down, and it then backs off for minutes.
+func (r Rollout) UnheardVictims() []model.Machine {
+	if !r.Policy.Enforcing() {
+		return nil
 	}
-	return r.first(func(m model.Machine) bool { return r.staying(m) && r.wantsOneGone(m) })
+	r.reserved = nil // The server may have stopped between a reservation and its answer.
+	heard := map[string]bool{}
+	for _, request := range r.Record.Status.Requests {
+		if m, ok := r.byUID(request.UID); ok && request.State == v1alpha1.RequestHeld {
+			heard[m.Set] = true
+		}
+	}
+	var victims []model.Machine
+	for _, m := range r.Owner.Machines {
+		if !heard[m.Set] && r.staying(m) && r.wantsOneGone(m) {
+			victims, heard[m.Set] = append(victims, m), true
+		}
+	}
+	return victims
 }
 
 // wantsOneGone reports whether a Machine's MachineSet or control plane has one too many.

@@ -2,6 +2,7 @@ package rollouts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -88,8 +89,12 @@ func (r *reconciler) wakeAfterOutage(ctx context.Context, p plan, next *deadline
 	if !again.IsZero() {
 		next.noLaterThan(again)
 	}
-	if m, ok := p.rollout.UnheardVictim(); due && ok {
-		return r.touch(ctx, p.owner.Machine(m.Name))
+	if !due {
+		return nil
 	}
-	return nil
+	var errs []error
+	for _, m := range p.rollout.UnheardVictims() {
+		errs = append(errs, r.touch(ctx, p.owner.Machine(m.Name)))
+	}
+	return errors.Join(errs...)
 }
