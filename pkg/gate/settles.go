@@ -16,6 +16,8 @@ func (r Rollout) Settles(m model.Machine, d Decision) bool {
 		// The controller releases what is on record as held. After a wake, the cached record may be behind.
 		return held && m.ReleasedAt.Before(request.Time.Time) && equality.Semantic.DeepEqual(r.Note(m, d), r.Record.Status)
 	}
+	// A deletion from before the rollout has no reservation. A cache that shows a Machine born since shows that too.
+	caughtUp := r.has(func(other model.Machine) bool { return other.Role == v1alpha1.RoleReplacement && !other.Outdated })
 	// With a reservation of its own there may be nothing to write, and so no swap to fail on a stale record.
-	return d.Reason == Admitted && m.Outdated && !held && !r.reserved[m.UID] && !r.SharesBudget() && r.Audit(m).Allowed()
+	return d.Reason == Admitted && m.Outdated && caughtUp && !held && !r.reserved[m.UID] && !r.SharesBudget() && r.Audit(m).Allowed()
 }

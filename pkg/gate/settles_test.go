@@ -26,6 +26,7 @@ func TestWhichDecisionsFromACacheStand(t *testing.T) {
 		"of an up-to-date Machine":   {rolling(passing).changedTo(1), false},
 		"under maxDeleting":          {rolling(passing).gate("prod", func(s *v1alpha1.RolloutGateSpec) { s.MaxDeleting = ptr.To[int32](1) }), false},
 		"that an audit would hold":   {rolling(passing).gate("trial", audit).gate("trial", weekends), false},
+		"before any replacement":     {workers(3).noSurge().old("a", "b", "c"), false},
 		"outside a rollout":          {workers(3).current("a", "b", "c"), false},
 	} {
 		if r, m := c.story.machine("a"); r.Settles(m, r.Decide(m)) != c.want {
