@@ -1,0 +1,182 @@
+package property_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// event is something that people, Nodes or the server do to an owner.
+type event struct {
+	name   string
+	weight int
+	happen func(w *world, o *owner)
+}
+
+var events = []event{
+	{"time passes", 5, func(w *world, _ *owner) {
+		d := pick(w, time.Second, 5*time.Second, 8*time.Second, 25*time.Second, time.Minute, 6*time.Minute)
+		w.logf("by %s", d)
+		w.pass(d)
+	}},
+	{"a good change", 4, func(w *world, o *owner) { w.change(o, false) }},
+	{"a bad change", 4, func(w *world, o *owner) { w.change(o, true) }},
+	{"a rollback", 3, (*world).rollBack},
+	{"scaling", 3, func(w *world, o *owner) {
+		switch {
+		case !o.controlPlane:
+			o.replicas = w.dice.IntN(6)
+		case o.surge == 0:
+			o.replicas = pick(w, 3, 5)
+		default:
+			o.replicas = pick(w, 1, 3, 5)
+		}
+		w.logf("%s to %d", o.name, o.replicas)
+		w.edited(o)
+	}},
+	{"steps fail", 5, toMachine(func(m *machine) bool { return m.Role != v1alpha1.RoleIncumbent }, func(w *world, m *machine) { w.setWorks(m, false) })},
+	{"steps hold", 3, toMachine(func(m *machine) bool { return !m.works }, func(w *world, m *machine) { w.setWorks(m, true) })},
+	{"a Node fails", 3, toMachine(func(m *machine) bool { return m.node == ready }, func(w *world, m *machine) { w.setNode(m, pick(w, notReady, silent)) })},
+	{"a Node recovers", 3, toMachine(down, func(w *world, m *machine) { w.setNode(m, ready) })},
+	{"a MachineHealthCheck marks", 3, toMachine(func(m *machine) bool { return down(m) && !m.marked() }, func(w *world, m *machine) {
+		m.Remediation = model.Remediating
+		w.written(m)
+	})},
+	{"certificates expire", 1, toMachine(func(m *machine) bool { return m.owner.controlPlane }, func(w *world, m *machine) {
+		m.expiring = true
+		w.written(m)
+	})},
+	{"someone annotates delete-machine", 2, toMachine((*machine).staying, func(w *world, m *machine) {
+		m.Chosen = true
+		w.written(m)
+	})},
+	{"people delete Machines", 5, func(w *world, o *owner) {
+		for _, p := range w.people[:1+w.dice.IntN(len(w.people))] {
+			toMachine((*machine).staying, func(_ *world, m *machine) {
+				// A control plane with no member left is beyond Cluster API's help.
+				if !m.owner.controlPlane || m.outdated() {
+					p.victims = append(p.victims, m)
+				}
+			})(w, pick(w, o, pick(w, w.owners...)))
+		}
+	}},
+	{"Cluster API's backoff ends", 1, (*world).edited},
+	{"the pause turns", 1, func(w *world, o *owner) {
+		o.paused = !o.paused
+		w.specWrites++
+	}},
+	{"the freeze turns", 1, func(w *world, _ *owner) {
+		w.rules.frozen = !w.rules.frozen
+		w.applyRules()
+	}},
+	{"the beforeDelete step turns", 1, func(w *world, _ *owner) {
+		w.undrainable = !w.undrainable
+		w.nodeWrites++
+	}},
+	{"the connection turns", 1, func(w *world, _ *owner) {
+		w.unreachable = !w.unreachable
+		w.nodeWrites++
+	}},
+	{"the server stops", 1, func(w *world, _ *owner) { w.stopServer() }},
+	{"the server restarts", 4, func(w *world, o *owner) {
+		w.stopServer()
+		if w.dice.IntN(2) == 0 {
+			toMachine(func(m *machine) bool { return m.Role == v1alpha1.RoleReplacement }, func(w *world, m *machine) { w.setWorks(m, false) })(w, o)
+		}
+		w.startServer()
+	}},
+}
+
+func pick[T any](w *world, values ...T) T { return values[w.dice.IntN(len(values))] }
+
+func down(m *machine) bool { return m.node == notReady || m.node == silent }
+
+func toMachine(match func(*machine) bool, happen func(*world, *machine)) func(*world, *owner) {
+	return func(w *world, o *owner) {
+		if matching := where(o.machines, match); len(matching) > 0 {
+			m := pick(w, matching...)
+			w.logf("to %s", m.Name)
+			happen(w, m)
+		}
+	}
+}
+
+func (w *world) change(o *owner, broken bool) {
+	w.reached["a mend"] = w.reached["a mend"] || !broken && o.held()
+	o.templates++
+	o.template, o.broken[o.templates] = o.templates, broken
+	w.logf("%s to template %d", o.name, o.template)
+	w.edited(o)
+}
+
+// rollBack goes back to a template that some Machine still has.
+func (w *world) rollBack(o *owner) {
+	toMachine(func(m *machine) bool { return m.template != o.template }, func(w *world, m *machine) {
+		w.reached["a rollback of a hold"] = w.reached["a rollback of a hold"] || o.held()
+		o.template = m.template
+		w.edited(o)
+	})(w, o)
+}
+
+func (o *owner) held() bool {
+	return o.record.Status.Phase == v1alpha1.PhaseHeld || o.record.Status.Phase == v1alpha1.PhaseStalled
+}
+
+// finish ends the faults, and then gives each rollout what the promise says that it needs: up-to-date
+// Nodes that work. Outdated ones go on failing their steps, and outdated workers that are dead stay so.
+func (w *world) finish(cure string) {
+	w.logf("the faults end")
+	w.flaky, w.unreachable, w.undrainable = false, false, false
+	w.nodeWrites++
+	if w.server == nil {
+		w.startServer()
+	}
+	w.settle()
+
+	w.logf("the cure: %s", cure)
+	for _, o := range w.owners {
+		switch cure {
+		case "a mend":
+			w.change(o, false)
+		case "a rollback":
+			w.rollBack(o)
+		}
+		o.paused, o.broken[o.template] = false, false
+		w.specWrites++
+		for _, m := range o.machines {
+			if m.template == o.template {
+				w.setWorks(m, true)
+			}
+			if m.template == o.template || o.controlPlane {
+				w.setNode(m, ready)
+			}
+		}
+		if w.oracle.floor(o) >= o.replicas+o.surge && o.replicas > 0 {
+			w.logf("the floor is out of reach, and is lowered")
+			w.rules.gates = []floorRule{{}}
+			w.applyRules()
+		}
+	}
+	w.settle()
+	for _, o := range where(w.owners, func(o *owner) bool { return o.onDelete }) {
+		w.replaceByHand(o)
+	}
+	w.oracle.ended()
+}
+
+// replaceByHand deletes outdated Machines for as long as one goes, each again once the server has answered.
+func (w *world) replaceByHand(o *owner) {
+	w.pass(max(thaw.Sub(w.now), 0))
+	for before := []*machine(nil); !slices.Equal(before, o.machines); {
+		before = o.machines
+		for _, m := range where(before, (*machine).outdated) {
+			for range 3 {
+				w.people[0].victims = append(w.people[0].victims, m)
+				w.run(50_000)
+			}
+			w.settle()
+		}
+	}
+}

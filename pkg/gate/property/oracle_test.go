@@ -1,0 +1,273 @@
+package property_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// oracle holds the gate to the rule as docs/how-it-works.md words it. It sees the world as it is at
+// every step, and calls nothing in pkg. What no server could know goes in the gate's favour: a
+// deletion is judged by what held during all of its request, and a Node that fails meanwhile still counts.
+type oracle struct {
+	*world
+	step int
+	// lastRest is the last step at which each owner was in no rollout.
+	lastRest  map[*owner]int
+	everyone  []*machine
+	deletions []*deletion
+}
+
+// past is what the oracle remembers of a Machine.
+type past struct {
+	// conceived and lastServed are steps.
+	conceived, lastServed int
+	// born is false for the Machines that were there before the server.
+	born bool
+	// overtaken is true if its control plane was changed while it was being created.
+	overtaken bool
+	// noticed is true once the controller has seen it outdated, and stored what follows.
+	noticed bool
+	// incumbent is true once the server must have seen it outside a rollout.
+	incumbent bool
+	// rebuilt is true if it may pass for one that the incumbents' MachineSet rebuilt.
+	rebuilt bool
+	// brokeUnwatched is true if its steps have failed since before the server started.
+	brokeUnwatched bool
+	// drainable is true once its beforeDelete step has held.
+	drainable     bool
+	outdatedSince time.Time
+	generation    int64
+	// spent and delayed say that its deletion fell under the rule's first and second half.
+	spent, delayed bool
+	// admitted is true if the webhook allowed its deletion, for whatever reason.
+	admitted bool
+}
+
+// deletion is a DELETE under way.
+type deletion struct {
+	victim *machine
+	// admitted is true if the webhook was asked, and allowed it.
+	admitted bool
+	// These have held ever since it was sent.
+	guarded, serving, served, sick, paused, frozen bool
+	// beyondSurge is true if it was a scale-down at any time since, floor is the lowest since, and
+	// counted are the others that may have served since.
+	beyondSurge     bool
+	floor           int
+	counted         []*machine
+	deletingAtFirst []*machine
+}
+
+func (o *oracle) observe() {
+	o.step++
+	for _, owner := range o.owners {
+		if !slices.ContainsFunc(owner.machines, (*machine).outdated) {
+			o.lastRest[owner] = o.step
+		}
+		for _, m := range owner.machines {
+			if m.past.brokeUnwatched = m.past.brokeUnwatched && !m.works; o.mayServe(m) {
+				m.past.lastServed = o.step
+			}
+		}
+	}
+	for _, d := range o.deletions {
+		o.follow(d)
+	}
+}
+
+func (o *oracle) follow(d *deletion) {
+	m, owner := d.victim, d.victim.owner
+	d.guarded = d.guarded && slices.ContainsFunc(owner.machines, (*machine).outdated) && !m.Overridden && !m.marked()
+	d.serving = d.serving && o.mustServe(m)
+	d.served = d.served && m.node == ready && (m.Served || d.serving)
+	d.sick = d.sick && m.node != ready
+	d.paused, d.frozen = d.paused && owner.paused, d.frozen && o.rules.frozen && o.now.Before(thaw)
+	d.beyondSurge = d.beyondSurge || owner.replicas == 0 || count(owner.machines, (*machine).staying) > owner.replicas+owner.surge
+	d.floor = min(d.floor, o.floor(owner))
+	for _, other := range owner.machines {
+		if other != m && o.mayServe(other) && !slices.Contains(d.counted, other) {
+			d.counted = append(d.counted, other)
+		}
+	}
+}
+
+func (o *oracle) floor(owner *owner) int {
+	floor := 0
+	for _, g := range o.rules.gates {
+		switch {
+		case g.audits:
+		case g.percent > 0:
+			floor = max(floor, owner.replicas*g.percent/100)
+		case g.minServing > 0:
+			floor = max(floor, min(g.minServing, owner.replicas))
+		default:
+			floor = max(floor, owner.replicas-owner.unavailable)
+		}
+	}
+	return floor
+}
+
+// mayServe and mustServe differ where the server may have missed the end of a rollout, or a Node's last change.
+func (o *oracle) mayServe(m *machine) bool {
+	passing := m.Verdict.Result == model.Passed && !m.past.brokeUnwatched
+	return m.node == ready && m.staying() && (o.mayBeIncumbent(m) || passing)
+}
+
+func (o *oracle) mustServe(m *machine) bool {
+	incumbent := m.past.incumbent || m.Role == v1alpha1.RoleIncumbent
+	return m.node == ready && m.staying() && (incumbent || m.Verdict.Result == model.Passed)
+}
+
+func (o *oracle) mayBeIncumbent(m *machine) bool {
+	return m.past.conceived <= o.lastRest[m.owner] || m.past.rebuilt
+}
+
+func (o *oracle) conceived(m *machine) {
+	m.past.conceived, m.past.rebuilt = o.step, m.set != nil && m.outdated()
+}
+
+func (o *oracle) born(m *machine) {
+	m.past.born, m.past.overtaken = true, m.owner.controlPlane && m.template != m.owner.template
+	// Of one that missed the webhook, nothing tells whether it was outdated when it was made.
+	m.past.rebuilt = (m.past.rebuilt || m.outdated() || m.Generation == 0) && slices.ContainsFunc(o.everyone, func(other *machine) bool {
+		return other.owner == m.owner && other.template == m.template && o.mayBeIncumbent(other)
+	})
+	o.everyone = append(o.everyone, m)
+	o.labelled(m)
+}
+
+// recorded is called when the controller has stored a record's spec from these Machines.
+func (o *oracle) recorded(owner *owner, read []machine) {
+	for i := range read {
+		if m := owner.machine(read[i].Name); m != nil && read[i].Outdated {
+			m.past.noticed = true
+		}
+	}
+}
+
+func (o *oracle) serverStarted() {
+	for _, m := range o.everyone {
+		m.past.brokeUnwatched = !m.works
+	}
+}
+
+func (o *oracle) asked(m *machine) *deletion {
+	d := &deletion{victim: m, guarded: true, serving: true, served: true, sick: true, paused: true, frozen: true, floor: o.floor(m.owner)}
+	d.deletingAtFirst = where(o.everyone, func(other *machine) bool { return other.Deleting })
+	o.deletions = append(o.deletions, d)
+	o.follow(d)
+	return d
+}
+
+// readCache allows for the changes to Nodes, verdicts and specs that a cache didn't show yet, but for no deletion.
+func (o *oracle) readCache(d *deletion, cache snapshot) {
+	i, then := slices.Index(o.owners, d.victim.owner), *d.victim.owner
+	then.replicas = cache.specs[i].Replicas
+	d.floor = min(d.floor, o.floor(&then))
+	d.paused, d.frozen = d.paused && cache.specs[i].Pause != nil, d.frozen && len(cache.gates[0].Spec.Windows.Deny) > 0
+	d.beyondSurge = d.beyondSurge || then.replicas == 0 || count(cache.machines[i], func(m machine) bool { return m.staying() }) > then.replicas+then.surge
+	for _, m := range o.everyone {
+		if m.owner == d.victim.owner && m != d.victim && m.past.lastServed >= cache.machinesRead && !m.past.admitted && !slices.Contains(d.counted, m) {
+			d.counted = append(d.counted, m)
+		}
+	}
+}
+
+func (o *oracle) forget(d *deletion) {
+	o.deletions = where(o.deletions, func(other *deletion) bool { return other != d })
+}
+
+func (o *oracle) denied(d *deletion, why string) {
+	if d.sick {
+		o.failf("%s isn't healthy, yet its deletion was denied: %s", d.victim.Name, why)
+	}
+}
+
+func (o *oracle) deleted(d *deletion) {
+	m := d.victim
+	if m.past.admitted = d.admitted; !d.admitted || !d.guarded {
+		return
+	}
+	if m.past.spent = d.serving; d.serving {
+		left := count(d.counted, func(other *machine) bool { return !other.past.spent })
+		if left < d.floor {
+			o.failf("deleting %s breaks the floor: %d are left serving, %d needed", m.Name, left, d.floor)
+		}
+		o.reached["a deletion down to the floor"] = o.reached["a deletion down to the floor"] || left == d.floor
+		o.reached["parallel deletions"] = o.reached["parallel deletions"] || left < len(d.counted)
+	}
+	if m.past.delayed = d.served && !d.beyondSurge; !m.past.delayed {
+		return
+	}
+	deleting := 0
+	for _, owner := range o.owners {
+		deleting += count(owner.machines, func(other *machine) bool {
+			return other.Deleting && (other.past.delayed || slices.Contains(d.deletingAtFirst, other))
+		})
+	}
+	switch limit := o.rules.maxDeleting; {
+	case d.paused || d.frozen:
+		o.failf("%s has served, and was deleted in a pause or outside the windows", m.Name)
+	case limit > 0 && deleting >= limit:
+		o.failf("%s was deleted beside %d others, with maxDeleting %d", m.Name, deleting, limit)
+	case o.rules.beforeDelete && !m.past.drainable:
+		o.failf("%s was deleted, though its beforeDelete step has never held", m.Name)
+	}
+}
+
+// labelled checks a Machine's generation against all that its owner has ever had.
+func (o *oracle) labelled(m *machine) {
+	if m.past.generation != 0 && m.past.generation != m.Generation {
+		o.failf("the generation of %s changed from %d to %d", m.Name, m.past.generation, m.Generation)
+	}
+	if m.past.generation == m.Generation {
+		return
+	}
+	m.past.generation = m.Generation
+	for _, other := range o.everyone {
+		if other == m || other.owner != m.owner || other.Generation == 0 {
+			continue
+		}
+		// A known limit: a change that falls within a create, or between two reads, puts the new template on record
+		// for an old generation. The controller corrects that, unless the Machine is gone before it gets to run.
+		if (other.past.overtaken || !other.past.outdatedSince.IsZero()) && other.dismantled && !other.past.noticed {
+			continue
+		}
+		switch shared, alike := other.Generation == m.Generation, other.template == m.template && other.set == m.set; {
+		case shared && !alike:
+			o.failf("generation %d is reused: %s is of template %d, and %s of %d", m.Generation, other.Name, other.template, m.Name, m.template)
+		case !shared && alike && m.set != nil:
+			o.failf("%s and %s of %s have the generations %d and %d", other.Name, m.Name, m.Set, other.Generation, m.Generation)
+		}
+	}
+}
+
+// settled is called when the server is up and nothing is left to do, in a hold or not.
+func (o *oracle) settled() {
+	for _, owner := range o.owners {
+		for _, m := range owner.machines {
+			m.past.incumbent = m.past.incumbent || o.lastRest[owner] == o.step
+			if m.Generation == 0 || !m.guarded {
+				o.failf("%s is never labelled", m.Name)
+			}
+			if m.marked() && !owner.controlPlane && !owner.onDelete && owner.record.Status.Phase != v1alpha1.PhaseProgressing {
+				o.failf("%s failed its MachineHealthCheck, and the hold keeps it from being repaired", m.Name)
+			}
+		}
+	}
+}
+
+// ended is called when nothing is left to do, and every up-to-date Node works.
+func (o *oracle) ended() {
+	for _, owner := range o.owners {
+		status := owner.record.Status
+		outdated, available := count(owner.machines, (*machine).outdated), count(owner.machines, (*machine).available)
+		if outdated > 0 || available != owner.replicas || len(owner.machines) != owner.replicas || status.Phase != v1alpha1.PhaseIdle {
+			o.failf("the rollout of %s doesn't end: it has %d Machines of %d, %d outdated and %d available. It is %s: %s",
+				owner.name, len(owner.machines), owner.replicas, outdated, available, status.Phase, status.Message)
+		}
+	}
+}

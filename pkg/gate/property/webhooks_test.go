@@ -1,0 +1,178 @@
+package property_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+)
+
+const (
+	// webhookTimeout is the webhooks' timeoutSeconds, and requestTimeout what the API server gives a whole DELETE.
+	webhookTimeout = 10 * time.Second
+	requestTimeout = 34 * time.Second
+	// longestBackoff is that of controller-runtime's rate limiter.
+	longestBackoff = 1000 * time.Second
+)
+
+// create sends a new Machine through the mutating webhook, which fails open.
+func (w *world) create(a *actor, m *machine) bool {
+	o, i := m.owner, slices.Index(w.owners, m.owner)
+	for server, began := w.server, w.now; server != nil; w.reached["a birth that lost a race"] = true {
+		s := w.readLive(a)
+		rollouts, _ := w.assess(s)
+		birth := rollouts[i].Birth(m.Set)
+		if w.server != server || w.now.Sub(began) > webhookTimeout {
+			break
+		}
+		if w.storeSpec(a, o, &s.records[i], birth.Record) {
+			m.Generation = birth.Generation
+			m.mark(birth.Marks)
+			break
+		}
+	}
+	if a.pause(); w.loses() || m.set != nil && m.set.gone {
+		w.logf("  creating %s fails", m.Name)
+		w.reached["a failed create"], a.again = true, true
+		return false
+	}
+	m.Created = w.now
+	o.machines = append(slices.Clone(o.machines), m)
+	w.logf("  %s is created from template %d: generation %d, %s", m.Name, m.template, m.Generation, m.Role)
+	w.written(m)
+	w.oracle.born(m)
+	return true
+}
+
+func (m *machine) mark(marks gate.Marks) {
+	m.guarded, m.Role, m.Served, m.AwaitsVerdict = marks.Guarded, marks.Role, marks.Served, marks.AwaitsVerdict
+}
+
+// delete is a DELETE as the API server handles it. It reports whether the Machine is deleting.
+func (w *world) delete(a *actor, m *machine) bool {
+	if m.Deleting {
+		return true
+	}
+	began, deletion := w.now, w.oracle.asked(m)
+	defer w.oracle.forget(deletion)
+
+	// The objectSelector and the matchConditions. If the Machine changes meanwhile, it is validated again.
+	for version := -1; version != m.version && m.guarded && !m.Overridden && !m.marked() && !m.Deleting; a.pause() {
+		version = m.version
+		server := w.server
+		decision, answered := w.guard(a, deletion, server)
+		switch {
+		case !answered:
+			w.logf("  DELETE %s gets no answer", m.Name)
+			// A server that starts wakes Cluster API. One that was only slow leaves that to the backoff.
+			a.again = a.again || server != nil && w.server == server
+			if m.besideHeld() {
+				a.wakeAt(w.now.Add(longestBackoff))
+			}
+			return false
+		case !decision.Allowed():
+			w.logf("  DELETE %s is denied: %s", m.Name, decision.Why)
+			w.reached["a hold: "+string(decision.Reason)] = true
+			w.oracle.denied(deletion, decision.Why)
+			return false
+		}
+		w.logf("  DELETE %s is allowed: %s", m.Name, decision.Reason)
+		deletion.admitted = true
+	}
+	if w.loses() || w.now.Sub(began) > requestTimeout {
+		w.logf("  DELETE %s is lost", m.Name)
+		w.reached["a reservation with no deletion"], a.again = true, true
+		return false
+	}
+	if !m.Deleting {
+		w.logf("  %s is deleting", m.Name)
+		w.oracle.deleted(deletion)
+		m.Deleting = true
+		w.written(m)
+	}
+	return true
+}
+
+// besideHeld reports whether its MachineSet or control plane has a denial on record. A server that starts
+// takes that for the victim, and wakes nobody.
+func (m *machine) besideHeld() bool {
+	return slices.ContainsFunc(m.owner.record.Status.Requests, func(request v1alpha1.DeletionRequest) bool {
+		other := m.owner.machine(request.Machine)
+		return other != nil && other != m && other.set == m.set && request.State == v1alpha1.RequestHeld
+	})
+}
+
+// guard follows the validating webhook's Handle and rule. Nothing but the record orders its calls, as across replicas.
+func (w *world) guard(a *actor, d *deletion, server *server) (decision gate.Decision, answered bool) {
+	victim, i, began := d.victim, slices.Index(w.owners, d.victim.owner), w.now
+	alive := func() bool { return server != nil && w.server == server && w.now.Sub(began) <= webhookTimeout }
+	if alive() {
+		if decision, ok := w.guardFromCache(a, d, server); ok {
+			return decision, alive()
+		}
+	}
+	for rechecked := false; alive(); {
+		s := w.readLive(a)
+		if !alive() {
+			break
+		}
+		rollouts, _ := w.assess(s)
+		rollout := rollouts[i].WatchedSince(server.started)
+		m, ok := rollout.Machine(victim.Name)
+		if !ok {
+			return gate.Decision{Reason: gate.Exempt}, true
+		}
+		switch decision = rollout.Decide(m); {
+		case decision.Allowed() && decision.Reason != gate.Admitted:
+			return decision, true
+		case !w.storeStatus(a, victim.owner, &s.records[i], rollout.Note(m, decision)):
+			w.reached["an admission that lost a race"] = w.reached["an admission that lost a race"] || decision.Allowed()
+		case decision.Allowed() && rollout.SharesBudget() && !rechecked:
+			rechecked = true
+		default:
+			return decision, alive()
+		}
+	}
+	return decision, false
+}
+
+// guardFromCache is the webhook's first try, with no live read.
+func (w *world) guardFromCache(a *actor, d *deletion, server *server) (gate.Decision, bool) {
+	s, i := server.cache, slices.Index(w.owners, d.victim.owner)
+	rollouts, _ := w.assess(s)
+	rollout := rollouts[i].WatchedSince(server.started)
+	m, ok := rollout.Machine(d.victim.Name)
+	if !ok || s.machine(i, m.Name).version != d.victim.version {
+		return gate.Decision{}, false
+	}
+	record, decision := s.records[i], rollout.Decide(m)
+	if !rollout.Settles(m, decision) || !w.storeStatus(a, d.victim.owner, &record, rollout.Note(m, decision)) {
+		return gate.Decision{}, false
+	}
+	w.logf("  DELETE %s is answered from the cache", m.Name)
+	if decision.Allowed() {
+		w.reached["an admission from the cache"] = true
+		w.oracle.readCache(d, s)
+	} else {
+		w.reached["a denial from the cache"] = true
+	}
+	return decision, true
+}
+
+// person deletes Machines by hand, and doesn't try again.
+type person struct{ victims []*machine }
+
+func (w *world) addPerson() {
+	p := &person{}
+	w.people = append(w.people, p)
+	w.spawn(func() int { return len(p.victims) }, func(a *actor) {
+		for len(p.victims) > 0 {
+			victim := p.victims[0]
+			p.victims = p.victims[1:]
+			w.delete(a, victim)
+			a.pause()
+		}
+		a.seen = 0
+	})
+}
