@@ -1,11 +1,59 @@
-// Package addons renders a gate's add-ons for a Kubernetes version.
+// Package addons renders a gate's add-ons for a Kubernetes version, and decides which of their objects
+// may be applied and removed. It holds no client.
 package addons
 
 import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
+
 // Validate checks what the schema can't of a gate's add-ons.
-func Validate(_ v1alpha1.RolloutGateSpec, _ *field.Path) field.ErrorList { return nil }
+func Validate(spec v1alpha1.RolloutGateSpec, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	for i, addon := range spec.Addons {
+		errs = append(errs, validate(addon, path.Child("addons").Index(i))...)
+	}
+	return errs
+}
+
+func validate(addon v1alpha1.Addon, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	for i, source := range addon.ConfigMaps {
+		at := path.Child("configMaps").Index(i)
+		for _, why := range validation.IsDNS1123Subdomain(source.Name) {
+			errs = append(errs, field.Invalid(at.Child("name"), source.Name, why))
+		}
+		for j, key := range source.Keys {
+			for _, why := range validation.IsConfigMapKey(key) {
+				errs = append(errs, field.Invalid(at.Child("keys").Index(j), key, why))
+			}
+		}
+	}
+	errs = append(errs, validateValues(addon.Values, path.Child("values"))...)
+	for i, version := range addon.Versions {
+		errs = append(errs, validateValues(version.Values, path.Child("versions").Index(i).Child("values"))...)
+	}
+	return errs
+}
+
+func validateValues(values map[string]v1alpha1.AddonValue, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	reserved := builtIn(&clusterv1.Cluster{}, "")
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if _, taken := reserved[name]; taken {
+			errs = append(errs, field.Forbidden(path.Key(name), "the server sets this variable"))
+		} else if !variableName.MatchString(name) {
+			errs = append(errs, field.Invalid(path, name, "a variable's name is up to 63 letters, digits and _, and begins with no digit"))
+		}
+	}
+	return errs
+}
