@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/names"
 )
 
 // passingTaints keep no daemon from being waited for. The DaemonSet controller tolerates the first
@@ -44,18 +45,28 @@ func (d daemonSets) validate(phase Phase, path *field.Path) field.ErrorList {
 	return errs
 }
 
+// daemonView is a workload cluster's DaemonSets, as they concern one Node.
+type daemonView struct {
+	existing map[v1alpha1.NamespacedName]*appsv1.DaemonSet
+	// version is the Node's version label, and node has it already. In the seconds before
+	// Cluster API copies it there, no DaemonSet that selects on it would be waited for.
+	version string
+	node    *corev1.Node
+}
+
 func (d daemonSets) check(ctx context.Context, r *run) result {
 	var list appsv1.DaemonSetList
 	if err := r.Workload.Cached.List(ctx, &list); ignoreAbsent(err) != nil {
 		return errored(err)
 	}
-	existing := map[v1alpha1.NamespacedName]*appsv1.DaemonSet{}
+	view := daemonView{existing: map[v1alpha1.NamespacedName]*appsv1.DaemonSet{}, version: names.VersionLabel(r.Machine.Spec.Version)}
+	view.node = withVersion(r.node, view.version)
 	for i, set := range list.Items {
 		if set.DeletionTimestamp == nil {
-			existing[namespacedName(set.Namespace, set.Name)] = &list.Items[i]
+			view.existing[namespacedName(set.Namespace, set.Name)] = &list.Items[i]
 		}
 	}
-	wanted, err := d.wanted(r, existing)
+	wanted, err := d.wanted(r, view)
 	if err != nil {
 		return errored(err)
 	}
@@ -69,24 +80,32 @@ func (d daemonSets) check(ctx context.Context, r *run) result {
 	for _, name := range sets.List(wanted) {
 		own := slices.DeleteFunc(slices.Clone(onNode), func(pod corev1.Pod) bool { return daemonSetOf(&pod) != name })
 		ready := slices.IndexFunc(own, podReady)
-		switch set := existing[name]; {
+		switch set := view.existing[name]; {
 		case set == nil:
 			problems = append(problems, fmt.Sprintf("DaemonSet %s doesn't exist", name))
-		case !runsOn(ctx, set, r.node, len(own) > 0):
+		case versionOf(set) != "" && versionOf(set) != view.version:
+			if succeeded, err := view.succeeded(ctx, r, set); err != nil {
+				return errored(err)
+			} else if !succeeded {
+				problems = append(problems, fmt.Sprintf("add-on %s has no DaemonSet for %s", set.Labels[v1alpha1.AddonLabel], r.Machine.Spec.Version))
+			}
+		case !runsOn(ctx, set, view.node, len(own) > 0):
 		case ready >= 0:
 			since = latest(since, readySince(own[ready]))
+		case len(own) == 0 && view.node != r.node && !runsOn(ctx, set, r.node, false):
+			problems = append(problems, fmt.Sprintf("%s has no Pod on the Node, which has yet to get its version label", name))
 		case len(own) == 0:
 			problems = append(problems, fmt.Sprintf("%s has no Pod on the Node", name))
 		default:
 			problems = append(problems, fmt.Sprintf("%s is not Ready (%s)", name, whyNotReady(own)))
 		}
 	}
-	res := failedIfAny(problems)
+	res := failedIfAny(slices.Compact(problems))
 	res.since = since
 	return res
 }
 
-func (d daemonSets) wanted(r *run, existing map[v1alpha1.NamespacedName]*appsv1.DaemonSet) (sets.Set[v1alpha1.NamespacedName], error) {
+func (d daemonSets) wanted(r *run, view daemonView) (sets.Set[v1alpha1.NamespacedName], error) {
 	selector, err := metav1.LabelSelectorAsSelector(d.Selector)
 	if err != nil {
 		return nil, err
@@ -98,8 +117,14 @@ func (d daemonSets) wanted(r *run, existing map[v1alpha1.NamespacedName]*appsv1.
 		}
 	}
 	wanted := sets.New(d.Names...)
-	for name, set := range existing {
-		if selector.Matches(labels.Set(set.Labels)) || slices.Contains(old.DaemonSets, name) {
+	for name, set := range view.existing {
+		if view.existing[baseName(set)] == nil {
+			wanted.Delete(baseName(set)) // An add-on has taken that name's place.
+		}
+		// An add-on for the Node's version is wanted whatever the old Nodes ran in its place.
+		asked := among(d.Names, set) || selector.Matches(labels.Set(set.Labels)) || among(old.DaemonSets, set) ||
+			d.likeOldNodes() && versionOf(set) != "" && versionOf(set) == view.version
+		if asked && !among(d.Except, set) {
 			wanted.Insert(name)
 		}
 	}

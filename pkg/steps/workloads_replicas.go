@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
 // replicated is a Deployment or a StatefulSet.
@@ -40,6 +42,10 @@ func (h harm) toReplicas(ctx context.Context, evicted []corev1.Pod) ([]string, e
 			return nil, err
 		}
 		if app == nil || h.excepts(app) || app.GetDeletionTimestamp() != nil || app.givenUp && !h.waitsForStuck() {
+			continue
+		}
+		// An add-on's copy for the old version runs out of Nodes by design. The new version's takes over.
+		if app.GetLabels()[v1alpha1.AddonVersionLabel] != "" {
 			continue
 		}
 		name := fmt.Sprintf("%s %s", app.kind, nameOf(app))
