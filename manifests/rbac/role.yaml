@@ -7,17 +7,18 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  - secrets
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
   - namespaces
   verbs:
   - get
   - list
   - watch
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
 - apiGroups:
   - authentication.k8s.io
   resources:
@@ -35,6 +36,12 @@ rules:
   - infrastructure.cluster.x-k8s.io
   resources:
   - '*'
+  verbs:
+  - get
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusterclasses
   verbs:
   - get
 - apiGroups:
