@@ -26,24 +26,26 @@ type Birth struct {
 
 // Birth decides for a Machine that is being created, in the given MachineSet if it is a worker.
 func (r Rollout) Birth(set string) Birth {
-	number, ledger := r.ledger.Add(set, r.now)
-	b := Birth{Generation: number, Record: *r.Record.Spec.DeepCopy()}
-	ledger.Store(&b.Record)
-	if !r.AllGates.Selected() {
-		return b
-	}
+	p := r.Place(set)
+	return Birth{Generation: p.Generation.Number, Marks: r.BornWith(set, p.Generation.Number), Record: p.Record}
+}
 
-	rebuilt := r.Owner.Set(set).Outdated && slices.Contains(r.incumbentGenerations(r.Owner.Machines), number)
-	b.Marks = Marks{
+// BornWith returns the marks of a Machine that is being created in a generation.
+func (r Rollout) BornWith(set string, generation int64) Marks {
+	if !r.AllGates.Selected() {
+		return Marks{}
+	}
+	rebuilt := r.Owner.Set(set).Outdated && slices.Contains(r.incumbentGenerations(r.Owner.Machines), generation)
+	marks := Marks{
 		Guarded:       r.Policy.Enforcing(),
 		Audited:       !r.Policy.Enforcing(),
 		Role:          v1alpha1.RoleIncumbent,
 		AwaitsVerdict: r.Policy.Enforcing() && !r.Owner.IsControlPlane() && !rebuilt,
 	}
 	if r.inRollout && !rebuilt {
-		b.Marks.Role = v1alpha1.RoleReplacement
+		marks.Role = v1alpha1.RoleReplacement
 	}
-	return b
+	return marks
 }
 
 // Marks returns what a Machine should carry now. With no gate, that is nothing.

@@ -11,6 +11,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
@@ -42,6 +43,8 @@ type Rollout struct {
 	reserved map[types.UID]bool
 	// leaving names the Cluster's Machines that are deleting or reserved, by gate and under wholeCluster.
 	leaving map[string][]string
+	// occupancy is how full the placement groups are, if the owner chooses among some.
+	occupancy placement.Occupancy
 }
 
 // wholeCluster is no gate's name.
@@ -77,7 +80,7 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 		}
 		rollouts[i] = r
 	}
-	return rollouts
+	return withGroups(rollouts)
 }
 
 // WatchedSince returns the rollout as a server that started at t must see it: a Node

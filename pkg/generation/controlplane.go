@@ -45,7 +45,7 @@ func (l Ledger) refreshSources() {
 // witnesses are the Machines that tell whether a generation is up to date. Cluster API calls a
 // deleting Machine up to date once its InfraMachine is gone, since nothing is left to compare.
 func (l Ledger) witnesses(number int64) []model.Machine {
-	return slices.DeleteFunc(l.members(number), func(m model.Machine) bool { return m.Deleting && !m.Outdated })
+	return slices.DeleteFunc(l.Members(number), func(m model.Machine) bool { return m.Deleting && !m.Outdated })
 }
 
 // differs reports whether a Machine is outdated by more than its certificates.

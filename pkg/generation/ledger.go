@@ -46,6 +46,7 @@ func Assign(owner model.Owner, record v1alpha1.MachineRolloutSpec) Ledger {
 	if owner.IsControlPlane() {
 		l.refreshSources()
 	}
+	l.noteGroups()
 	return l
 }
 
@@ -63,7 +64,7 @@ func (l Ledger) Add(set string, now time.Time) (int64, Ledger) {
 // Prune forgets the generations that have no Machine and will get none.
 func (l Ledger) Prune() Ledger {
 	l.generations = slices.DeleteFunc(slices.Clone(l.generations), func(g v1alpha1.Generation) bool {
-		if len(l.members(g.Number)) > 0 {
+		if len(l.Members(g.Number)) > 0 {
 			return false
 		}
 		if l.owner.Kind == v1alpha1.KindMachineDeployment {
@@ -77,7 +78,7 @@ func (l Ledger) Prune() Ledger {
 // Store writes the ledger into a record.
 func (l Ledger) Store(record *v1alpha1.MachineRolloutSpec) {
 	record.LastGeneration = l.last
-	record.Generations = slices.SortedFunc(slices.Values(l.generations), byNumber)
+	record.Generations = l.Generations()
 }
 
 func (l *Ledger) choose(m model.Machine) int64 {
@@ -86,7 +87,7 @@ func (l *Ledger) choose(m model.Machine) int64 {
 	case v1alpha1.KindMachineDeployment:
 		source = m.Set
 		fits = func(g v1alpha1.Generation) bool {
-			return g.Source == m.Set || slices.ContainsFunc(l.members(g.Number), func(other model.Machine) bool { return other.Set == m.Set })
+			return g.Source == m.Set || slices.ContainsFunc(l.Members(g.Number), func(other model.Machine) bool { return other.Set == m.Set })
 		}
 	case v1alpha1.KindKubeadmControlPlane:
 		source = l.owner.Source
@@ -94,7 +95,7 @@ func (l *Ledger) choose(m model.Machine) int64 {
 	case v1alpha1.KindMachineSet:
 	}
 
-	for _, g := range slices.Backward(slices.SortedFunc(slices.Values(l.generations), byNumber)) {
+	for _, g := range slices.Backward(l.Generations()) {
 		if fits(g) {
 			return g.Number
 		}
@@ -107,7 +108,7 @@ func (l *Ledger) choose(m model.Machine) int64 {
 // note makes sure that the ledger knows a Machine's generation, and whether its certificates expired.
 func (l *Ledger) note(m model.Machine) {
 	l.last = max(l.last, m.Generation)
-	i := slices.IndexFunc(l.generations, func(g v1alpha1.Generation) bool { return g.Number == m.Generation })
+	i := l.index(m.Generation)
 	if i < 0 {
 		source := m.Build
 		if l.owner.Kind == v1alpha1.KindMachineDeployment {
@@ -126,7 +127,8 @@ func (l *Ledger) note(m model.Machine) {
 	}
 }
 
-func (l Ledger) members(number int64) []model.Machine {
+// Members returns the Machines of a generation, deleting ones included.
+func (l Ledger) Members(number int64) []model.Machine {
 	var members []model.Machine
 	for _, m := range l.owner.Machines {
 		if m.Generation == number {

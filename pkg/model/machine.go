@@ -26,6 +26,7 @@ func readMachine(m *clusterv1.Machine, owner Owner) Machine {
 		Node:            m.Status.NodeRef.Name,
 		Generation:      GenerationOf(m),
 		Group:           m.Labels[v1alpha1.PlacementGroupLabel],
+		Placement:       PlacementOf(m),
 		Deleting:        m.DeletionTimestamp != nil,
 		UpdatingInPlace: metav1.HasAnnotation(m.ObjectMeta, clusterv1.UpdateInProgressAnnotation),
 		Served:          metav1.HasAnnotation(m.ObjectMeta, v1alpha1.ServedAnnotation),
@@ -65,7 +66,7 @@ func readMachine(m *clusterv1.Machine, owner Owner) Machine {
 	return machine
 }
 
-// GenerationOf returns the generation that a Machine is labelled with, or zero.
+// GenerationOf returns the generation that a Machine or an InfraMachine is labelled with, or zero.
 func GenerationOf(m metav1.Object) int64 {
 	n, err := strconv.ParseInt(m.GetLabels()[v1alpha1.GenerationLabel], 10, 32)
 	if err != nil {

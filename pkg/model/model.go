@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -42,6 +43,8 @@ type Owner struct {
 	Source string
 	// Observed is true when a control plane has judged its Machines against its present spec.
 	Observed bool
+	// InfraKind is the kind of the InfraMachines that it makes.
+	InfraKind schema.GroupKind
 
 	// Sets are a MachineDeployment's MachineSets, or the standalone MachineSet itself, oldest first.
 	Sets []Set
@@ -81,6 +84,9 @@ type Machine struct {
 	Generation int64
 	Group      string
 	Role       v1alpha1.Role
+	Placement  Placement
+	// LivesIn is the group in its InfraMachine's own field, where that was read.
+	LivesIn string
 
 	Deleting bool
 	Outdated bool

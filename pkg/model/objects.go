@@ -29,6 +29,8 @@ type Objects struct {
 
 	// Builds holds BuildOf by Machine name, for the Machines that need it.
 	Builds map[string]string
+	// InfraMachines holds those that were read, by Machine name.
+	InfraMachines map[string]InfraMachine
 	// ClusterControlPlane is the Cluster's KubeadmControlPlane, if it has one.
 	ClusterControlPlane *controlplanev1.KubeadmControlPlane
 }
@@ -76,6 +78,7 @@ func (o Objects) Read(now time.Time) Owner {
 		Labels:     object.GetLabels(),
 		Deleting:   object.GetDeletionTimestamp() != nil || o.Cluster == nil || o.Cluster.DeletionTimestamp != nil,
 		CAPIPaused: annotations.HasPaused(object),
+		InfraKind:  o.infraKind(),
 	}
 	if c := o.Cluster; c != nil {
 		owner.Cluster.Name, owner.Cluster.Labels = c.Name, c.Labels
@@ -105,6 +108,7 @@ func (o Objects) Read(now time.Time) Owner {
 	for _, m := range oldestFirst(o.Machines) {
 		machine := readMachine(m, owner)
 		machine.Build = o.Builds[m.Name]
+		machine.agreeWith(o.InfraMachines[m.Name])
 		owner.Machines = append(owner.Machines, machine)
 	}
 	return owner

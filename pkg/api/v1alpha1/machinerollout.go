@@ -107,6 +107,10 @@ type Generation struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	PlacementGroup string `json:"placementGroup,omitempty"`
+	// placementMode is Apply once a gate has asked for the group to be written into its InfraMachines,
+	// and else Hint. Until it is set, the group is only claimed, and no Machine has it.
+	// +optional
+	PlacementMode PlacementMode `json:"placementMode,omitempty"`
 	// expired names its Machines that were outdated by their certificates. With any, it takes no more.
 	// +optional
 	// +listType=set

@@ -1,0 +1,59 @@
+package placement
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// Judge returns the outcome for a Machine of a generation, once its InfraMachine has been read.
+func (r Rule) Judge(g v1alpha1.Generation, m model.Machine, infra model.InfraMachine) model.Placement {
+	switch {
+	case infra.Placement.Settled():
+		return infra.Placement
+	case !r.expects(g, m):
+		return model.Placement{Outcome: v1alpha1.PlacementHinted}
+	case infra.Chosen:
+		return model.Placement{Outcome: outcomeOfChoice(infra.LivesIn, m.Group)}
+	}
+	missed := model.Placement{Outcome: v1alpha1.PlacementMissed}
+	if err := r.CheckField(Schema{}); err != nil {
+		missed.Error = err.Error()
+	}
+	return missed
+}
+
+// expects reports whether a Machine with no outcome would have been placed, had the webhook answered.
+// No gate can be edited while it doesn't, so one that is older than the Machine already said Apply.
+func (r Rule) expects(g v1alpha1.Generation, m model.Machine) bool {
+	passed := m.Verdict.Result == model.Passed || m.Verdict.Result == model.AuditFailed
+	return r.Applies(g) && m.Placement.Outcome == "" && !passed && !m.Created.Before(r.Gate.CreationTimestamp.Time)
+}
+
+// Verdict returns why a Machine of a generation doesn't pass for its group, or nil if that doesn't keep it from passing.
+func (r Rule) Verdict(g v1alpha1.Generation, m model.Machine) *v1alpha1.StepsVerdict {
+	if r.expects(g, m) {
+		return &v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.StepUnknownReason, Message: "placement: its InfraMachine has yet to be checked"}
+	}
+	if !r.Applying() || m.Placement.Outcome != v1alpha1.PlacementMissed {
+		return nil
+	}
+	message := fmt.Sprintf("placement: it missed its group %s, as the webhook didn't answer when it was made; delete it, and its owner makes another", m.Group)
+	if m.Placement.Error != "" {
+		message = fmt.Sprintf("placement: it missed its group %s (%.240s); correct that, then delete it", m.Group, strings.Map(printable, m.Placement.Error))
+	}
+	return &v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: message}
+}
+
+// printable keeps an annotation from driving a terminal.
+func printable(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return ' '
+}
