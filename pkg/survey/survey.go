@@ -14,6 +14,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
@@ -21,7 +22,7 @@ import (
 // Validate returns what is wrong with a gate that its schema accepts.
 func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
 	spec := field.NewPath("spec")
-	return slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec))
+	return slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec), placement.Validate(gate.Spec, spec))
 }
 
 // Selection counts what a gate selects in a fleet, and returns the Ready condition that follows if the gate is valid.
@@ -55,7 +56,7 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 		ready.Status, ready.Reason = metav1.ConditionTrue, v1alpha1.SelectingReason
 		ready.Message = fmt.Sprintf("selects %s in %s", some(owners, "owner"), some(clusters, "Cluster"))
 	}
-	return clusters, owners, ready
+	return clusters, owners, Placement(gate, fleet, noSchemas).Ready(ready)
 }
 
 func some(n int32, noun string) string {

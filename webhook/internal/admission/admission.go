@@ -4,6 +4,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -38,10 +39,12 @@ func Register(server webhook.Server, live client.Client, recorder events.EventRe
 	// A recovered panic is a denial. A dropped connection lets failurePolicy Ignore do its work.
 	failOpen := ptr.To(false)
 
-	server.Register("/stamp-machine", &admission.Webhook{Handler: &stamper{owners, decoder, scope}, RecoverPanic: failOpen})
+	stamper := &stamper{owners, decoder, recorder, scope}
+	server.Register("/stamp-machine", &admission.Webhook{Handler: stamper, RecoverPanic: failOpen})
+	server.Register("/stamp-inframachine", &admission.Webhook{Handler: infraStamper{stamper}, RecoverPanic: failOpen})
 	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeEnforce, time.Now()}})
 	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeAudit, time.Now()}, RecoverPanic: failOpen})
-	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), gateValidator{}))
+	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), placementValidator{gateValidator{}, live}))
 }
 
 // owners runs decisions about a Machine's owner as transactions on its record.
@@ -74,7 +77,7 @@ func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decid
 		if err := owner.ReadBuilds(ctx, o.client); err != nil && !inventory.IsUnreadable(err) {
 			return true, err
 		}
-		if err := decide(ctx, cluster, owner); !inventory.IsStale(err) {
+		if err := decide(ctx, cluster, owner); !inventory.IsStale(err) && !errors.Is(err, errReadAgain) {
 			return true, err
 		}
 		return false, nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -21,9 +22,10 @@ import (
 
 // stamper labels a new Machine. It never refuses one: the controller backfills what it misses.
 type stamper struct {
-	owners  *owners
-	decoder admission.Decoder
-	scope   scope.Scope
+	owners   *owners
+	decoder  admission.Decoder
+	recorder events.EventRecorder
+	scope    scope.Scope
 }
 
 func (s *stamper) Handle(ctx context.Context, req admission.Request) admission.Response {
@@ -40,32 +42,19 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 	if err := s.decoder.Decode(req, machine); err != nil {
 		return admission.Response{}, err
 	}
-	if model.GenerationOf(machine) != 0 {
-		return admission.Allowed("moved or restored with its labels"), nil
-	}
-
 	stamped := machine.DeepCopy()
-	err := s.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
-		if !s.scope.Includes(cluster.Cluster) {
-			return nil
+	if machine.Spec.ProviderID != "" && model.PlacementOf(machine).Outcome == "" {
+		// Its new creationTimestamp would make it look as if it had missed its group.
+		marks.SetPlacement(stamped, model.Placement{Outcome: v1alpha1.PlacementAdopted})
+	}
+	// One that has a generation was moved or restored with its labels.
+	if model.GenerationOf(machine) == 0 {
+		err := s.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+			return s.label(ctx, cluster, owner, stamped, ptr.Deref(req.DryRun, false))
+		})
+		if err != nil {
+			return admission.Response{}, err
 		}
-		var set string
-		if owner.ControlPlane == nil {
-			_, set = inventory.ControllerOf(machine)
-		}
-		rollout := cluster.AssessOwner(owner, time.Now())
-		birth := rollout.Birth(set)
-		if !ptr.Deref(req.DryRun, false) {
-			if err := owner.StoreSpec(ctx, s.owners.client, birth.Record); err != nil {
-				return err
-			}
-		}
-		marks.Apply(stamped, generation.Labels(rollout.Owner, model.Machine{Generation: birth.Generation, Version: machine.Spec.Version}), birth.Marks)
-		seedMemory(stamped, rollout.AllGates.Gates)
-		return nil
-	})
-	if err != nil {
-		return admission.Response{}, err
 	}
 
 	// Both sides come from our own type, so the patch leaves alone the fields that a newer Cluster API adds.
@@ -75,6 +64,36 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 	}
 	after, err := json.Marshal(stamped)
 	return admission.PatchResponseFromRaw(before, after), err
+}
+
+// label gives a Machine the generation and group of its InfraMachine, or else those that it would have got.
+func (s *stamper) label(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, machine *clusterv1.Machine, dryRun bool) error {
+	if !s.scope.Includes(cluster.Cluster) {
+		return nil
+	}
+	rollout := cluster.AssessOwner(owner, time.Now())
+	var infra model.InfraMachine
+	// A MachineDeployment's MachineSet has one generation for good, so the record tells. Another owner
+	// may have changed since it made the InfraMachine.
+	if rule := rollout.Placement(); owner.Deployment == nil || rule.Applying() {
+		var err error
+		if infra, _, err = inventory.ReadInfraMachine(ctx, s.owners.client, machine, rule); err != nil {
+			return err
+		}
+	}
+	m := model.Machine{Generation: infra.Generation, Group: infra.Group, Version: machine.Spec.Version}
+	if m.Generation == 0 {
+		g, _, err := s.place(ctx, cluster, owner, rollout, setOf(machine), dryRun)
+		if err != nil {
+			return err
+		}
+		m.Generation, m.Group = g.Number, g.PlacementGroup
+	} else {
+		marks.SetPlacement(machine, infra.Placement)
+	}
+	marks.Apply(machine, generation.Labels(rollout.Owner, m), rollout.BornWith(setOf(machine), m.Generation))
+	seedMemory(machine, rollout.AllGates.Gates)
+	return nil
 }
 
 // seedMemory notes the gates that a Machine is born under, whose actions it must go through.

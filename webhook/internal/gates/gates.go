@@ -3,9 +3,6 @@ package gates
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -20,12 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/pkg/survey"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -53,10 +48,7 @@ func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.Allowe
 }
 
 // Validate returns what is wrong with a gate that its schema accepts.
-func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
-	spec := field.NewPath("spec")
-	return slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec))
-}
+func Validate(gate *v1alpha1.RolloutGate) field.ErrorList { return survey.Validate(gate) }
 
 func (r *reconciler) gatesBeside(ctx context.Context, object client.Object) []ctrl.Request {
 	var gates v1alpha1.RolloutGateList
@@ -81,7 +73,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	gate := before.DeepCopy()
-	ready := survey(gate, fleet, r.allowed)
+	ready := r.review(ctx, gate, fleet)
 	ready.Type, ready.ObservedGeneration = v1alpha1.ReadyCondition, gate.Generation
 	meta.SetStatusCondition(&gate.Status.Conditions, ready)
 	gate.Status.ObservedGeneration = gate.Generation
@@ -100,52 +92,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{}, nil
 }
 
-// survey counts what a gate selects into its status, and returns its Ready condition.
-func survey(gate *v1alpha1.RolloutGate, fleet inventory.Fleet, allowed steps.AllowedURLs) metav1.Condition {
-	var clusters, owners int32
-	var unreachable string
-	for _, c := range fleet.Clusters {
-		if !policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
-			continue
-		}
-		clusters++
-		for _, o := range c.Owners {
-			owner := o.Read(time.Now())
-			if p := policy.For(owner, []v1alpha1.RolloutGate{*gate}); p.Selected() {
-				owners++
-				if unreachable == "" {
-					unreachable = p.Unreachable(owner)
-				}
-			}
-		}
-	}
+// review counts what a gate selects into its status, and returns its Ready condition.
+func (r *reconciler) review(ctx context.Context, gate *v1alpha1.RolloutGate, fleet inventory.Fleet) metav1.Condition {
+	clusters, owners, ready := survey.Selection(gate, fleet)
 	gate.Status.Clusters, gate.Status.Owners = &clusters, &owners
 
-	notReady := func(reason, message string) metav1.Condition {
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reason, Message: message}
-	}
-	switch errs, refused := Validate(gate), allowed.Check(gate.Spec, field.NewPath("spec")); {
+	switch errs, refused := survey.Validate(gate), r.allowed.Check(gate.Spec, field.NewPath("spec")); {
 	case len(errs) > 0:
-		return notReady(v1alpha1.InvalidReason, errs.ToAggregate().Error())
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.InvalidReason, Message: errs.ToAggregate().Error()}
 	case len(refused) > 0:
-		return notReady(v1alpha1.URLNotAllowedReason, refused.ToAggregate().Error())
-	case clusters == 0 && gate.Spec.ClusterName != "":
-		return notReady(v1alpha1.SelectsNothingReason, fmt.Sprintf("namespace %s has no Cluster %s", gate.Namespace, gate.Spec.ClusterName))
-	case clusters == 0:
-		return notReady(v1alpha1.SelectsNothingReason, fmt.Sprintf("no Cluster in namespace %s matches clusterSelector", gate.Namespace))
-	case owners == 0:
-		return notReady(v1alpha1.SelectsNothingReason, "it selects no KubeadmControlPlane, MachineDeployment or MachineSet of its Clusters")
-	case unreachable != "":
-		return notReady(v1alpha1.FloorUnreachableReason, unreachable)
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.URLNotAllowedReason, Message: refused.ToAggregate().Error()}
 	default:
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: v1alpha1.SelectingReason,
-			Message: fmt.Sprintf("selects %s in %s", some(owners, "owner"), some(clusters, "Cluster"))}
+		// The manager's client doesn't cache unstructured objects, as these are.
+		return survey.Placement(gate, fleet, survey.ReadSchemas(ctx, r.client)).Ready(ready)
 	}
-}
-
-func some(n int32, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -33,6 +33,16 @@ func Apply(machine *clusterv1.Machine, labels map[string]string, marks gate.Mark
 	}
 }
 
+// SetPlacement notes on a Machine or an InfraMachine what became of the placement field, if that is known.
+func SetPlacement(object metav1.Object, p model.Placement) {
+	if p.Outcome != "" {
+		object.SetLabels(with(object.GetLabels(), v1alpha1.PlacementLabel, string(p.Outcome), true))
+	}
+	if p.Error != "" {
+		object.SetAnnotations(with(object.GetAnnotations(), v1alpha1.PlacementErrorAnnotation, p.Error, true))
+	}
+}
+
 func with(entries map[string]string, key, value string, wanted bool) map[string]string {
 	if !wanted {
 		delete(entries, key)

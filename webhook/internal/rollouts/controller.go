@@ -82,6 +82,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	for _, e := range orphans(cluster) {
 		note(e.write(ctx, r.live))
 	}
+	note(r.settlePlacements(ctx, cluster))
 	if len(errs) > 0 {
 		return ctrl.Result{}, errors.Join(errs...)
 	}
@@ -102,6 +103,10 @@ func (r *reconciler) readLive(ctx context.Context, key client.ObjectKey) (*inven
 		} else if err != nil {
 			return nil, err
 		}
+	}
+	// A provider whose conversion webhook is down mustn't keep its Machines from being guarded. The record has what their InfraMachines got.
+	if err := cluster.ReadUnlabelled(ctx, r.live); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Labelling Machines without a look at their InfraMachines")
 	}
 	return cluster, nil
 }

@@ -69,7 +69,8 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 	}
 	var afterCreate, beforeDelete *v1alpha1.StepsVerdict
 	if c.verdictMatters() {
-		if afterCreate = c.run(ctx, steps.AfterCreate); afterCreate != nil {
+		// The steps run for a Machine that missed its group too: it may be a repair, whose taint must be lifted.
+		if afterCreate = o.rollout.WithPlacement(m, c.run(ctx, steps.AfterCreate)); afterCreate != nil {
 			memory.Note(*afterCreate, c.steps)
 		}
 	}

@@ -1,0 +1,56 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+)
+
+// errReadAgain has a transaction start over from a live read, although its write went through.
+var errReadAgain = errors.New("the decision must be confirmed")
+
+// place decides on a new object's generation and group within a transaction, and records them. It may have a warning.
+func (s *stamper) place(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, rollout gate.Rollout, set string, dryRun bool) (v1alpha1.Generation, string, error) {
+	p := rollout.Place(set)
+	if p.First && rollout.Placement().Pooled() {
+		if err := cluster.ReadChosenGroups(ctx, s.owners.client); err != nil {
+			return p.Generation, "", err
+		}
+		p = cluster.AssessOwner(owner, time.Now()).Place(set)
+	}
+	var warning string
+	if p.Shared {
+		warning = fmt.Sprintf("no placement group of gate %s is free, so generation %d of %s shares %s, the emptiest; list one more group",
+			rollout.Placement().Gate.Name, p.Generation.Number, rollout.Owner.Name, p.Generation.PlacementGroup)
+	}
+	if dryRun {
+		return p.Generation, warning, nil
+	}
+
+	if err := owner.StoreSpec(ctx, s.owners.client, p.Record); err != nil {
+		return p.Generation, "", err
+	}
+	if p.Claimed {
+		return p.Generation, "", errReadAgain
+	}
+	if p.Shared {
+		s.recorder.Eventf(owner.Record, nil, corev1.EventTypeWarning, "PlacementGroupShared", "Place", "%s", warning)
+	}
+	return p.Generation, warning, nil
+}
+
+// setOf returns the name of a worker's MachineSet, and nothing for a control-plane Machine.
+func setOf(machine *clusterv1.Machine) string {
+	if kind, name := inventory.ControllerOf(machine); kind == v1alpha1.KindMachineSet {
+		return name
+	}
+	return ""
+}

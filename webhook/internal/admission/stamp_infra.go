@@ -1,0 +1,114 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/placement"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
+)
+
+// Its selectors, which keep it to InfraMachines, are in manifests/webhook.
+// +kubebuilder:webhook:name=place.rollout-gate.io,path=/stamp-inframachine,mutating=true,failurePolicy=ignore,groups=infrastructure.cluster.x-k8s.io,versions=*,resources=*,verbs=create,matchPolicy=Equivalent,sideEffects=NoneOnDryRun,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
+
+// To know that an InfraMachine takes a group before it is written.
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
+
+// infraStamper labels and places a new InfraMachine, which Cluster API creates just before its
+// Machine, and whose field can't be set later. It never refuses one.
+type infraStamper struct{ *stamper }
+
+func (s infraStamper) Handle(ctx context.Context, req admission.Request) admission.Response {
+	response, err := s.stamp(ctx, req)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Admitting an InfraMachine without its group")
+		return admission.Allowed("").WithWarnings("rollout-gate gave this InfraMachine no group: " + err.Error())
+	}
+	return response
+}
+
+func (s infraStamper) stamp(ctx context.Context, req admission.Request) (admission.Response, error) {
+	infra := &unstructured.Unstructured{}
+	if err := s.decoder.Decode(req, infra); err != nil {
+		return admission.Response{}, err
+	}
+	machine, ok := machineToBe(infra)
+	if !ok {
+		return admission.Allowed("not a new InfraMachine of a KubeadmControlPlane or a MachineSet"), nil
+	}
+
+	var warnings []string
+	err := s.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+		if !s.scope.Includes(cluster.Cluster) {
+			return nil
+		}
+		rollout := cluster.AssessOwner(owner, time.Now())
+		g, warning, err := s.place(ctx, cluster, owner, rollout, setOf(machine), ptr.Deref(req.DryRun, false))
+		if err != nil {
+			return err
+		}
+		if warning != "" {
+			warnings = append(warnings, warning)
+		}
+
+		outcome := model.Placement{Outcome: v1alpha1.PlacementHinted}
+		if rule := rollout.Placement(); rule.Applies(g) {
+			outcome = rule.Write(infra, g.PlacementGroup, s.schemaOf(ctx, infra))
+		}
+		if outcome.Error != "" {
+			warnings = append(warnings, fmt.Sprintf("it missed its group %s: %s", g.PlacementGroup, outcome.Error))
+		}
+		infra.SetLabels(labels.Merge(infra.GetLabels(), generation.InfraLabels(rollout.Owner, model.Machine{Generation: g.Number, Group: g.PlacementGroup})))
+		marks.SetPlacement(infra, outcome)
+		return nil
+	})
+	if err != nil {
+		return admission.Response{}, err
+	}
+	after, err := infra.MarshalJSON()
+	return admission.PatchResponseFromRaw(req.Object.Raw, after).WithWarnings(warnings...), err
+}
+
+// schemaOf does without a schema that can't be read: a Machine with no group is the surer harm.
+func (s infraStamper) schemaOf(ctx context.Context, infra *unstructured.Unstructured) placement.Schema {
+	kind := infra.GroupVersionKind()
+	schema, err := inventory.ReadSchema(ctx, s.owners.client, kind.GroupKind(), kind.Version)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Writing a group without checking it against the schema", "kind", kind.Kind)
+	}
+	return schema
+}
+
+// machineToBe returns enough of the Machine that will follow an InfraMachine to find its owner. There
+// is none for an InfraMachine that a move or a restore brings: that has labels, a Machine, or a server.
+func machineToBe(infra *unstructured.Unstructured) (*clusterv1.Machine, bool) {
+	providerID, _, _ := unstructured.NestedString(infra.Object, "spec", "providerID")
+	machine := &clusterv1.Machine{
+		ObjectMeta: metav1.ObjectMeta{Namespace: infra.GetNamespace(), Name: infra.GetName()},
+		Spec:       clusterv1.MachineSpec{ClusterName: infra.GetLabels()[clusterv1.ClusterNameLabel]},
+	}
+	for _, ref := range infra.GetOwnerReferences() {
+		switch v1alpha1.OwnerKind(ref.Kind) {
+		case "Machine":
+			return nil, false
+		case v1alpha1.KindKubeadmControlPlane, v1alpha1.KindMachineSet:
+			ref.Controller = ptr.To(true) // It will control the Machine, though not the InfraMachine.
+			machine.OwnerReferences = []metav1.OwnerReference{ref}
+		default:
+		}
+	}
+	return machine, providerID == "" && model.GenerationOf(infra) == 0 && machine.Spec.ClusterName != "" && machine.OwnerReferences != nil
+}
