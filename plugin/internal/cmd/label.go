@@ -21,7 +21,7 @@ type labelOptions struct {
 	clusters clusterFlags
 	dryRun   dryRun
 
-	labelled int
+	labelled, refused int
 }
 
 func newLabel(p *plugin) *cobra.Command {
@@ -31,9 +31,9 @@ func newLabel(p *plugin) *cobra.Command {
 		Short: "Label existing Machines with their generation",
 		Long: long(`
 			Label the Machines of a Cluster, or of every Cluster in the namespace, with their generation
-			and placement group. Cluster API copies the generation to each Node.
+			and placement group, and their InfraMachines too. Cluster API copies the generation to each Node.
 
-			It gives the numbers that the server would, and needs nothing of rollout-gate installed.
+			It gives the numbers and groups that the server would, and needs nothing of rollout-gate installed.
 			A generation that is set is never changed, so it is safe to run again.`),
 		Example: templates.Examples(`
 			# See which generation each Machine would get
@@ -66,6 +66,7 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 		Plan:      o.dryRun == dryRunClient,
 		Now:       o.Clock.Now(),
 		Labelled:  o.tell,
+		Refused:   func() { o.refused++ },
 	}
 	var machines, left int
 	for _, cluster := range fleet.Clusters {
@@ -81,6 +82,9 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 		}
 	}
 
+	if o.refused > 0 {
+		o.warn(fmt.Sprintf("left %s for the server to label: you may not patch them.", wording.Count(o.refused, "InfraMachine")))
+	}
 	switch {
 	case left > 0:
 		return fmt.Errorf("left %s for the server to label: a new generation must be recorded first, and you may not patch MachineRollouts", wording.Count(left, "Machine"))

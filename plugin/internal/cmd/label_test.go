@@ -78,7 +78,7 @@ machine/prod-cp-a labelled generation 1
 machine/prod-cp-b labelled generation 2
 machine/prod-cp-c labelled generation 3
 3 Machines labelled, 0 unchanged.
-`, writes: patches("prod-cp-a", "prod-cp-b", "prod-cp-c")},
+`, writes: []string{"patch Machine prod-cp-a", "patch DevMachine prod-cp-a", "patch Machine prod-cp-b", "patch DevMachine prod-cp-b", "patch Machine prod-cp-c"}},
 		"no guess where the templates can't be read": {
 			given: given(rolling()), faults: []fault{forbid("get", "DevMachine")}, run: "label prod",
 			err: `no permission: devmachines.infrastructure.cluster.x-k8s.io "prod-cp-a" is forbidden: User "ada" cannot get it`,

@@ -38,6 +38,8 @@ type Labeler struct {
 	Now  time.Time
 	// Labelled is called for each Machine that was changed, or with Plan would be.
 	Labelled func(machine *clusterv1.Machine)
+	// Refused is called for each InfraMachine that the user may not label.
+	Refused func()
 }
 
 // Label labels the Machines of one owner. It returns how many it left to the server, which are
@@ -65,6 +67,9 @@ func (l Labeler) attempt(ctx context.Context, cluster *inventory.Cluster, owner 
 	if err := owner.ReadBuilds(ctx, l.Client); err != nil {
 		return 0, err
 	}
+	if err := cluster.ReadUnlabelled(ctx, l.Client); err != nil {
+		return 0, err
+	}
 	rollout := cluster.AssessOwner(owner, l.Now)
 	due := slices.DeleteFunc(slices.Clone(rollout.Owner.Machines), func(m model.Machine) bool {
 		return hasAll(owner.Machine(m.Name), generation.Labels(rollout.Owner, m))
@@ -83,8 +88,24 @@ func (l Labeler) attempt(ctx context.Context, cluster *inventory.Cluster, owner 
 		if err := l.patch(ctx, owner.Machine(m.Name).DeepCopy(), rollout.Owner, m); err != nil {
 			return 0, err
 		}
+		if err := l.patchInfraMachine(ctx, owner, rollout.Owner, m); err != nil {
+			return 0, err
+		}
 	}
 	return len(due) - len(numbered), nil
+}
+
+// patchInfraMachine gives a Machine's labels to its InfraMachine, if that has none. Its field can't be set any more.
+func (l Labeler) patchInfraMachine(ctx context.Context, objects *inventory.Owner, owner model.Owner, m model.Machine) error {
+	if infra := objects.InfraMachines[m.Name]; l.Plan || !infra.Ours || infra.Generation != 0 {
+		return nil
+	}
+	err := inventory.LabelInfraMachine(ctx, l.Client, objects.Machine(m.Name), generation.InfraLabels(owner, m))
+	if apierrors.IsForbidden(err) {
+		l.Refused()
+		return nil
+	}
+	return err
 }
 
 // claim stores new numbers in the owner's record, by the compare-and-swap under which the server gives
@@ -118,7 +139,7 @@ func (l Labeler) patch(ctx context.Context, machine *clusterv1.Machine, owner mo
 		if set := model.GenerationOf(machine); machine.UID != m.UID || set != 0 && set != m.Generation {
 			return errStale
 		}
-		m.Group = machine.Labels[v1alpha1.PlacementGroupLabel]
+		m.Group = cmp.Or(machine.Labels[v1alpha1.PlacementGroupLabel], m.Group)
 		want := machine.DeepCopy()
 		want.Labels = labels.Merge(machine.Labels, generation.Labels(owner, m))
 		if maps.Equal(want.Labels, machine.Labels) {
