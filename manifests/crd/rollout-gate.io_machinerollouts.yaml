@@ -99,6 +99,14 @@ spec:
                       description: placementGroup is the group of its Machines.
                       maxLength: 63
                       type: string
+                    placementMode:
+                      description: |-
+                        placementMode is Apply once a gate has asked for the group to be written into its InfraMachines,
+                        and else Hint. Until it is set, the group is only claimed, and no Machine has it.
+                      enum:
+                      - Hint
+                      - Apply
+                      type: string
                     source:
                       description: |-
                         source is what its Machines are made from: the name of a MachineDeployment's MachineSet,

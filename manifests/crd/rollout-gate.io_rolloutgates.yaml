@@ -2530,6 +2530,92 @@ spec:
               placement:
                 description: placement says which placement group each generation
                   gets. Omitted, it is only labelled with a name of its own.
+                properties:
+                  controlPlane:
+                    description: controlPlane places the generations of the KubeadmControlPlane.
+                    properties:
+                      field:
+                        description: |-
+                          field is the path of that string field, such as spec.placement.name, for a kind of InfraMachine
+                          that isn't built in. It is always under spec, so the leading "spec." may be left out.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      groups:
+                        description: |-
+                          groups are existing groups. A new generation gets the first in which no Machine of the
+                          Cluster lives, or with none free the emptiest.
+                        items:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      mode:
+                        description: |-
+                          mode is Hint, the default, which only labels, or Apply, which also writes the group into each
+                          new InfraMachine's own field if that is unset.
+                        enum:
+                        - Hint
+                        - Apply
+                        type: string
+                      nameTemplate:
+                        description: |-
+                          nameTemplate names a group for each generation, from the placeholders .cluster.namespace, .cluster.name,
+                          .owner.name and .generation, each in double braces. With neither this nor groups, the name is
+                          <namespace>-<owner>-<generation>.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of groups and nameTemplate
+                      rule: '!(has(self.groups) && has(self.nameTemplate))'
+                  workers:
+                    description: workers places the generations of each MachineDeployment,
+                      and of each MachineSet that has none.
+                    properties:
+                      field:
+                        description: |-
+                          field is the path of that string field, such as spec.placement.name, for a kind of InfraMachine
+                          that isn't built in. It is always under spec, so the leading "spec." may be left out.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      groups:
+                        description: |-
+                          groups are existing groups. A new generation gets the first in which no Machine of the
+                          Cluster lives, or with none free the emptiest.
+                        items:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      mode:
+                        description: |-
+                          mode is Hint, the default, which only labels, or Apply, which also writes the group into each
+                          new InfraMachine's own field if that is unset.
+                        enum:
+                        - Hint
+                        - Apply
+                        type: string
+                      nameTemplate:
+                        description: |-
+                          nameTemplate names a group for each generation, from the placeholders .cluster.namespace, .cluster.name,
+                          .owner.name and .generation, each in double braces. With neither this nor groups, the name is
+                          <namespace>-<owner>-<generation>.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of groups and nameTemplate
+                      rule: '!(has(self.groups) && has(self.nameTemplate))'
                 type: object
               progressDeadline:
                 description: |-

@@ -10,6 +10,27 @@ webhooks:
     service:
       name: rollout-gate
       namespace: rollout-gate-system
+      path: /stamp-inframachine
+  failurePolicy: Ignore
+  matchPolicy: Equivalent
+  name: place.rollout-gate.io
+  rules:
+  - apiGroups:
+    - infrastructure.cluster.x-k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - '*'
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: rollout-gate
+      namespace: rollout-gate-system
       path: /stamp-machine
   failurePolicy: Ignore
   matchPolicy: Equivalent
