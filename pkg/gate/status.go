@@ -33,6 +33,8 @@ type standing struct {
 	message string
 	// timed is true when the wait counts towards the progressDeadline: a pause or a window was asked for.
 	timed bool
+	// victim is the Machine whose deletion is denied, if that is the hold.
+	victim model.Machine
 }
 
 // Review works out the record's status. The same objects give the same status, so a steady hold writes nothing.
@@ -83,7 +85,10 @@ func (r Rollout) Review() Review {
 	r.setCondition(&status, rolling, r.inRollout)
 	r.setCondition(&status, held, s.held != "")
 	r.setCondition(&status, stalled, stalled.Message != "")
-	return Review{Status: status, Wake: wake}
+
+	var turns bool
+	status.History, turns = r.chronicle(status.History, r.holder(s))
+	return Review{Status: status, Wake: wake, Turns: turns}
 }
 
 func (r Rollout) tally(status *v1alpha1.MachineRolloutStatus) {
@@ -119,7 +124,7 @@ func (r Rollout) standing() standing {
 	for _, request := range r.Record.Status.Requests {
 		m, _ := r.byUID(request.UID)
 		if d := r.Decide(m); request.State == v1alpha1.RequestHeld && !d.Allowed() && d.Reason != RolledBack {
-			return standing{phase: v1alpha1.PhaseHeld, held: d.Reason, message: d.Why, timed: d.Reason != OutsideWindow}
+			return standing{phase: v1alpha1.PhaseHeld, held: d.Reason, message: d.Why, timed: d.Reason != OutsideWindow, victim: m}
 		}
 	}
 	if why := r.waitingFor(r.awaited); why != "" {

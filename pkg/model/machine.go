@@ -33,6 +33,7 @@ func readMachine(m *clusterv1.Machine, owner Owner) Machine {
 		AwaitsVerdict:   slices.ContainsFunc(m.Spec.ReadinessGates, IsOurReadinessGate),
 		Remediation:     remediation(m),
 		Overridden:      m.Annotations[v1alpha1.OverrideAnnotation] != "",
+		OverrideReason:  m.Annotations[v1alpha1.OverrideAnnotation],
 		Moving:          metav1.HasAnnotation(m.ObjectMeta, clusterctlv1.DeleteForMoveAnnotation),
 		Chosen:          metav1.HasAnnotation(m.ObjectMeta, clusterv1.DeleteMachineAnnotation),
 	}

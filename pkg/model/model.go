@@ -41,6 +41,8 @@ type Owner struct {
 	OnDelete bool
 	// Source is a digest of what a control plane or a standalone MachineSet makes Machines from.
 	Source string
+	// Change is what its spec asks for.
+	Change Change
 	// Observed is true when a control plane has judged its Machines against its present spec.
 	Observed bool
 	// InfraKind is the kind of the InfraMachines that it makes.
@@ -115,6 +117,8 @@ type Machine struct {
 	Remediation Remediation
 	// Overridden and Moving are the annotations that exempt it.
 	Overridden, Moving bool
+	// OverrideReason is the value of the override annotation.
+	OverrideReason string
 	// Chosen is true when it is annotated delete-machine.
 	Chosen bool
 	// ReleasedAt is when the server last woke Cluster API for it.

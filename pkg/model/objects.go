@@ -111,6 +111,7 @@ func (o Objects) Read(now time.Time) Owner {
 		machine.agreeWith(o.InfraMachines[m.Name])
 		owner.Machines = append(owner.Machines, machine)
 	}
+	owner.Change = o.change(owner)
 	return owner
 }
 

@@ -82,7 +82,7 @@ func appendEdit(edits []edit, machine *clusterv1.Machine, labels map[string]stri
 
 // irrevocable reports whether the plan gives out a number, ends a rollout, drops a guard or clears a jam.
 func (p plan) irrevocable() bool {
-	return p.remedy != nil || p.owner.Record == nil || !equality.Semantic.DeepEqual(p.spec, p.owner.Record.Spec) ||
+	return p.remedy != nil || p.review.Turns || p.owner.Record == nil || !equality.Semantic.DeepEqual(p.spec, p.owner.Record.Spec) ||
 		slices.ContainsFunc(p.edits, func(e edit) bool { return !maps.Equal(e.before.Labels, e.after.Labels) })
 }
 

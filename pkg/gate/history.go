@@ -1,0 +1,179 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// history is a record's recent rollouts, newest first.
+type history []v1alpha1.RecentRollout
+
+func (h history) running() bool { return len(h) > 0 && h[0].Outcome == v1alpha1.OutcomeRunning }
+
+// chronicle brings a history up to date in place, and reports whether a rollout began or ended.
+// It keeps when each spell began and not its length so far, so time alone changes nothing.
+func (r Rollout) chronicle(h history, hold v1alpha1.Hold) (_ history, turns bool) {
+	now := metav1.NewTime(r.now.Truncate(time.Second))
+	if h.running() {
+		r.noteOverrides(h)
+		if outcome := r.outcome(h[0]); outcome != v1alpha1.OutcomeRunning {
+			h[0].Outcome, h[0].EndTime, turns = outcome, &now, true
+			h[0].Holds = heldBy(h[0].Holds, v1alpha1.Hold{}, now)
+		}
+	}
+	if r.inRollout && !h.running() {
+		h = slices.Insert(h, 0, v1alpha1.RecentRollout{Outcome: v1alpha1.OutcomeRunning, StartTime: now})
+		h, turns = h[:min(len(h), v1alpha1.MaxRecentRollouts)], true
+		r.noteOverrides(h)
+	}
+
+	switch {
+	case h.running():
+		r.describe(h)
+		h[0].Holds = heldBy(h[0].Holds, hold, now)
+	case len(h) > 0 && h[0].Outcome == v1alpha1.OutcomeCompleted && h[0].Generation == 0 && r.target() > h[0].PreviousGeneration:
+		// With maxSurge 0, the last old Machine may be gone before the first new one is made.
+		h[0].Generation = r.target()
+	}
+	return h, turns
+}
+
+// target is the generation that the owner rolls towards, or zero while that has no Machine.
+func (r Rollout) target() int64 {
+	outdated := map[int64]bool{}
+	var expired time.Time
+	for _, m := range r.Owner.Machines {
+		outdated[m.Generation] = outdated[m.Generation] || m.Outdated
+		if m.ExpiredSince != nil && (expired.IsZero() || m.ExpiredSince.Before(expired)) {
+			expired = *m.ExpiredSince
+		}
+	}
+	var target int64
+	for _, m := range r.Owner.Machines {
+		// Cluster API calls a deleting Machine up to date once its InfraMachine is gone. And while
+		// certificates expire one at a time, older generations stay up to date beside the new one.
+		if !outdated[m.Generation] && !m.Deleting && !m.Created.Before(expired) {
+			target = max(target, m.Generation)
+		}
+	}
+	return target
+}
+
+// outcome is how the rollout that was running when last seen stands now.
+func (r Rollout) outcome(past v1alpha1.RecentRollout) v1alpha1.RolloutOutcome {
+	target := r.target()
+	// Either way the Machines that stay may be of an earlier generation, with nothing taken back.
+	goesBack := slices.Contains(past.Causes, v1alpha1.RolloutCauseRollback) || slices.Contains(past.Causes, v1alpha1.RolloutCauseCertificates)
+	switch {
+	case past.Generation == 0 && r.inRollout, !r.inRollout && !r.atRest():
+		return v1alpha1.OutcomeRunning
+	case target != 0 && target < past.Generation && !goesBack:
+		return v1alpha1.OutcomeRolledBack
+	case past.Generation != 0 && (target > past.Generation || r.has(func(m model.Machine) bool { return m.Outdated && m.Generation == past.Generation })):
+		return v1alpha1.OutcomeSuperseded
+	case r.inRollout:
+		return v1alpha1.OutcomeRunning
+	case past.Generation == 0 && target != 0 && target <= past.PreviousGeneration && !goesBack:
+		return v1alpha1.OutcomeRolledBack
+	default:
+		return v1alpha1.OutcomeCompleted
+	}
+}
+
+// describe says what the running rollout changes. Until its generation has a Machine, that may change again.
+func (r Rollout) describe(h history) {
+	running := &h[0]
+	if running.Generation != 0 || !r.inRollout {
+		return
+	}
+	running.Generation, running.Version = r.target(), r.Owner.Change.Version
+	// An abandoned Machine may go before the mend has one, and is still what the mend differs from.
+	if old, ok := r.Owner.NewestOutdated(); ok && old.Generation >= running.PreviousGeneration {
+		running.PreviousGeneration, running.PreviousVersion, running.Causes = old.Generation, old.Version, r.Owner.Change.Causes
+	}
+	if running.Generation == 0 || running.Generation > running.PreviousGeneration {
+		return
+	}
+	running.Causes = []v1alpha1.RolloutCause{v1alpha1.RolloutCauseRollback}
+	// A control plane judges its Machines one by one, so a rollback may first look like a mend, or like the end.
+	if len(h) > 1 && h[1].Generation == running.PreviousGeneration && r.has(func(m model.Machine) bool {
+		return m.Generation == running.Generation && m.Created.Before(h[1].StartTime.Time)
+	}) {
+		h[1].Outcome = v1alpha1.OutcomeRolledBack
+	}
+}
+
+// noteOverrides goes by the annotation, since an overridden Machine's deletion never reaches the webhook.
+func (r Rollout) noteOverrides(h history) {
+	running := &h[0]
+	for _, m := range r.Owner.Machines {
+		same := func(o v1alpha1.Override) bool { return o.Machine == m.Name }
+		listed := func(past v1alpha1.RecentRollout) bool { return slices.ContainsFunc(past.Overrides, same) }
+		switch {
+		case !m.Overridden && !m.Deleting:
+			running.Overrides = slices.DeleteFunc(running.Overrides, same) // It was taken back.
+		case m.Overridden && (m.Outdated || m.Deleting) && len(running.Overrides) < v1alpha1.MaxOverrides && !slices.ContainsFunc(h, listed):
+			running.Overrides = append(running.Overrides, v1alpha1.Override{Machine: m.Name, Reason: cut(m.OverrideReason, v1alpha1.MaxOverrideReasonLength)})
+		}
+	}
+}
+
+// holder names what keeps old Machines from going, as the history counts it. A denial by the floor
+// and a worker's readiness gate are the same wait, if the same step is behind them.
+func (r Rollout) holder(s standing) v1alpha1.Hold {
+	hold := v1alpha1.Hold{Reason: string(s.held)}
+	switch s.held {
+	case BeforeDelete:
+		hold.Step = stepOf(r.beforeDelete(s.victim))
+	case BelowFloor, WaitingForSteps:
+		if m, ok := r.first(func(m model.Machine) bool { return r.awaited(m) && m.Healthy() }); ok {
+			hold = v1alpha1.Hold{Reason: string(WaitingForSteps), Step: stepOf(m.Verdict)}
+		}
+	default:
+	}
+	return hold
+}
+
+// stepOf returns the step that a verdict names, if any. Its message is "<step>: <why>".
+func stepOf(v model.Verdict) string {
+	step, _, found := strings.Cut(v.Message, ": ")
+	if !found || strings.Contains(step, " ") {
+		return ""
+	}
+	return cut(step, v1alpha1.MaxHoldStepLength)
+}
+
+// heldBy ends the spell that lasts and begins one of the given hold, unless they are the same or that has no reason.
+func heldBy(holds []v1alpha1.Hold, hold v1alpha1.Hold, now metav1.Time) []v1alpha1.Hold {
+	same := func(other v1alpha1.Hold) bool { return other.Reason == hold.Reason && other.Step == hold.Step }
+	if hold.Reason != "" && len(holds) >= v1alpha1.MaxHolds-1 && !slices.ContainsFunc(holds, same) {
+		hold = v1alpha1.Hold{Reason: v1alpha1.OtherHoldReason}
+	}
+	for i, other := range holds {
+		switch {
+		case same(other) && other.Since == nil:
+			holds[i].Since = &now
+		case !same(other) && other.Since != nil:
+			// The next leader's clock may be behind.
+			holds[i].Seconds, holds[i].Since = other.Seconds+max(now.Unix()-other.Since.Unix(), 0), nil
+		}
+	}
+	if hold.Reason != "" && !slices.ContainsFunc(holds, same) {
+		hold.Since = &now
+		holds = append(holds, hold)
+	}
+	return slices.DeleteFunc(holds, func(other v1alpha1.Hold) bool { return other.Seconds == 0 && other.Since == nil })
+}
+
+func cut(text string, runes int) string {
+	if all := []rune(text); len(all) > runes {
+		return string(all[:runes-1]) + "…"
+	}
+	return text
+}
