@@ -1,0 +1,142 @@
+package progress
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// skew is how far the clock that set a rollout.after to "now" may be ahead of ours.
+const skew = time.Minute
+
+// subject is an owner under its gates.
+type subject struct {
+	objects inventory.Owner
+	gate.Rollout
+	now time.Time
+}
+
+func (s subject) awaits() (what string, stalled bool) {
+	switch {
+	case s.Owner.Deleting:
+		return "waiting for it to be deleted", false
+	case s.Owner.InRollout():
+		return s.rolling()
+	}
+	if what = s.unseen(); what == "" {
+		what, stalled = s.settling()
+	}
+	if what != "" && s.Owner.CAPIPaused {
+		return what + "; Cluster API is paused", false
+	}
+	return what, stalled
+}
+
+// rolling goes by a fresh review, which counts a mend as progress before the server has recorded it.
+func (s subject) rolling() (what string, stalled bool) {
+	status := s.Review().Status
+	what = fmt.Sprintf("%s, %d outdated", status.Phase, *status.Outdated)
+	if status.Message != "" {
+		what += ": " + status.Message
+	}
+	// A denied deletion fails a control plane's reconcile, which then leaves status.observedGeneration behind.
+	kcp := s.objects.ControlPlane
+	seen := kcp == nil || observes(kcp.Status.Conditions, controlplanev1.KubeadmControlPlaneRollingOutCondition, kcp)
+	return what, status.Phase == v1alpha1.PhaseStalled && seen
+}
+
+// unseen says why an owner with no outdated Machine may be about to have some.
+func (s subject) unseen() string {
+	var observed int64
+	var after metav1.Time
+	object, _ := s.objects.Owner()
+	switch o := s.objects; {
+	case o.ControlPlane != nil:
+		observed, after = o.ControlPlane.Status.ObservedGeneration, o.ControlPlane.Spec.Rollout.After
+	case o.Deployment != nil:
+		observed, after = o.Deployment.Status.ObservedGeneration, o.Deployment.Spec.Rollout.After
+	default:
+		observed = o.Sets[0].Status.ObservedGeneration
+	}
+	if observed < object.GetGeneration() {
+		return unseenChange
+	}
+	for _, m := range s.Owner.Machines {
+		switch {
+		case m.Deleting:
+		case m.Created.Before(after.Time) && after.Time.Before(s.now.Add(skew)):
+			return "waiting for Cluster API to act on rollout.after"
+		case s.Owner.IsControlPlane() && m.Version != s.objects.ControlPlane.Spec.Version:
+			// A reconcile that stops early observes the spec and judges no Machine.
+			return unseenChange
+		}
+	}
+	return ""
+}
+
+// settling says what is left once no Machine is outdated. With maxSurge 0 that is a whole new Machine.
+func (s subject) settling() (what string, stalled bool) {
+	var all []string
+	for _, m := range s.Owner.Machines {
+		why := s.obstacle(m)
+		if why == "" {
+			continue
+		}
+		// No rollout runs for the server to call stalled.
+		if !m.Deleting && s.unproven(m) && s.now.Sub(m.Created) >= s.Policy.ProgressDeadline {
+			return fmt.Sprintf("%s hasn't passed within the progressDeadline (%s)", m.Name, why), true
+		}
+		all = append(all, fmt.Sprintf("waiting for %s (%s)", m.Name, why))
+	}
+	switch {
+	case len(all) > 1:
+		return fmt.Sprintf("%s and %d more", all[0], len(all)-1), false
+	case len(all) == 1:
+		return all[0], false
+	case len(s.Owner.Machines) != s.Owner.Replicas:
+		return fmt.Sprintf("waiting for its Machines to go from %d to %d", len(s.Owner.Machines), s.Owner.Replicas), false
+	default:
+		return "", false
+	}
+}
+
+func (s subject) obstacle(m model.Machine) string {
+	conditions := s.objects.Machine(m.Name).Status.Conditions
+	switch {
+	case m.Deleting:
+		return "it is being deleted"
+	case !m.Healthy() || s.unproven(m):
+		return gate.Obstacle(m)
+	case !meta.IsStatusConditionTrue(conditions, clusterv1.MachineNodeReadyCondition):
+		// A lost connection makes no Machine unhealthy, but a pipeline's next job needs more than that.
+		return "Cluster API can't see its Node"
+	case m.UpdatingInPlace:
+		return "it is being updated in place"
+	case s.Owner.IsControlPlane() && !meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpToDateCondition):
+		return "Cluster API has yet to call it up to date"
+	default:
+		return ""
+	}
+}
+
+// unproven reports whether an enforcing gate has yet to see a new Machine pass.
+func (s subject) unproven(m model.Machine) bool {
+	if !s.Policy.Enforcing() || s.Passing(m) {
+		return false
+	}
+	// The label comes with the first verdict, and a control-plane Machine has no readiness gate.
+	unchecked := m.Verdict.Result == model.Unchecked && slices.ContainsFunc(s.Policy.Gates, func(g *v1alpha1.RolloutGate) bool {
+		return !m.Created.Before(g.CreationTimestamp.Time)
+	})
+	return unchecked || m.AwaitsVerdict || s.objects.Machine(m.Name).Labels[v1alpha1.UnprovenLabel] == "true"
+}

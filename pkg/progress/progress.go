@@ -1,0 +1,132 @@
+// Package progress decides whether a Cluster is rolled out. For a while after a change, Cluster API's
+// objects still say that it is, so it asks for proof that each controller has seen the change.
+package progress
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+)
+
+// Progress is how far a Cluster is from what its specs ask for.
+type Progress struct {
+	// Awaits is what the Cluster itself waits for, or empty.
+	Awaits string
+	// Deferred is Cluster API's word on workers whose upgrade a person has deferred. They aren't waited for.
+	Deferred string
+	Owners   []Owner
+
+	// generations are the metadata.generation of the Cluster and of each owner.
+	generations []int64
+}
+
+// Owner is how far one owner is.
+type Owner struct {
+	v1alpha1.OwnerReference
+	// Awaits is what it waits for. It is empty when the owner is rolled out.
+	Awaits string
+	// Stalled is true when it won't go on without a person, and no change is on its way to it.
+	Stalled bool
+}
+
+// Of judges a Cluster. The class may be nil, and a change to it is then seen only once it reaches an owner.
+func Of(cluster *inventory.Cluster, class *inventory.Class, now time.Time) Progress {
+	p := Progress{generations: []int64{cluster.Generation}}
+	// What an owner shows meanwhile may be about to be mended.
+	unseen := unseenByCluster(cluster.Cluster)
+	if unseen == "" {
+		unseen = unseenClass(class, now)
+	}
+	if p.Awaits = unseen; unseen == "" {
+		p.Awaits, p.Deferred = awaitedByCluster(cluster)
+	}
+
+	for i, rollout := range cluster.Assess(now) {
+		s := subject{cluster.Owners[i], rollout, now}
+		object, _ := s.objects.Owner()
+		p.generations = append(p.generations, object.GetGeneration())
+
+		owner := Owner{OwnerReference: s.objects.Ref()}
+		if owner.Awaits = behindClass(s.objects, class); owner.Awaits == "" {
+			owner.Awaits, owner.Stalled = s.awaits()
+		}
+		owner.Stalled = owner.Stalled && unseen == ""
+		p.Owners = append(p.Owners, owner)
+	}
+	return p
+}
+
+// Complete reports whether nothing is left to wait for.
+func (p Progress) Complete() bool {
+	return p.Awaits == "" && !slices.ContainsFunc(p.Owners, func(o Owner) bool { return o.Awaits != "" })
+}
+
+// Stalled returns the first owner that is.
+func (p Progress) Stalled() (Owner, bool) {
+	if i := slices.IndexFunc(p.Owners, func(o Owner) bool { return o.Stalled }); i >= 0 {
+		return p.Owners[i], true
+	}
+	return Owner{}, false
+}
+
+// Confirms reports whether p judged the same specs as an earlier reading. Kinds are read one after
+// another, so a single reading may pair an owner that has seen a change with Machines from before it.
+func (p Progress) Confirms(earlier Progress) bool {
+	return slices.Equal(p.generations, earlier.generations)
+}
+
+const unseenChange = "waiting for Cluster API to see the change"
+
+func unseenByCluster(c *clusterv1.Cluster) string {
+	if c.Spec.Topology.IsDefined() {
+		// status.observedGeneration is another controller's than the one that hands changes to the owners.
+		if !observes(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition, c) {
+			return unseenChange
+		}
+		return ""
+	}
+	// Pausing is a change that Cluster API never observes.
+	if c.Status.ObservedGeneration < c.Generation && !ptr.Deref(c.Spec.Paused, false) {
+		return unseenChange
+	}
+	return ""
+}
+
+func awaitedByCluster(c *inventory.Cluster) (awaits, deferred string) {
+	if topology := meta.FindStatusCondition(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition); c.Spec.Topology.IsDefined() {
+		message := strings.Join(strings.Fields(strings.ReplaceAll(topology.Message, "\n  *", ";")), " ")
+		switch {
+		case topology.Status == metav1.ConditionTrue:
+		case topology.Reason == clusterv1.ClusterTopologyReconciledMachineDeploymentsUpgradeDeferredReason,
+			topology.Reason == clusterv1.ClusterTopologyReconciledMachinePoolsUpgradeDeferredReason:
+			deferred = message
+		default:
+			return "waiting for the topology: " + message, ""
+		}
+	}
+
+	ref := c.Spec.ControlPlaneRef
+	if ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
+		return "", deferred
+	}
+	controlPlane := c.Owner(v1alpha1.OwnerReference{Kind: v1alpha1.KindKubeadmControlPlane, Name: ref.Name})
+	if controlPlane == nil {
+		return fmt.Sprintf("waiting for KubeadmControlPlane %s to be created", ref.Name), deferred
+	}
+	return "", deferred
+}
+
+// observes reports whether a condition was set with the object's present spec in view.
+func observes(conditions []metav1.Condition, name string, object metav1.Object) bool {
+	c := meta.FindStatusCondition(conditions, name)
+	return c != nil && c.ObservedGeneration >= object.GetGeneration()
+}
