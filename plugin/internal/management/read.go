@@ -27,14 +27,17 @@ type Scope struct {
 	Selector labels.Selector
 }
 
+func (s Scope) listOptions() []client.ListOption {
+	if s.Selector == nil {
+		return nil
+	}
+	return []client.ListOption{client.MatchingLabelsSelector{Selector: s.Selector}}
+}
+
 // Read reads the Clusters in a scope with all that belongs to them.
 func (c *Connection) Read(ctx context.Context, scope Scope) (inventory.Fleet, error) {
 	if scope.Name == "" {
-		var options []client.ListOption
-		if scope.Selector != nil {
-			options = append(options, client.MatchingLabelsSelector{Selector: scope.Selector})
-		}
-		return inventory.List(ctx, c, scope.Namespace, options...)
+		return inventory.List(ctx, c, scope.Namespace, scope.listOptions()...)
 	}
 	key := client.ObjectKey{Namespace: scope.Namespace, Name: scope.Name}
 	// inventory.Get reads in parallel and returns whichever error comes first. A wrong name, or
