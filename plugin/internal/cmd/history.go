@@ -1,5 +1,77 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
 
-func newHistory(_ *plugin) *cobra.Command { return &cobra.Command{Use: "history"} }
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
+)
+
+type historyOptions struct {
+	*plugin
+	target pausableArguments
+	output string
+}
+
+func newHistory(p *plugin) *cobra.Command {
+	o := &historyOptions{plugin: p}
+	cmd := &cobra.Command{
+		Use:   "history CLUSTER [OWNER]",
+		Short: "Show recent rollouts: their cause, their duration and what held them",
+		Long: long(`
+			Show the last ten rollouts of each of a Cluster's owners, newest first: the generation, the cause, the
+			version, how long it took, how long it was held and by which step, and the Machines that were overridden.
+
+			The server records them, with or without a gate. A mend or a rollback is a rollout of its own.`),
+		Example: templates.Examples(`
+			# See a Cluster's recent rollouts
+			kubectl rollout-gate history prod -n fleet
+
+			# Get those of one pool of workers for a script
+			kubectl rollout-gate history prod md/prod-gpu -n fleet -o json`),
+		Args: arguments(o.complete),
+		RunE: p.connected(o.run),
+	}
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json or yaml")
+	return cmd
+}
+
+func (o *historyOptions) complete(args []string) error {
+	if !slices.Contains([]string{"", "json", "yaml"}, o.output) {
+		return fmt.Errorf("--output must be json or yaml, not %q", o.output)
+	}
+	return o.target.complete(args)
+}
+
+func (o *historyOptions) run(ctx context.Context, c *management.Connection) error {
+	target, err := o.target.find(ctx, c, o.Clock.Now())
+	if err != nil {
+		return err
+	}
+	if !target.installed {
+		return errors.New("rollout-gate isn't installed in this management cluster, and it is its server that records rollouts")
+	}
+	h := report.BuildHistory(c.Namespace, target.cluster.Name, target.rollouts, o.Clock.Now())
+
+	var text string
+	switch o.output {
+	case "json":
+		text, err = view.JSON(h)
+	case "yaml":
+		text, err = view.YAML(h)
+	default:
+		text = view.History(h, view.Options{Colour: terminal.Painter(o.Colour(o.Out))})
+	}
+	_, writeErr := io.WriteString(o.Out, text)
+	return cmp.Or(err, writeErr)
+}

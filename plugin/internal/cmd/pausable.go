@@ -17,7 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
-// pausableArguments are the CLUSTER [OWNER] of pause and resume.
+// pausableArguments are the CLUSTER [OWNER] of pause, resume and history.
 type pausableArguments struct{ cluster, owner string }
 
 func (a *pausableArguments) complete(args []string) error {
@@ -41,6 +41,8 @@ type pausable struct {
 	name string
 	// rollouts are those of the owners that its pause covers.
 	rollouts []gate.Rollout
+	// installed is false when the management cluster doesn't serve our kinds.
+	installed bool
 }
 
 func (a *pausableArguments) find(ctx context.Context, c *management.Connection, now time.Time) (pausable, error) {
@@ -51,7 +53,7 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 	cluster := fleet.Clusters[0]
 	rollouts := cluster.Assess(now)
 	if a.owner == "" {
-		return pausable{cluster, cluster.Cluster, "cluster/" + cluster.Name, rollouts}, nil
+		return pausable{cluster, cluster.Cluster, "cluster/" + cluster.Name, rollouts, fleet.Installed}, nil
 	}
 
 	var all, matching []string
@@ -61,7 +63,7 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 		name := wording.Owner(ref.Kind, ref.Name)
 		all = append(all, name)
 		if a.owner == ref.Name || strings.EqualFold(a.owner, name) || strings.EqualFold(a.owner, string(ref.Kind)+"/"+ref.Name) {
-			matching, found = append(matching, name), pausable{cluster, objectOf(owner), name, rollouts[i : i+1]}
+			matching, found = append(matching, name), pausable{cluster, objectOf(owner), name, rollouts[i : i+1], fleet.Installed}
 		}
 	}
 	switch len(matching) {

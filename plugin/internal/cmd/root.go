@@ -27,6 +27,8 @@ type Environment struct {
 	Connect func(*genericclioptions.ConfigFlags, io.Writer) (*management.Connection, error)
 	// Colour says whether a stream may be coloured.
 	Colour func(io.Writer) bool
+	// Size returns the size of the terminal that a stream goes to, and false for a pipe or a file.
+	Size func(io.Writer) (terminal.Size, bool)
 }
 
 // ProcessEnvironment returns the real streams, clock and cluster.
@@ -36,6 +38,7 @@ func ProcessEnvironment() Environment {
 		Clock:     clock.RealClock{},
 		Connect:   management.Connect,
 		Colour:    printers.AllowsColorOutput,
+		Size:      terminal.SizeOf,
 	}
 }
 
@@ -84,6 +87,7 @@ func newRoot(env Environment) *cobra.Command {
 	addGroup(root, "Changing a Cluster:", newUpgrade(p), newLabel(p))
 	addGroup(root, "Running rollout-gate:", newInstall(p), newUninstall(p), newDoctor(p), newVersion(p), newCompletion(p))
 	root.AddCommand(newOptions())
+	p.addCompletions(root)
 	return root
 }
 

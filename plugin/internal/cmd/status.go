@@ -20,6 +20,7 @@ type statusOptions struct {
 	*plugin
 	clusters clusterFlags
 	output   string
+	watch    bool
 }
 
 func newStatus(p *plugin) *cobra.Command {
@@ -31,13 +32,19 @@ func newStatus(p *plugin) *cobra.Command {
 			With a Cluster's name, show how far its rollouts are, what they wait for, and what you can do.
 			Without one, show a row for each control plane and each pool of workers.
 
-			A Machine is serving while it counts as working. The floor is how many must be left serving.`),
+			A Machine is serving while it counts as working. The floor is how many must be left serving.
+
+			With --watch, a terminal shows a live screen until Ctrl-C. A pipe gets the screen once and then a line
+			for each change, or with -o json or yaml a document for each.`),
 		Example: templates.Examples(`
 			# See why a rollout waits
 			kubectl rollout-gate status prod -n fleet
 
 			# The same with every Machine and its Node
 			kubectl rollout-gate status prod -n fleet -o wide
+
+			# Follow it as it goes on
+			kubectl rollout-gate status prod -n fleet --watch
 
 			# See the production Clusters of every namespace
 			kubectl rollout-gate status -A -l env=prod`),
@@ -46,6 +53,7 @@ func newStatus(p *plugin) *cobra.Command {
 	}
 	o.clusters.addTo(cmd)
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Keep showing it as it changes")
 	return cmd
 }
 
@@ -57,11 +65,21 @@ func (o *statusOptions) complete(args []string) error {
 }
 
 func (o *statusOptions) run(ctx context.Context, c *management.Connection) error {
-	r, err := o.read(ctx, c)
+	if o.watch {
+		return o.follow(ctx, c)
+	}
+	fleet, err := c.Read(ctx, o.clusters.in(c))
 	if err != nil {
 		return err
 	}
+	snapshot := management.Snapshot{Fleet: fleet}
+	if fleet.Installed {
+		snapshot.Deployment = c.ServerDeployment(ctx)
+	}
+	return o.print(c, o.report(ctx, c, snapshot))
+}
 
+func (o *statusOptions) print(c *management.Connection, r report.Report) (err error) {
 	var text, footnotes string
 	switch {
 	case o.output == "json":
@@ -83,24 +101,18 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 	return err
 }
 
-func (o *statusOptions) read(ctx context.Context, c *management.Connection) (report.Report, error) {
-	fleet, err := c.Read(ctx, o.clusters.in(c))
-	if err != nil {
-		return report.Report{}, err
-	}
-	in := report.Input{Fleet: fleet, Unread: map[client.ObjectKey]error{}, Flags: o.targetFlags()}
-	for _, cluster := range fleet.Clusters {
+// report reads with the client only what unlabelled Machines were made from.
+func (o *statusOptions) report(ctx context.Context, c client.Client, s management.Snapshot) report.Report {
+	in := report.Input{Fleet: s.Fleet, Deployment: s.Deployment, Unread: map[client.ObjectKey]error{}, Flags: o.targetFlags()}
+	for _, cluster := range s.Clusters {
 		for i := range cluster.Owners {
 			if err := cluster.Owners[i].ReadBuilds(ctx, c); err != nil {
 				in.Unread[client.ObjectKeyFromObject(cluster)] = err
 			}
 		}
 	}
-	if fleet.Installed {
-		in.Deployment = c.ServerDeployment(ctx)
-	}
 	in.Now = o.Clock.Now()
-	return report.Build(in), nil
+	return report.Build(in)
 }
 
 func (o *statusOptions) viewOn(stream io.Writer) view.Options {

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -31,6 +32,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/cmd"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
 
 var (
@@ -45,6 +47,10 @@ type world struct {
 	admin  client.WithWatch
 	faults []fault
 	colour bool
+	// terminal is the size of the one that stdout goes to. It is nil for a pipe.
+	terminal func() terminal.Size
+	// clock starts at now.
+	clock *clocktesting.FakePassiveClock
 	// writes are the commands' creates and patches that weren't dry runs, as "verb Kind name".
 	writes []string
 }
@@ -97,7 +103,7 @@ func newWorld(t *testing.T, clusters ...*clusterBuilder) *world {
 	for _, b := range clusters {
 		builder.WithObjects(b.objects...)
 	}
-	return &world{t: t, admin: builder.Build()}
+	return &world{t: t, admin: builder.Build(), clock: clocktesting.NewFakePassiveClock(now)}
 }
 
 // serve writes the records that a server would have, four minutes ago.
@@ -157,6 +163,10 @@ func (w *world) connect(flags *genericclioptions.ConfigFlags, _ io.Writer) (*man
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 			return w.send("list", list, "", nil, func() error { return c.List(ctx, list, options...) })
 		},
+		Watch: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) (watcher watch.Interface, err error) {
+			err = w.send("watch", list, "", nil, func() error { watcher, err = c.Watch(ctx, list, options...); return err })
+			return watcher, err
+		},
 		Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
 			dryRun := new(client.CreateOptions).ApplyOptions(options).DryRun
 			return w.send("create", o, o.GetName(), dryRun, func() error { return c.Create(ctx, o, options...) })
@@ -190,13 +200,23 @@ func (w *world) run(line string) result {
 
 func (w *world) runArgs(args ...string) result {
 	streams, _, stdout, stderr := genericiooptions.NewTestIOStreams()
-	code := cmd.Main(w.t.Context(), cmd.Environment{
+	code := cmd.Main(w.t.Context(), w.environment(streams), append([]string{}, args...))
+	return result{stdout.String(), stderr.String(), code}
+}
+
+func (w *world) environment(streams genericiooptions.IOStreams) cmd.Environment {
+	return cmd.Environment{
 		IOStreams: streams,
-		Clock:     clocktesting.NewFakePassiveClock(now),
+		Clock:     w.clock,
 		Connect:   w.connect,
 		Colour:    func(io.Writer) bool { return w.colour },
-	}, append([]string{}, args...))
-	return result{stdout.String(), stderr.String(), code}
+		Size: func(io.Writer) (terminal.Size, bool) {
+			if w.terminal == nil {
+				return terminal.Size{}, false
+			}
+			return w.terminal(), true
+		},
+	}
 }
 
 // get reads an object of namespace fleet.

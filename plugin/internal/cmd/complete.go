@@ -1,0 +1,119 @@
+package cmd
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+// completionPatience is how long a Tab may keep the shell waiting.
+const completionPatience = 10 * time.Second
+
+// source lists what a word may be, given the arguments before it.
+type source func(ctx context.Context, c *management.Connection, cmd *cobra.Command, args []string) ([]string, error)
+
+// addCompletions completes each command's arguments by the words of its Use, and its flags by their names.
+func (p *plugin) addCompletions(root *cobra.Command) {
+	positional := map[string]source{"CLUSTER": clusterNames, "MACHINE": machineNames, "MACHINE|CLUSTER": machineOrClusterNames, "OWNER": p.ownerNames}
+	flags := map[string]cobra.CompletionFunc{
+		"namespace": p.fromCluster(namespaceNames),
+		"selector":  p.fromCluster(clusterLabels),
+		"step":      p.fromCluster(p.stepNames),
+		"context":   p.fromKubeconfig("context"),
+		"cluster":   p.fromKubeconfig("cluster"),
+		"user":      p.fromKubeconfig("user"),
+		"output":    formats,
+		"dry-run":   dryRuns,
+	}
+	// These take a path, which the shell completes.
+	paths := []string{"kubeconfig", "cache-dir", "certificate-authority", "client-certificate", "client-key", "filename", "file", "dir"}
+
+	for _, cmd := range append(root.Commands(), root) {
+		if cmd != root {
+			cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+				if words := placeholders(cmd); len(args) < len(words) && positional[words[len(args)]] != nil {
+					return p.fromCluster(positional[words[len(args)]])(cmd, args, word)
+				}
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			complete := flags[flag.Name]
+			if complete == nil && !slices.Contains(paths, flag.Name) {
+				complete = cobra.NoFileCompletions
+			}
+			if complete != nil {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // It fails only for a flag that has one of its own.
+			}
+		})
+	}
+}
+
+// placeholders are the arguments in a command's Use, such as CLUSTER and OWNER in "pause CLUSTER [OWNER]".
+func placeholders(cmd *cobra.Command) []string {
+	var words []string
+	for _, word := range strings.Fields(cmd.Use)[1:] {
+		if word = strings.Trim(word, "[]()"); strings.HasPrefix(word, "-") {
+			break
+		}
+		words = append(words, word)
+	}
+	return words
+}
+
+// fromCluster offers nothing after an error: a message would land in the middle of the command line.
+func (p *plugin) fromCluster(list source) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+		if *p.flags.Timeout == "0" {
+			*p.flags.Timeout = completionPatience.String()
+		}
+		c, err := p.Connect(p.flags, io.Discard)
+		if err != nil {
+			return offer(nil, word)
+		}
+		candidates, _ := list(cmd.Context(), c, cmd, args)
+		return offer(candidates, word)
+	}
+}
+
+func (p *plugin) fromKubeconfig(kind string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+		config, _ := p.flags.ToRawKubeConfigLoader().RawConfig()
+		return offer(map[string][]string{
+			"context": slices.Collect(maps.Keys(config.Contexts)),
+			"cluster": slices.Collect(maps.Keys(config.Clusters)),
+			"user":    slices.Collect(maps.Keys(config.AuthInfos)),
+		}[kind], word)
+	}
+}
+
+// formats offers those that the flag's usage names.
+func formats(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	return offer(slices.DeleteFunc([]string{"json", "yaml", "wide"}, func(format string) bool {
+		return !strings.Contains(strings.ToLower(cmd.Flag("output").Usage), format)
+	}), word)
+}
+
+func dryRuns(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	if _, ok := cmd.Flag("dry-run").Value.(*dryRun); !ok {
+		return offer(nil, word)
+	}
+	return offer([]string{string(dryRunClient), string(dryRunServer), string(dryRunNone)}, word)
+}
+
+func offer(candidates []string, word string) ([]string, cobra.ShellCompDirective) {
+	candidates = slices.DeleteFunc(candidates, func(candidate string) bool {
+		return !strings.HasPrefix(candidate, word) || terminal.Escape(candidate) != candidate
+	})
+	slices.Sort(candidates)
+	return slices.Compact(candidates), cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,99 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"time"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
+)
+
+// buildsPatience is how long a frame waits for what unlabelled Machines were made from. The next one reads on.
+const buildsPatience = 5 * time.Second
+
+// follow shows the status until it is interrupted, which is its ordinary end.
+func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (err error) {
+	show := o.toPipe(c)
+	if _, ok := o.Size(o.Out); ok && !o.printsData() {
+		live := terminal.NewLive(o.Out, func() (terminal.Size, bool) { return o.Size(o.Out) })
+		defer func() { err = errors.Join(err, live.Close()) }()
+		show = o.toTerminal(c, live)
+	}
+
+	once := c.Once()
+	err = c.Follow(ctx, o.clusters.in(c), func(s management.Snapshot) (bool, error) {
+		reading, cancel := context.WithTimeout(ctx, buildsPatience)
+		defer cancel()
+		r := o.report(reading, once, s)
+		if ctx.Err() != nil {
+			return true, nil
+		}
+		return false, show(r, s.Lost)
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (o *statusOptions) printsData() bool { return o.output == "json" || o.output == "yaml" }
+
+func (o *statusOptions) toTerminal(c *management.Connection, live *terminal.Live) func(report.Report, error) error {
+	var since time.Time
+	return func(r report.Report, lost error) error {
+		frame := view.Frame{Report: r, Named: o.clusters.scope.Name != "", Empty: o.clusters.noneFound(c), Options: o.viewOn(o.Out)}
+		if lost == nil {
+			since = r.Time.Time
+		} else {
+			frame.Lost = fmt.Sprintf("the connection is lost, and this is as of %s: %v. Trying again.", since.Format(time.TimeOnly), lost)
+		}
+		return live.Show(frame.Rows)
+	}
+}
+
+func (o *statusOptions) toPipe(c *management.Connection) func(report.Report, error) error {
+	var last *report.Report
+	link := linkLog{plugin: o.plugin}
+	return func(r report.Report, lost error) error {
+		// Time would go on changing what can't be seen any more, and call a rollout stalled that isn't.
+		if link.note(lost); lost != nil {
+			return nil
+		}
+		before := last
+		last = &r
+		switch {
+		case before == nil:
+			return o.print(c, r)
+		case !o.printsData():
+			_, err := io.WriteString(o.Out, view.Changes(*before, r, o.clusters.scope.Name != "", o.viewOn(o.Out)))
+			return err
+		case before.Server == r.Server && reflect.DeepEqual(before.Clusters, r.Clusters):
+			return nil
+		case o.output == "yaml":
+			fmt.Fprintln(o.Out, "---")
+		}
+		return o.print(c, r)
+	}
+}
+
+// linkLog tells on stderr when the connection is lost and when it is back.
+type linkLog struct {
+	*plugin
+	lost error
+}
+
+func (l *linkLog) note(lost error) {
+	switch {
+	case lost != nil && l.lost == nil:
+		fmt.Fprint(l.ErrOut, view.Logged(l.Clock.Now(), fmt.Sprintf("The connection is lost: %v. Trying again.", lost)))
+	case lost == nil && l.lost != nil:
+		fmt.Fprint(l.ErrOut, view.Logged(l.Clock.Now(), "The connection is back."))
+	}
+	l.lost = lost
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+)
+
+// History is the recent rollouts of a Cluster's owners.
+type History struct {
+	metav1.TypeMeta `json:",inline"`
+	// Time is when it was made. What still lasts is counted until then.
+	Time      metav1.Time    `json:"time"`
+	Namespace string         `json:"namespace"`
+	Cluster   string         `json:"cluster"`
+	Owners    []OwnerHistory `json:"owners"`
+}
+
+// OwnerHistory is the recent rollouts of one owner.
+type OwnerHistory struct {
+	Kind v1alpha1.OwnerKind `json:"kind"`
+	Name string             `json:"name"`
+	// Rollouts are newest first.
+	Rollouts []PastRollout `json:"rollouts"`
+}
+
+// PastRollout is a rollout that runs or has ended.
+type PastRollout struct {
+	// Generation is zero if it has had no Machine.
+	Generation         int64                   `json:"generation"`
+	PreviousGeneration int64                   `json:"previousGeneration"`
+	Version            string                  `json:"version,omitempty"`
+	PreviousVersion    string                  `json:"previousVersion,omitempty"`
+	Causes             []v1alpha1.RolloutCause `json:"causes"`
+	Outcome            v1alpha1.RolloutOutcome `json:"outcome"`
+	Started            metav1.Time             `json:"started"`
+	Ended              *metav1.Time            `json:"ended,omitempty"`
+	Seconds            int64                   `json:"seconds"`
+	// HeldSeconds is the sum of Holds.
+	HeldSeconds int64               `json:"heldSeconds"`
+	Holds       []PastHold          `json:"holds"`
+	Overrides   []v1alpha1.Override `json:"overrides"`
+}
+
+// PastHold is all the time for which one thing held a rollout.
+type PastHold struct {
+	Reason  string `json:"reason"`
+	Step    string `json:"step,omitempty"`
+	Seconds int64  `json:"seconds"`
+	// Lasts is true for what holds the rollout now.
+	Lasts bool `json:"lasts,omitempty"`
+}
+
+// BuildHistory makes the History of some of a Cluster's owners from what the server has recorded.
+func BuildHistory(namespace, cluster string, rollouts []gate.Rollout, now time.Time) History {
+	h := History{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "HistoryReport"},
+		Time:     metav1.NewTime(now), Namespace: namespace, Cluster: cluster, Owners: []OwnerHistory{},
+	}
+	for _, r := range rollouts {
+		owner := OwnerHistory{Kind: r.Owner.Kind, Name: r.Owner.Name, Rollouts: []PastRollout{}}
+		for _, recent := range r.Record.Status.History {
+			owner.Rollouts = append(owner.Rollouts, pastRollout(recent, now))
+		}
+		h.Owners = append(h.Owners, owner)
+	}
+	return h
+}
+
+func pastRollout(recent v1alpha1.RecentRollout, now time.Time) PastRollout {
+	if recent.EndTime != nil {
+		now = recent.EndTime.Time
+	}
+	// Our clock may be behind the server's.
+	since := func(t metav1.Time) int64 { return max(now.Unix()-t.Unix(), 0) }
+	past := PastRollout{
+		Generation:         recent.Generation,
+		PreviousGeneration: recent.PreviousGeneration,
+		Version:            recent.Version,
+		PreviousVersion:    recent.PreviousVersion,
+		Causes:             append([]v1alpha1.RolloutCause{}, recent.Causes...),
+		Outcome:            recent.Outcome,
+		Started:            recent.StartTime,
+		Ended:              recent.EndTime,
+		Seconds:            since(recent.StartTime),
+		Holds:              []PastHold{},
+		Overrides:          append([]v1alpha1.Override{}, recent.Overrides...),
+	}
+	for _, hold := range recent.Holds {
+		h := PastHold{Reason: hold.Reason, Step: hold.Step, Seconds: hold.Seconds, Lasts: hold.Since != nil}
+		if h.Lasts {
+			h.Seconds += since(*hold.Since)
+		}
+		past.Holds, past.HeldSeconds = append(past.Holds, h), past.HeldSeconds+h.Seconds
+	}
+	return past
+}

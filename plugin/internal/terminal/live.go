@@ -1,0 +1,122 @@
+package terminal
+
+import (
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// Size is a terminal's, in characters.
+type Size struct{ Columns, Rows int }
+
+// SizeOf returns the size of the terminal that a stream goes to. It returns false if there is none that can be redrawn.
+func SizeOf(stream io.Writer) (Size, bool) {
+	file, ok := stream.(*os.File)
+	// Windows' old console prints escape sequences as text.
+	if !ok || os.Getenv("TERM") == "dumb" || runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == "" {
+		return Size{}, false
+	}
+	columns, rows, err := term.GetSize(int(file.Fd()))
+	return Size{columns, rows}, err == nil && columns > 0 && rows > 0
+}
+
+const (
+	enterAlternate, leaveAlternate = "\x1b[?1049h", "\x1b[?1049l"
+	hideCursor, showCursor         = "\x1b[?25l", "\x1b[?25h"
+	home, eraseLine, eraseBelow    = "\x1b[H", "\x1b[K", "\x1b[J"
+
+	// resizePoll stands in for SIGWINCH, which Windows doesn't have.
+	resizePoll = 200 * time.Millisecond
+)
+
+// Live is a screen that is redrawn in place. It changes none of the terminal's modes, so that
+// Ctrl-C and Ctrl-Z work as ever, and a process that is killed leaves a shell that works.
+type Live struct {
+	out     io.Writer
+	size    func() (Size, bool)
+	closing chan struct{}
+	resizer sync.WaitGroup
+
+	mu   sync.Mutex
+	draw func(Size) []string
+	// shown is the last frame, and shownAt the size that it was drawn for.
+	shown   []string
+	shownAt Size
+}
+
+// NewLive returns a screen that takes over the terminal when it is first shown. Close it.
+func NewLive(out io.Writer, size func() (Size, bool)) *Live {
+	l := &Live{out: out, size: size, closing: make(chan struct{})}
+	l.resizer.Go(l.followSize)
+	return l
+}
+
+// Show draws a frame, and again whenever the terminal is resized. Its lines must fit the size that draw is given.
+func (l *Live) Show(draw func(Size) []string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.draw = draw
+	return l.paint()
+}
+
+func (l *Live) followSize() {
+	ticker := time.NewTicker(resizePoll)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-l.closing:
+			return
+		case <-ticker.C:
+		}
+		l.mu.Lock()
+		if size, _ := l.size(); l.draw != nil && size != l.shownAt {
+			_ = l.paint() // The next Show meets the same error.
+		}
+		l.mu.Unlock()
+	}
+}
+
+// paint writes over the last frame in one go. Clearing the screen first is what would flicker.
+func (l *Live) paint() error {
+	size, ok := l.size()
+	if !ok {
+		return nil
+	}
+	// The last row is the cursor's: a newline there would scroll.
+	lines := l.draw(Size{size.Columns, max(size.Rows-1, 1)})
+	if size == l.shownAt && strings.Join(lines, "\n") == strings.Join(l.shown, "\n") {
+		return nil
+	}
+	var frame strings.Builder
+	if l.shown == nil {
+		frame.WriteString(enterAlternate)
+	}
+	frame.WriteString(hideCursor + home)
+	for _, line := range lines {
+		// On a full line the cursor is still on the last character, which would be erased.
+		if frame.WriteString(line); Width(styles.ReplaceAllString(line, "")) < size.Columns {
+			frame.WriteString(eraseLine)
+		}
+		frame.WriteString("\n")
+	}
+	frame.WriteString(eraseBelow + showCursor)
+	l.shown, l.shownAt = lines, size
+	_, err := io.WriteString(l.out, frame.String())
+	return err
+}
+
+// Close gives the terminal back as it was, and prints the last frame there.
+func (l *Live) Close() error {
+	close(l.closing)
+	l.resizer.Wait()
+	if l.shown == nil {
+		return nil
+	}
+	_, err := io.WriteString(l.out, leaveAlternate+strings.Join(l.shown, "\n")+"\n")
+	return err
+}

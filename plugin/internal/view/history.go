@@ -1,0 +1,157 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// leastCause is the fewest columns in which the causes read well.
+const leastCause = 16
+
+// History draws a table of rollouts for each owner.
+func History(h report.History, options Options) string {
+	p := &page{Options: options}
+	p.wrap(0, span{fmt.Sprintf("Cluster %s/%s", h.Namespace, h.Cluster), terminal.Bold})
+	for _, o := range h.Owners {
+		kind := "Workers"
+		if o.Kind == v1alpha1.KindKubeadmControlPlane {
+			kind = "Control plane"
+		}
+		p.newline()
+		p.wrap(0, span{kind + " " + o.Name, terminal.Bold})
+		if len(o.Rollouts) == 0 {
+			p.paragraph(plain("  "), plain("No rollout is on record."))
+		} else {
+			p.pastRollouts(o.Rollouts)
+		}
+	}
+	return p.out.String()
+}
+
+func (p *page) pastRollouts(rollouts []report.PastRollout) {
+	rows := [][]span{headings("GEN", "STARTED (UTC)", "TOOK", "HELD", "OUTCOME", "VERSION", "CAUSE")}
+	for _, r := range rollouts {
+		generation, held := "-", "-"
+		if r.Generation != 0 {
+			generation = strconv.FormatInt(r.Generation, 10)
+		}
+		if len(r.Holds) > 0 {
+			held = seconds(r.HeldSeconds)
+		}
+		rows = append(rows, slices.Concat(
+			headings(generation, r.Started.UTC().Format("2006-01-02 15:04"), seconds(r.Seconds), held),
+			[]span{outcome(r.Outcome)},
+			headings(cmp.Or(r.Version, "-"), causes(r)),
+		))
+	}
+	// A version may have any length, and then goes below its row.
+	narrow := terminal.Columns-stateColumn(rows) < leastCause
+	if narrow {
+		dropColumn(rows, "VERSION")
+	}
+
+	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1
+	below := plain(strings.Repeat(" ", indent+widths[0]+gap))
+	for i, row := range rows {
+		p.pad(indent)
+		p.cells(row[:last], widths, gap)
+		p.pad(widths[last-1] - row[last-1].width() + gap)
+		p.wrap(column, row[last])
+		if i == 0 {
+			continue
+		}
+		r := rollouts[i-1]
+		if narrow {
+			p.paragraph(below, plain("version "+r.Version))
+		}
+		for _, line := range append(holds(r), overrides(r)...) {
+			p.paragraph(below, plain(line))
+		}
+	}
+}
+
+func seconds(n int64) string { return duration.HumanDuration(time.Duration(n) * time.Second) }
+
+func outcome(o v1alpha1.RolloutOutcome) span {
+	return span{string(o), map[v1alpha1.RolloutOutcome]terminal.Style{
+		v1alpha1.OutcomeRunning:    terminal.Cyan,
+		v1alpha1.OutcomeCompleted:  terminal.Green,
+		v1alpha1.OutcomeSuperseded: terminal.Yellow,
+		v1alpha1.OutcomeRolledBack: terminal.Yellow,
+	}[o]}
+}
+
+func causes(r report.PastRollout) string {
+	words := map[v1alpha1.RolloutCause]string{
+		v1alpha1.RolloutCauseVersion:        "version (was " + cmp.Or(r.PreviousVersion, "unset") + ")",
+		v1alpha1.RolloutCauseInfrastructure: "infrastructure template",
+		v1alpha1.RolloutCauseBootstrap:      "bootstrap config",
+		v1alpha1.RolloutCauseFailureDomain:  "failure domain",
+		v1alpha1.RolloutCauseRolloutAfter:   "rollout.after",
+	}
+	var all []string
+	for _, cause := range r.Causes {
+		all = append(all, cmp.Or(words[cause], strings.ToLower(string(cause))))
+	}
+	return cmp.Or(strings.Join(all, ", "), "-")
+}
+
+// holds has the longest first.
+func holds(r report.PastRollout) []string {
+	words := map[gate.Reason]string{
+		gate.WaitingForSteps:     "steps that had yet to run",
+		gate.BeforeDelete:        "beforeDelete steps that had yet to run",
+		gate.BelowFloor:          "the floor",
+		gate.Paused:              "a pause",
+		gate.OutsideWindow:       "its windows",
+		gate.TooManyDeleting:     "maxDeleting",
+		gate.Rechecking:          "a restart of the server",
+		v1alpha1.OtherHoldReason: "other things",
+	}
+	var parts []string
+	for _, h := range slices.SortedStableFunc(slices.Values(r.Holds), func(a, b report.PastHold) int { return cmp.Compare(b.Seconds, a.Seconds) }) {
+		by := cmp.Or(words[gate.Reason(h.Reason)], h.Reason)
+		if h.Step != "" {
+			by = "step " + h.Step
+		}
+		if h.Lasts {
+			by += " (still)"
+		}
+		parts = append(parts, seconds(h.Seconds)+" by "+by)
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return []string{"held " + strings.Join(parts, ", ")}
+}
+
+// overrides has a line for each reason.
+func overrides(r report.PastRollout) []string {
+	var reasons, lines []string
+	machines := map[string][]string{}
+	for _, o := range r.Overrides {
+		if machines[o.Reason] == nil {
+			reasons = append(reasons, o.Reason)
+		}
+		machines[o.Reason] = append(machines[o.Reason], o.Machine)
+	}
+	for _, reason := range reasons {
+		lines = append(lines, fmt.Sprintf("overridden %s: %s", wording.Some(machines[reason]), reason))
+	}
+	if len(r.Overrides) >= v1alpha1.MaxOverrides {
+		lines = append(lines, fmt.Sprintf("Only the first %d overrides are kept.", v1alpha1.MaxOverrides))
+	}
+	return lines
+}

@@ -1,0 +1,132 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// Frame is what a live screen shows at one moment.
+type Frame struct {
+	Report report.Report
+	// Named is true for the screen of one Cluster, and false for a row per owner.
+	Named bool
+	// Empty is what to say of a Report with no Cluster.
+	Empty string
+	// Lost is the warning while the connection is down.
+	Lost    string
+	Options Options
+}
+
+// Rows draws the frame for a terminal. What matters least gives way until it fits.
+func (f Frame) Rows(size terminal.Size) []string {
+	f.Options.Live = true
+	var rows []string
+	for _, r := range f.shrinking() {
+		if rows = terminal.Rows(f.text(r), size.Columns); len(rows) <= size.Rows {
+			return rows
+		}
+	}
+	more := fmt.Sprintf("… and %s that the terminal has no room for", wording.Count(len(rows)-size.Rows+1, "line"))
+	return append(rows[:size.Rows-1], terminal.Rows(more, size.Columns)[0])
+}
+
+func (f Frame) text(r report.Report) string {
+	p := &page{Options: f.Options}
+	if f.Lost != "" {
+		p.paragraph(span{"Warning: ", terminal.Yellow}, plain(f.Lost))
+	}
+	switch {
+	case f.Named:
+		return p.out.String() + Screen(r, r.Clusters[0], f.Options)
+	case len(r.Clusters) == 0:
+		p.wrap(0, plain(f.Empty))
+	default:
+		p.server(r.Server)
+		p.bars(r)
+	}
+	return p.out.String()
+}
+
+// shrinking returns the report, and then ever less of it.
+func (f Frame) shrinking() []report.Report {
+	if !f.Named {
+		return []report.Report{f.Report}
+	}
+	with := func(change func(*report.Cluster)) report.Report {
+		r, c := f.Report, f.Report.Clusters[0]
+		c.Owners = slices.Clone(c.Owners)
+		change(&c)
+		r.Clusters = []report.Cluster{c}
+		return r
+	}
+	unlist := func(c *report.Cluster, match func(report.Owner) bool) {
+		for i := range c.Owners {
+			if match(c.Owners[i]) {
+				c.Owners[i].Machines, c.Owners[i].OldNodes = nil, nil
+			}
+		}
+	}
+	every := func(report.Owner) bool { return true }
+	return []report.Report{
+		f.Report,
+		with(func(c *report.Cluster) { unlist(c, idle) }),
+		with(func(c *report.Cluster) { unlist(c, every) }),
+		with(func(c *report.Cluster) {
+			unlist(c, every)
+			slices.SortStableFunc(c.Owners, func(a, b report.Owner) int { return urgency(b) - urgency(a) })
+		}),
+	}
+}
+
+func idle(o report.Owner) bool { return o.Phase == v1alpha1.PhaseIdle }
+
+func urgency(o report.Owner) int {
+	return slices.Index([]v1alpha1.Phase{v1alpha1.PhaseIdle, v1alpha1.PhaseProgressing, v1alpha1.PhasePaused, v1alpha1.PhaseHeld, v1alpha1.PhaseStalled}, o.Phase)
+}
+
+// bars draws a row per owner. Those in a rollout come first, since the last rows may be cut.
+func (p *page) bars(r report.Report) {
+	var rolling, resting [][]span
+	for _, c := range r.Clusters {
+		for _, o := range c.Owners {
+			floor := "-"
+			if o.Floor != nil {
+				floor = strconv.Itoa(int(*o.Floor))
+			}
+			row := slices.Concat(
+				headings(c.Namespace, c.Name, wording.Owner(o.Kind, o.Name)),
+				[]span{phase(o)},
+				headings(generations(o, "→"), progress(o), strconv.Itoa(o.Serving), floor),
+			)
+			if idle(o) {
+				resting = append(resting, row)
+			} else {
+				rolling = append(rolling, row)
+			}
+		}
+	}
+	rows := slices.Concat([][]span{headings("NAMESPACE", "CLUSTER", "OWNER", "PHASE", "GEN", "REPLACED", "SERVING", "FLOOR")}, rolling, resting)
+	if !p.Namespaces {
+		dropColumn(rows, "NAMESPACE")
+	}
+	for _, heading := range []string{"GEN", "FLOOR", "SERVING"} {
+		if !p.Wide && tableWidth(rows) > terminal.Columns {
+			dropColumn(rows, heading)
+		}
+	}
+	widths := columnWidths(rows)
+	for _, row := range rows {
+		p.cells(row, widths, gap)
+		p.newline()
+	}
+}
+
+func progress(o report.Owner) string {
+	return fmt.Sprintf("%s %d/%d", bar(o.Replaced, o.Replicas), o.Replaced, o.Replicas)
+}
