@@ -10,6 +10,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 
 	"github.com/rollout-gate/rollout-gate/test/lab/controlplane"
 	"github.com/rollout-gate/rollout-gate/test/lab/process"
@@ -29,10 +31,11 @@ type manager struct {
 // buildManagers provides the four managers. Their timing and rate limiting stay as they ship,
 // since that is what the gate has to work with.
 func (l *Lab) buildManagers(ctx context.Context) ([]*manager, error) {
-	clusterAPI, err := l.programs.Module(ctx, "sigs.k8s.io/cluster-api")
+	clusterAPI, err := l.programs.ClusterAPI(ctx)
 	if err != nil {
 		return nil, err
 	}
+	l.progress.Printf("using Cluster API %s", clusterAPI.Version)
 	var managers []*manager
 	for _, m := range []struct {
 		name, pkg string
@@ -48,7 +51,7 @@ func (l *Lab) buildManagers(ctx context.Context) ([]*manager, error) {
 		}
 		managers = append(managers, &manager{
 			name: m.name, program: program, namespace: m.name + "-system", serviceAccount: m.name + "-manager",
-			kustomization: filepath.Join(clusterAPI.Dir, m.pkg, "config", "default"),
+			kustomization: filepath.Join(clusterAPI.ManagerDir(m.pkg), "config", "default"),
 			args: slices.Concat(m.args, []string{
 				"--feature-gates=ClusterTopology=true",
 				"--diagnostics-address=0",
@@ -123,6 +126,8 @@ func (l *Lab) installManager(ctx context.Context, m *manager, cert controlplane.
 	for _, object := range objects {
 		if object.GetKind() == "CustomResourceDefinition" {
 			keepStorageVersion(object)
+			// "clusterctl init" adds this, and "clusterctl move" sees no kind without it.
+			object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{clusterctlv1.ClusterctlLabel: ""}))
 		}
 	}
 	if err := l.apply(ctx, localize(objects, m.webhookPort, cert.PEM)); err != nil {

@@ -10,20 +10,48 @@ import (
 	"strings"
 )
 
-// Module is a dependency of the test module, as Go has downloaded it.
+// ClusterAPIEnv names a directory of test/clusterapi, such as "v1.13", whose managers the lab is to run.
+// Without it they are those of the test module.
+const ClusterAPIEnv = "ROLLOUT_GATE_LAB_CLUSTER_API"
+
+// Module is a dependency, as Go has downloaded it.
 type Module struct {
 	Dir, Version string
+	// pins is the directory of the go.mod that requires it.
+	pins string
 }
 
 // Module downloads a dependency of the test module if need be.
 func (c *Cache) Module(ctx context.Context, path string) (Module, error) {
-	test := filepath.Join(c.Checkout, "test")
-	if _, err := c.run(ctx, "downloading "+path, test, "go", "mod", "download", path); err != nil {
+	return c.download(ctx, filepath.Join(c.Checkout, "test"), path)
+}
+
+// ClusterAPI downloads the version of Cluster API that ClusterAPIEnv chooses.
+func (c *Cache) ClusterAPI(ctx context.Context) (Module, error) {
+	pins := filepath.Join(c.Checkout, "test")
+	if release := os.Getenv(ClusterAPIEnv); release != "" {
+		if pins = filepath.Join(pins, "clusterapi", release); !exists(filepath.Join(pins, "go.mod")) {
+			return Module{}, fmt.Errorf("%s is %q, but test/clusterapi has no such version", ClusterAPIEnv, release)
+		}
+	}
+	return c.download(ctx, pins, "sigs.k8s.io/cluster-api")
+}
+
+func (c *Cache) download(ctx context.Context, pins, path string) (Module, error) {
+	if _, err := c.run(ctx, "downloading "+path, pins, "go", "mod", "download", path); err != nil {
 		return Module{}, err
 	}
-	out, err := c.run(ctx, "locating "+path, test, "go", "list", "-m", "-f", "{{.Version}} {{.Dir}}", path)
+	out, err := c.run(ctx, "locating "+path, pins, "go", "list", "-m", "-f", "{{.Version}} {{.Dir}}", path)
 	version, dir, _ := strings.Cut(out, " ")
-	return Module{Dir: dir, Version: version}, err
+	return Module{Dir: dir, Version: version, pins: pins}, err
+}
+
+// ManagerDir is where Cluster API has a manager's main.go and config. Before v1.14, "core" is its root.
+func (m Module) ManagerDir(pkg string) string {
+	if dir := filepath.Join(m.Dir, pkg); pkg != "core" || exists(dir) {
+		return dir
+	}
+	return m.Dir
 }
 
 // Manager builds the manager in a directory of Cluster API, such as "controlplane/kubeadm".
@@ -34,11 +62,10 @@ func (c *Cache) Manager(ctx context.Context, clusterAPI Module, pkg string) (str
 	name := "capi-" + strings.ReplaceAll(pkg, "/", "-")
 	dir, err := c.once(ctx, name+"-"+clusterAPI.Version, func(dir string) error {
 		c.progress.Printf("building Cluster API's %s manager, which takes minutes the first time", pkg)
-		test := filepath.Join(c.Checkout, "test")
 		err := errors.Join(
-			copyEdited(filepath.Join(clusterAPI.Dir, pkg), dir, "main.go", listenOnLoopback),
-			copyEdited(test, dir, "go.mod", func(mod string) (string, error) { return managerModule(mod, c.Checkout), nil }),
-			copyEdited(test, dir, "go.sum", func(sum string) (string, error) { return sum, nil }),
+			copyEdited(clusterAPI.ManagerDir(pkg), dir, "main.go", listenOnLoopback),
+			copyEdited(clusterAPI.pins, dir, "go.mod", func(mod string) (string, error) { return managerModule(mod, c.Checkout), nil }),
+			copyEdited(clusterAPI.pins, dir, "go.sum", func(sum string) (string, error) { return sum, nil }),
 		)
 		if err != nil {
 			return err
@@ -74,8 +101,8 @@ var (
 	parentReplace = regexp.MustCompile(`(?m)=> \.\./?$`)
 )
 
-// managerModule keeps the test module's pins under a path that may import Cluster API's internal packages.
-func managerModule(testModule, checkout string) string {
-	mod := moduleLine.ReplaceAllLiteralString(testModule, "module sigs.k8s.io/cluster-api/lab")
+// managerModule keeps a module's pins under a path that may import Cluster API's internal packages.
+func managerModule(pins, checkout string) string {
+	mod := moduleLine.ReplaceAllLiteralString(pins, "module sigs.k8s.io/cluster-api/lab")
 	return parentReplace.ReplaceAllLiteralString(mod, fmt.Sprintf("=> %q", checkout))
 }
