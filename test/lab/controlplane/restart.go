@@ -12,9 +12,9 @@ import (
 func (c *ControlPlane) Restart(ctx context.Context, name string, extraArgs ...string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := c.index(name)
-	if i < 0 {
-		return fmt.Errorf("the lab runs no program called %q", name)
+	i, err := c.index(name)
+	if err != nil {
+		return err
 	}
 	// A program that had crashed must not pass for one that was restarted.
 	if err := c.processes[i].Exited(); err != nil {
@@ -34,12 +34,27 @@ func (c *ControlPlane) Restart(ctx context.Context, name string, extraArgs ...st
 func (c *ControlPlane) PID(name string) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := c.index(name); i >= 0 {
+	if i, err := c.index(name); err == nil {
 		return c.processes[i].PID()
 	}
 	return 0
 }
 
-func (c *ControlPlane) index(name string) int {
-	return slices.IndexFunc(c.processes, func(p *process.Process) bool { return p.Name() == name })
+// HangOne makes one program stop answering, or go on.
+func (c *ControlPlane) HangOne(name string, hang bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, err := c.index(name)
+	if err != nil {
+		return err
+	}
+	return c.processes[i].Hang(hang)
+}
+
+func (c *ControlPlane) index(name string) (int, error) {
+	i := slices.IndexFunc(c.processes, func(p *process.Process) bool { return p.Name() == name })
+	if i < 0 {
+		return 0, fmt.Errorf("the lab runs no program called %q", name)
+	}
+	return i, nil
 }
