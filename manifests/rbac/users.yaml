@@ -6,7 +6,7 @@ metadata:
   name: rollout-gate-viewer
 rules:
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machinedeployments, machinesets, machines, machinedrainrules]
+    resources: [clusters, clusterclasses, machinedeployments, machinesets, machines, machinedrainrules]
     verbs: [get, list, watch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]
@@ -18,7 +18,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [rollout-gate]
-    verbs: [get]
+    verbs: [get, list, watch]
   - apiGroups: [cert-manager.io]
     resources: [certificates]
     resourceNames: [rollout-gate]
@@ -47,7 +47,7 @@ metadata:
 rules:
   # All of the viewer's.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machinedeployments, machinesets, machines, machinedrainrules]
+    resources: [clusters, clusterclasses, machinedeployments, machinesets, machines, machinedrainrules]
     verbs: [get, list, watch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]
@@ -58,7 +58,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [rollout-gate]
-    verbs: [get]
+    verbs: [get, list, watch]
   - apiGroups: [cert-manager.io]
     resources: [certificates]
     resourceNames: [rollout-gate]
