@@ -1,5 +1,198 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
 
-func newCheck(_ *plugin) *cobra.Command { return &cobra.Command{Use: "check"} }
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/kubectl/pkg/util/templates"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/gatefile"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/workload"
+)
+
+type checkOptions struct {
+	*plugin
+	cluster                             string
+	files                               []string
+	workloadKubeconfig, workloadContext string
+	allowedURLs                         steps.AllowedURLs
+	output                              string
+
+	// gates are those of the files.
+	gates []v1alpha1.RolloutGate
+}
+
+func newCheck(p *plugin) *cobra.Command {
+	o := &checkOptions{plugin: p}
+	cmd := &cobra.Command{
+		Use:   "check CLUSTER",
+		Short: "See what a gate would say of today's Nodes, and change nothing",
+		Long: long(`
+			Run a gate's steps that look on every Machine of a Cluster, and show each result. Steps that act
+			aren't run. Nothing is written, and nothing of rollout-gate needs to be installed.
+
+			Without -f, it runs the gates that select the Cluster, or else the default steps. It reads the
+			workload cluster from this computer, with the Cluster's kubeconfig Secret unless you give your own.
+
+			It exits with 0 if the steps hold, with 2 if one fails or is unknown, and with 1 on an error.`),
+		Example: templates.Examples(`
+			# See what the default steps, or the Cluster's gates, say today
+			kubectl rollout-gate check prod -n fleet
+
+			# Try a gate before you apply it
+			kubectl rollout-gate check prod -n fleet -f gate.yaml
+
+			# Use your own credentials for the workload cluster
+			kubectl rollout-gate check prod -n fleet --workload-context prod`),
+		Args:    arguments(o.complete),
+		PreRunE: func(*cobra.Command, []string) error { return o.readFiles() },
+		RunE:    p.connected(o.run),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "A file with gates, as YAML or JSON, or - for standard input; repeat it for more")
+	flags.StringVar(&o.workloadKubeconfig, "workload-kubeconfig", "", "Reach the workload cluster with this kubeconfig, not with its Secret")
+	flags.StringVar(&o.workloadContext, "workload-context", "", "Reach the workload cluster with this context of your kubeconfig")
+	flags.Var(&o.allowedURLs, "allow-url", "A URL that http and prometheus steps may call from this computer, with the paths below it; repeat it for more")
+	flags.StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	return cmd
+}
+
+func (o *checkOptions) complete(args []string) error {
+	switch {
+	case len(args) != 1:
+		return errors.New("name one Cluster")
+	case args[0] == "":
+		return errors.New("the Cluster's name is empty")
+	case slices.Contains(o.files, ""):
+		// A script's unset variable must not check other gates than the one that it means.
+		return errors.New("the name after -f is empty")
+	case !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output):
+		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
+	}
+	o.cluster = args[0]
+	return nil
+}
+
+func (o *checkOptions) readFiles() error {
+	for _, name := range o.files {
+		gates, err := o.readFile(name)
+		if opening, ok := errors.AsType[*fs.PathError](err); ok {
+			err = opening.Err
+		}
+		if name == "-" {
+			name = "standard input"
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		o.gates = append(o.gates, gates...)
+	}
+	return nil
+}
+
+func (o *checkOptions) readFile(name string) ([]v1alpha1.RolloutGate, error) {
+	if name == "-" {
+		return gatefile.Read(o.In)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return gatefile.Read(file)
+}
+
+func (o *checkOptions) run(ctx context.Context, c *management.Connection) error {
+	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: o.cluster})
+	if err != nil {
+		return err
+	}
+	plan, err := check.NewPlan(fleet.Clusters[0], o.gates, o.Clock.Now())
+	if err != nil {
+		return err
+	}
+	nodes, err := o.openWorkload(ctx, c)
+	if err != nil {
+		return err
+	}
+	r, err := plan.Run(ctx, &steps.Engine{Management: c, Clock: o.Clock, AllowedURLs: o.allowedURLs}, nodes)
+	if err != nil {
+		return err
+	}
+	return o.printVerdict(o.output, r, r.Passed, func(options view.Options) string { return view.Check(r, options) })
+}
+
+func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connection) (steps.Workload, error) {
+	config, err := o.workloadConfig(ctx, c)
+	if err != nil {
+		return steps.Workload{}, err
+	}
+	if c.Config != nil {
+		config.Timeout, config.Dial = c.Config.Timeout, c.Config.Dial
+	}
+	nodes, err := workload.Open(ctx, config)
+	if err != nil {
+		// As text, or it would be explained again as the management cluster's.
+		cause := (&management.Connection{Host: config.Host}).Explain(err).Error()
+		return nodes, exitf(exitError, "the workload cluster of %s: %s", o.cluster, cause)
+	}
+	return nodes, nil
+}
+
+func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connection) (*rest.Config, error) {
+	const ownWay = "give your own with --workload-kubeconfig or --workload-context"
+	if o.workloadKubeconfig != "" || o.workloadContext != "" {
+		path := o.workloadKubeconfig
+		if path == "" {
+			path = *o.flags.KubeConfig
+		}
+		config, err := workload.FromFile(path, o.workloadContext)
+		if err != nil {
+			return nil, fmt.Errorf("can't use the workload cluster's kubeconfig: %w", err)
+		}
+		return config, nil
+	}
+	config, err := workload.FromSecret(ctx, c, client.ObjectKey{Namespace: c.Namespace, Name: o.cluster})
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("you may not read the kubeconfig Secret of Cluster %s: %s", o.cluster, ownWay)
+	case errors.Is(err, workload.ErrUnusable):
+		return nil, fmt.Errorf("%w; or %s", err, ownWay)
+	}
+	return config, err
+}
+
+// printVerdict prints a document or draws it, and ends with exitUnmet unless all is well.
+func (p *plugin) printVerdict(output string, document any, well bool, draw func(view.Options) string) (err error) {
+	var text string
+	switch output {
+	case "json":
+		text, err = view.JSON(document)
+	case "yaml":
+		text, err = view.YAML(document)
+	default:
+		text = draw(view.Options{Wide: output == "wide", Colour: terminal.Painter(p.Colour(p.Out))})
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := io.WriteString(p.Out, text); err != nil || well {
+		return err
+	}
+	return exitSilently(exitUnmet)
+}

@@ -1,0 +1,117 @@
+// Package check runs the steps that look on a Cluster's present Nodes. Its Report's JSON form is a public
+// contract: fields and the values of enums may be added, and none is ever renamed or removed.
+package check
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+)
+
+// Report is what some gates say of one Cluster's Machines.
+type Report struct {
+	metav1.TypeMeta `json:",inline"`
+	Time            metav1.Time `json:"time"`
+	Namespace       string      `json:"namespace"`
+	Cluster         string      `json:"cluster"`
+	Source          Source      `json:"source"`
+	Gates           []string    `json:"gates"`
+	// Passed is true when every step that was run holds for every Machine, but for steps that only audit.
+	Passed bool `json:"passed"`
+	// Owners are those that the gates select: the control plane first, then the workers by name.
+	Owners []Owner `json:"owners"`
+	// Notes say what wasn't checked, and why.
+	Notes []string `json:"notes"`
+}
+
+// Source is where the gates came from.
+type Source string
+
+const (
+	// FromFiles means that the user gave them.
+	FromFiles Source = "Files"
+	// Stored means that they are in the management cluster.
+	Stored Source = "Stored"
+	// Default is a gate that names only the Cluster.
+	Default Source = "Default"
+)
+
+// Owner is one owner's Machines against its steps.
+type Owner struct {
+	Kind v1alpha1.OwnerKind `json:"kind"`
+	Name string             `json:"name"`
+	// Steps are in the order in which the server runs them.
+	Steps []Step `json:"steps"`
+	// OldNodes is nil if no step asks for anything "like the old Nodes", or if that can't be inferred.
+	OldNodes *report.OldNodes `json:"likeOldNodes,omitempty"`
+	Machines []Machine        `json:"machines"`
+}
+
+// Step is one of an owner's steps.
+type Step struct {
+	Name  string      `json:"name"`
+	Phase steps.Phase `json:"phase"`
+	// Kind is the field of the gate that says what it does, such as daemonSets.
+	Kind string `json:"kind"`
+	Acts bool   `json:"acts"`
+	// Audits is true when the step itself has mode Audit, and so would hold nothing under an enforcing gate.
+	Audits bool `json:"audits"`
+}
+
+// Machine is what the steps say of one Machine.
+type Machine struct {
+	Name string `json:"name"`
+	Node string `json:"node,omitempty"`
+	// Steps has an entry for each of its owner's, in the same order.
+	Steps []Outcome `json:"steps"`
+}
+
+// Outcome is what one step says of one Machine.
+type Outcome struct {
+	Name   string `json:"name"`
+	Result Result `json:"result"`
+	// Message says why, unless the step holds.
+	Message string `json:"message,omitempty"`
+}
+
+// Result sums up an Outcome.
+type Result string
+
+const (
+	// Holds means that the step holds now.
+	Holds Result = "Holds"
+	// Fails means that it was seen not to.
+	Fails Result = "Fails"
+	// Unknown means that it can't be checked. Not knowing is not passing.
+	Unknown Result = "Unknown"
+	// NotRun is for a step that acts, and for a Machine that is being deleted.
+	NotRun Result = "NotRun"
+)
+
+// Obstructs reports whether a step with this result would hold a rollout up.
+func (r Result) Obstructs() bool { return r == Fails || r == Unknown }
+
+// Passes reports whether no step but one that only audits stands in a Machine's way.
+func (o Owner) Passes(m Machine) bool {
+	for i, outcome := range m.Steps {
+		if outcome.Result.Obstructs() && !o.Steps[i].Audits {
+			return false
+		}
+	}
+	return true
+}
+
+// waitsForAction reports whether a step doesn't hold that the server would come to only after an action.
+func (o Owner) waitsForAction() bool {
+	for i, step := range o.Steps {
+		afterAction := slices.ContainsFunc(o.Steps[:i], func(s Step) bool { return s.Acts && s.Phase == step.Phase })
+		if afterAction && slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Steps[i].Result == Fails }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,86 @@
+// Package workload is the plugin's way to a workload cluster, which it only ever reads.
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/kubeconfig"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+)
+
+// ErrUnusable means that a Cluster's kubeconfig Secret is missing, or that what it holds is refused.
+var ErrUnusable = errors.New("can't use the kubeconfig")
+
+// FromSecret returns the way that Cluster API and the server take to a workload cluster.
+func FromSecret(ctx context.Context, management client.Reader, cluster client.ObjectKey) (*rest.Config, error) {
+	key, stored := client.ObjectKey{Namespace: cluster.Namespace, Name: secret.Name(cluster.Name, secret.Kubeconfig)}, &corev1.Secret{}
+	unusable := func(cause error) error { return fmt.Errorf("%w in Secret %s: %w", ErrUnusable, key, cause) }
+	switch err := management.Get(ctx, key, stored); {
+	case apierrors.IsNotFound(err):
+		return nil, unusable(errors.New("there is no such Secret"))
+	case err != nil:
+		return nil, err
+	}
+	loaded, err := kubeconfig.LoadInline(stored.Data[secret.KubeconfigDataName])
+	if err != nil {
+		return nil, unusable(err)
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
+	if err != nil {
+		return nil, unusable(errors.New("it has no valid current context"))
+	}
+	return config, nil
+}
+
+// FromFile reads a kubeconfig of the user's own, as kubectl would. Either argument may be empty.
+func FromFile(path, contextName string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = path, nil
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	// Not the deferred loader, which in a Pod would fall back to that Pod's own cluster.
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, contextName, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("it names no cluster")
+	}
+	return config, err
+}
+
+// Open reads a workload cluster's Nodes, and returns a way to it over which nothing can be written.
+func Open(ctx context.Context, config *rest.Config) (steps.Workload, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	live, err := client.New(config, client.Options{Scheme: inventory.NewScheme()})
+	if err != nil {
+		return steps.Workload{}, err
+	}
+	cached := newSnapshot(live)
+	return steps.Workload{Cached: cached, Live: live, Config: config}, cached.List(ctx, &corev1.NodeList{})
+}
+
+// readOnly keeps a step that is wrongly taken for one that looks from using an administrator's credentials.
+type readOnly struct{ next http.RoundTripper }
+
+func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodGet {
+		return r.next.RoundTrip(request)
+	}
+	if request.Body != nil {
+		request.Body.Close()
+	}
+	return nil, fmt.Errorf("refusing to send a %s: the plugin only reads workload clusters", request.Method)
+}
