@@ -1,5 +1,60 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"slices"
 
-func newDoctor(_ *plugin) *cobra.Command { return &cobra.Command{Use: "doctor"} }
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+
+	"github.com/rollout-gate/rollout-gate/pkg/version"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/doctor"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
+)
+
+type doctorOptions struct {
+	*plugin
+	clusters clusterFlags
+	output   string
+}
+
+func newDoctor(p *plugin) *cobra.Command {
+	o := &doctorOptions{plugin: p}
+	cmd := &cobra.Command{
+		Use:   "doctor [CLUSTER]",
+		Short: "Find what is wrong with the install or the gates, and how to mend it",
+		Long: long(`
+			Check the server, its certificate, permissions and versions, and then a namespace's gates and
+			Clusters. It changes nothing. A check that you may not make is shown as not checked.
+
+			It exits with 2 if it finds a problem, with 1 on an error, and otherwise with 0.`),
+		Example: templates.Examples(`
+			# Check the install and the whole fleet
+			kubectl rollout-gate doctor -A
+
+			# Check the install, one Cluster, and the gates of its namespace
+			kubectl rollout-gate doctor prod -n fleet`),
+		Args: arguments(o.complete),
+		RunE: p.connected(o.run),
+	}
+	o.clusters.addTo(cmd)
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	return cmd
+}
+
+func (o *doctorOptions) complete(args []string) error {
+	if !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output) {
+		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
+	}
+	return o.clusters.complete(args)
+}
+
+func (o *doctorOptions) run(ctx context.Context, c *management.Connection) error {
+	r, err := doctor.Examine(ctx, c, doctor.Options{Scope: o.clusters.in(c), Version: version.Get(), Flags: o.targetFlags(), Now: o.Clock.Now()})
+	if err != nil {
+		return err
+	}
+	return o.printVerdict(o.output, r, r.Count(doctor.Problem) == 0, func(options view.Options) string { return view.Doctor(r, options) })
+}

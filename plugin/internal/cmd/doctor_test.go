@@ -1,0 +1,196 @@
+package cmd_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// atWork is a gated Cluster that Cluster API has reached.
+func atWork(name string, edits ...func(*v1alpha1.RolloutGateSpec)) *clusterBuilder {
+	return initialized(name).withKubeconfig(kubeconfigFor("https://workload.test", "token: a")).gate(edits...).controlPlane(3)
+}
+
+func initialized(name string) *clusterBuilder {
+	return cluster(name).edit(func(c *clusterv1.Cluster) { c.Status.Initialization.ControlPlaneInitialized = new(true) })
+}
+
+func coreProvider(version string) string {
+	return "{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Provider, type: CoreProvider, version: " + version + "}"
+}
+
+func TestDoctorFindsNothingWrongWithTheShippedInstall(t *testing.T) {
+	// No warning may come of the release that go.mod names.
+	module, err := os.ReadFile("../../../go.mod")
+	if err != nil {
+		t.Fatal(err)
+	}
+	release := string(regexp.MustCompile(`sigs.k8s.io/cluster-api (v\S+)`).FindSubmatch(module)[1])
+	p := newPatient(t, atWork("prod").old("a b c"))
+	p.add(coreProvider(release))
+	p.doctor().wantExactly(t, 0, `
+✓ ok  ClusterAPI      It is `+release+`, and serves v1beta2.
+✓ ok  Install         The CRDs and the webhook configurations are there.
+✓ ok  Server          The webhook answers the API server.
+✓ ok  Certificate     The webhooks' caBundle is valid until 2027-05-30.
+✓ ok  Versions        The plugin and the server are dev, and the CRDs have its fields.
+✓ ok  ServerRBAC      ServiceAccount rollout-gate-system/rollout-gate has all that the server needs.
+✓ ok  UserRBAC        You may look and act in namespace fleet.
+✓ ok  Gates           Of 1 gate, none is invalid or selects nothing.
+✓ ok  Floors          Every gated owner's strategy can keep its floor.
+✓ ok  Connections     Of 1 Cluster, none is reported unreachable.
+✓ ok  Rollouts        None is past its progressDeadline, or paused by Cluster API.
+✓ ok  InPlaceUpdates  No Machine is being updated in place, and no extension offers to.
+
+0 problems, 0 warnings.
+`)
+}
+
+func TestDoctorOnTheInstall(t *testing.T) {
+	for name, c := range map[string]struct {
+		harm func(*patient)
+		code int
+		want []string
+	}{
+		"nothing is installed": {func(p *patient) { p.faults = []fault{notInstalled} }, 2,
+			[]string{"✗ problem Install rollout-gate isn't installed", "kubectl rollout-gate install ✓ ok UserRBAC", "1 problem, 0 warnings."}},
+		"no Cluster API": {func(p *patient) {
+			p.faults = []fault{func(_ *world, r request) error {
+				if r.verb == "create" {
+					return nil
+				}
+				return &meta.NoKindMatchError{GroupKind: r.kind}
+			}}
+		}, 2, []string{"✗ problem ClusterAPI https://management.test doesn't serve cluster.x-k8s.io/v1beta2"}},
+		"a newer Cluster API": {func(p *patient) { p.add(coreProvider("v1.99.0")) }, 0, []string{"! warning ClusterAPI Cluster API v1.99.0 is newer than v1."}},
+		"no webhooks": {func(p *patient) { p.remove("ValidatingWebhookConfiguration"); p.answer = nil }, 2,
+			[]string{"There is no ValidatingWebhookConfiguration rollout-gate", "✗ problem Server The API server accepts a gate without our webhook's answer"}},
+		"a webhook is missing": {func(p *patient) { p.set("ValidatingWebhookConfiguration", "webhooks", "[]") }, 2, []string{"lacks", "guard.rollout-gate.io"}},
+
+		"the server is down": {func(p *patient) {
+			p.callFails("no endpoints available")
+			p.set("Deployment", "status", `{conditions: [{type: ReplicaFailure, status: "True", message: exceeded quota}]}`)
+		}, 2, []string{"The server is down, or the API server can't reach it: no endpoints available.", "has no available Pod. exceeded quota.", "kubectl describe pods -n rollout-gate-system"}},
+		"it is scaled to zero": {func(p *patient) { p.callFails("refused"); p.set("Deployment", "spec.replicas", "0") }, 2, []string{"is scaled to zero", "--replicas=2"}},
+		"a replica is missing": {func(p *patient) { p.set("Deployment", "status.availableReplicas", "1") }, 0, []string{"! warning Server", "has 1 of 2 Pods available"}},
+		"another webhook fails": {func(p *patient) {
+			p.answer = apierrors.NewInternalError(errors.New(`failed calling webhook "policy.example.com": refused`))
+		}, 0, []string{"? not checked Server The dry run that asks the webhook didn't get there", "policy.example.com"}},
+		"the controllers are stuck": {func(p *patient) {
+			p.must(p.admin.Delete(p.t.Context(), recordOf(v1alpha1.KindKubeadmControlPlane, "prod-cp")))
+		}, 0, []string{"! warning Server", "recorded nothing of prod-cp", "kubectl logs"}},
+
+		"no caBundle": {func(p *patient) {
+			p.trustUntil(time.Time{})
+			p.callFails("tls: x509: certificate signed by unknown authority")
+		}, 2,
+			[]string{"for its certificate", "doesn't trust the server's certificate: tls: x509", "ValidatingWebhookConfiguration rollout-gate has no certificate in its caBundle", "cainjector"}},
+		"an expired caBundle":  {func(p *patient) { p.trustUntil(now.Add(-oneDay)) }, 2, []string{"expired on 2027-03-02"}},
+		"one that will expire": {func(p *patient) { p.trustUntil(now.Add(10 * oneDay)) }, 0, []string{"! warning Certificate", "expires on 2027-03-13"}},
+		"a Certificate that isn't renewed": {func(p *patient) { p.set("Certificate", "status.notAfter", "2027-03-02T00:00:00Z") }, 2,
+			[]string{"Certificate rollout-gate-system/rollout-gate expired on 2027-03-02"}},
+		"one that isn't Ready": {func(p *patient) {
+			p.set("Certificate", "status.conditions", `[{type: Ready, status: "False", message: no Issuer}]`)
+		}, 2, []string{"isn't Ready: no Issuer."}},
+		"one that is ignored": {func(p *patient) { p.set("Certificate", "status", "{}") }, 2, []string{"cert-manager hasn't taken up"}},
+		"none":                {func(p *patient) { p.remove("Certificate") }, 2, []string{"There is no Certificate"}},
+		"one from elsewhere":  {func(p *patient) { p.remove("Certificate"); p.set("WebhookConfiguration", "metadata.annotations", "{}") }, 0, []string{"✓ ok Certificate"}},
+
+		"another server": {func(p *patient) { p.answer = errors.New("rollout-gate v9.0.0 answers") }, 0, []string{"! warning Versions The plugin is dev, and the server v9.0.0."}},
+		"an older CRD":   {func(p *patient) { delete(p.gateFields(), "windows") }, 2, []string{"is older than the server, so the API server drops or refuses spec.windows."}},
+		"a newer CRD":    {func(p *patient) { p.gateFields()["future"] = map[string]any{} }, 0, []string{"is newer than the plugin, which overlooks spec.future."}},
+		"the server's role": {func(p *patient) {
+			p.serverLacks = []string{"patch machines", "delete machines", "patch machines/status", "update leases"}
+		}, 2,
+			[]string{"may not delete/patch machines, patch machines/status, update leases."}},
+		"the user's role": {func(p *patient) { p.userLacks = []string{"watch machines"} }, 2,
+			[]string{"You may not watch machines in namespace fleet.", "a RoleBinding to the ClusterRole rollout-gate-viewer"}},
+
+		"a viewer is told what wasn't checked": {func(p *patient) {
+			p.userLacks = []string{"patch machines"}
+			p.answer = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("ada cannot create it"))
+			p.faults = []fault{forbid("create", "SubjectAccessReview"), forbid("get", "Secret"), forbid("get", "Certificate")}
+		}, 0, []string{"? not checked Server ", "? not checked Certificate", "? not checked Versions", "? not checked ServerRBAC", "? not checked Connections",
+			"you would need the ClusterRole rollout-gate-operator", "0 problems, 0 warnings, 5 not checked."}},
+		"an extension updates in place": {func(p *patient) {
+			p.add("{apiVersion: runtime.cluster.x-k8s.io/v1beta2, kind: ExtensionConfig, metadata: {name: os}, status: {handlers: [{requestHook: {hook: CanUpdateMachineSet}}]}}")
+		}, 0, []string{"! warning InPlaceUpdates ExtensionConfig os can update Machines in place"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPatient(t, atWork("prod").old("a b c"))
+			c.harm(p)
+			p.doctor().wantSaid(t, c.code, c.want...)
+		})
+	}
+}
+
+func TestDoctorOnTheFleet(t *testing.T) {
+	floorOf3 := func(spec *v1alpha1.RolloutGateSpec) { spec.MinServing.ControlPlane = new(intstr.FromInt32(3)) }
+	lost := func(c *clusterv1.Cluster) {
+		c.Status.Conditions = []metav1.Condition{{Type: clusterv1.ClusterRemoteConnectionProbeCondition, Status: metav1.ConditionFalse, Message: "Remote connection probe failed"}}
+	}
+	refusedURL := &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "calls"}, Spec: v1alpha1.RolloutGateSpec{ClusterName: "prod"}}
+	refusedURL.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ReadyCondition, Status: metav1.ConditionFalse, Reason: v1alpha1.URLNotAllowedReason, Message: "it isn't allowed"}}
+	for name, c := range map[string]struct {
+		given *clusterBuilder
+		code  int
+		want  []string
+	}{
+		"a gate selects nothing": {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.ClusterName = "prd" }), 2,
+			[]string{"Gate fleet/prod selects nothing: namespace fleet has no Cluster prd.", "kubectl edit rolloutgate prod -n fleet", "No gate selects this Cluster"}},
+		"a gate is invalid":       {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.BeforeDelete = spec.AfterCreate }), 2, []string{"Gate fleet/prod is invalid", "means nothing in beforeDelete"}},
+		"a URL isn't allowed":     {atWork("prod").with(refusedURL), 2, []string{"A step of gate fleet/calls can never hold", "Add an --allow-url"}},
+		"a floor is out of reach": {atWork("prod", floorOf3).maxSurge0(), 2, []string{"✗ problem Floors In Cluster fleet/prod, the floor of 3 is out of reach", "or raise maxSurge"}},
+		"or would be":             {atWork("prod", floorOf3, audit).maxSurge0(), 0, []string{"! warning Floors", "before the gate enforces"}},
+		"a cluster is lost":       {atWork("prod").edit(lost), 2, []string{"Cluster fleet/prod is unreachable, for Cluster API too"}},
+		"or isn't up yet":         {cluster("prod").edit(lost).gate().controlPlane(1), 0, []string{"✓ ok Connections"}},
+		"only the server lost it": {atWork("prod").old("a").replacement("b", failing("daemons: the workload cluster is unreachable")), 2, []string{"is unreachable for the server", "NetworkPolicy"}},
+		"its kubeconfig is refused": {initialized("prod").withKubeconfig(kubeconfigFor("https://workload.test", "exec: {command: login}")).gate().controlPlane(1), 2,
+			[]string{"The server can't use the kubeconfig in Secret fleet/prod-kubeconfig: it runs a program in exec"}},
+		"it is paused": {atWork("prod").edit(func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) }), 0, []string{"! warning Rollouts Cluster fleet/prod: Cluster API's own pause"}},
+		"it is stalled": {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.ProgressDeadline = &metav1.Duration{Duration: time.Minute} }).
+			old("a b c").replacement("d", crashing).deletionDenied("a"), 0, []string{"The rollout of kcp/prod-cp in Cluster fleet/prod is stalled", "kubectl rollout-gate status prod -n fleet"}},
+		"it is updated in place": {atWork("prod").old("a", func(m *clusterv1.Machine) {
+			annotated(clusterv1.UpdateInProgressAnnotation, "")(m)
+			condition(m, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineUpToDateUpdatingReason, "")
+		}), 0, []string{"! warning InPlaceUpdates Cluster fleet/prod: Cluster API is updating prod-cp-a in place"}},
+	} {
+		t.Run(name, func(t *testing.T) { newPatient(t, c.given).doctor().wantSaid(t, c.code, c.want...) })
+	}
+}
+
+func TestDoctorFoldsAFleetAndNarrowsToOneCluster(t *testing.T) {
+	clusters := given(atWork("prod"), atWork("dev"))
+	for i := range 20 {
+		clusters = append(clusters, cluster(fmt.Sprint("bare", i)).controlPlane(1))
+	}
+	p := newPatient(t, clusters...)
+	p.doctor("-A").wantSaid(t, 0, "! warning Gates 15 more: -o wide shows them.", "0 problems, 20 warnings.")
+	p.doctor("prod").wantSaid(t, 0, "Of 2 gates, none is invalid or selects nothing.", "Of 1 Cluster", "0 problems, 0 warnings.")
+	p.doctor("-n", "empty").wantSaid(t, 0, "? not checked Connections No Cluster was found in namespace empty.")
+	p.doctor("nope").wantSaid(t, 1, `error: no Cluster "nope"`)
+
+	var document struct {
+		Kind     string
+		Findings []struct {
+			Check, Result, Remedy string
+			Command               []string
+		}
+	}
+	p.must(yaml.Unmarshal([]byte(p.doctor("bare0", "-o", "yaml", "--context", "hub").Stdout), &document))
+	same(t, "the finding", []string{"DoctorReport {Gates Warning To see what a gate would say: [kubectl rollout-gate check bare0 -n fleet --context=hub]}"},
+		[]string{fmt.Sprint(document.Kind, " ", document.Findings[7])})
+}

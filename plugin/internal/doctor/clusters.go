@@ -1,0 +1,133 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/workload"
+)
+
+var extensionKind = runtimev1.GroupVersion.WithKind("ExtensionConfig")
+
+// notices turns those that status shows for a reason into warnings, which mend completes.
+func (e *exam) notices(reason report.NoticeReason, mend func(Finding, report.Cluster) Finding) []Finding {
+	var findings []Finding
+	for _, c := range e.status.Clusters {
+		for _, notice := range c.Notices {
+			if notice.Reason == reason {
+				findings = append(findings, mend(warning("Cluster %s/%s: %s", c.Namespace, c.Name, notice.Message), c))
+			}
+		}
+	}
+	return findings
+}
+
+// connections goes by what the server and Cluster API have seen. What this computer can reach says nothing of them.
+func (e *exam) connections(ctx context.Context) []Finding {
+	clusters := e.fleet.value.Clusters
+	if len(clusters) == 0 && e.Scope.Namespace != "" {
+		return []Finding{notChecked("No Cluster was found in namespace %s. -A looks in every namespace.", e.Scope.Namespace)}
+	}
+	byCluster := make([][]Finding, len(clusters))
+	workqueue.ParallelizeUntil(ctx, reviewsAtOnce, len(clusters), func(i int) { byCluster[i] = e.connection(ctx, clusters[i], e.status.Clusters[i]) })
+
+	findings := slices.Concat(byCluster...)
+	unchecked := func(f Finding) bool { return f.Result == NotChecked }
+	partial := slices.IndexFunc(findings, unchecked)
+	all := orElse(slices.DeleteFunc(slices.Clone(findings), unchecked), ok("Of %s, none is reported unreachable.", wording.Count(len(clusters), "Cluster")))
+	if partial >= 0 {
+		all = append(all, findings[partial])
+	}
+	return all
+}
+
+func (e *exam) connection(ctx context.Context, cluster *inventory.Cluster, status report.Cluster) []Finding {
+	if cluster.DeletionTimestamp != nil || !ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) {
+		return nil
+	}
+	key, gated := client.ObjectKeyFromObject(cluster), len(status.Gates) > 0
+	var findings []Finding
+	if gated {
+		switch _, err := workload.FromSecret(ctx, e.c, key); {
+		case errors.Is(err, workload.ErrUnusable):
+			return []Finding{problem("The server %s", sentence(err.Error())).
+				mend("No step can be checked until that Secret holds a kubeconfig with its credentials inline, as Cluster API writes it.")}
+		case err != nil:
+			findings = append(findings, e.unread("the kubeconfig Secrets, of which the server refuses some", err))
+		}
+	}
+
+	probe := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
+	const mendCluster = "Mend its API server, or the way to it from the management cluster. Until then no new Machine passes."
+	switch lost := probe != nil && probe.Status == metav1.ConditionFalse; {
+	case lost && gated:
+		findings = append(findings, problem("Cluster %s is unreachable, for Cluster API too: %s", key, sentence(probe.Message)).mend(mendCluster))
+	case lost:
+		findings = append(findings, warning("Cluster %s is unreachable for Cluster API: %s", key, sentence(probe.Message)).mend(mendCluster))
+	case seenUnreachable(status):
+		findings = append(findings, problem("Cluster %s is unreachable for the server.", key).
+			mend("If its API server is up, see whether a NetworkPolicy or a firewall stops the server's Pods. The log has the cause:",
+				"kubectl", "logs", "-n", e.serverNamespace(), "deployment/rollout-gate"))
+	}
+	return findings
+}
+
+// seenUnreachable reports whether a verdict blames the connection.
+func seenUnreachable(c report.Cluster) bool {
+	for _, owner := range c.Owners {
+		for _, m := range owner.Machines {
+			if blame := steps.ErrUnreachable.Error(); strings.Contains(m.Message, blame) || m.Deletion != nil && strings.Contains(m.Deletion.Message, blame) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (e *exam) rollouts(context.Context) []Finding {
+	findings := e.notices(report.ClusterAPIPaused, func(f Finding, _ report.Cluster) Finding {
+		return f.mend("Unless a move is under way, unset the Cluster's spec.paused and remove the annotation " + clusterv1.PausedAnnotation + ".")
+	})
+	for _, c := range e.status.Clusters {
+		for _, o := range c.Owners {
+			if o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason {
+				findings = append(findings, warning("The rollout of %s in Cluster %s/%s is stalled: %s", wording.Owner(o.Kind, o.Name), c.Namespace, c.Name, sentence(o.Message)).
+					mend("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
+			}
+		}
+	}
+	return orElse(findings, ok("None is past its progressDeadline, or paused by Cluster API."))
+}
+
+func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {
+	const remedy = "To have such changes gated, keep the Cluster's namespace out of the extension's namespaceSelector, so that its Machines are replaced."
+	findings := e.notices(report.InPlaceUpdate, func(f Finding, _ report.Cluster) Finding { return f.mend(remedy) })
+	extensions, err := list[runtimev1.ExtensionConfig](ctx, e.c, extensionKind)
+	if err != nil {
+		return append(orElse(findings, ok("No Machine is being updated in place.")), e.unread("ExtensionConfigs, which can switch such updates on", err))
+	}
+	for _, extension := range extensions {
+		// Cluster API updates in place only what an extension says it can, by CanUpdateMachine or CanUpdateMachineSet.
+		if slices.ContainsFunc(extension.Status.Handlers, func(h runtimev1.ExtensionHandler) bool {
+			return strings.HasPrefix(h.RequestHook.Hook, "CanUpdateMachine")
+		}) {
+			findings = append(findings, warning("ExtensionConfig %s can update Machines in place. That deletes nothing, so no gate can hold it.", extension.Name).mend(remedy))
+		}
+	}
+	return orElse(findings, ok("No Machine is being updated in place, and no extension offers to."))
+}

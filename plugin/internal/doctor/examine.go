@@ -1,0 +1,224 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+)
+
+// Options say what to examine.
+type Options struct {
+	Scope management.Scope
+	// Version is the plugin's.
+	Version string
+	// Flags go into each advised command, so that it reaches the same management cluster.
+	Flags []string
+	Now   time.Time
+}
+
+// read is something that was asked of the API server, which may have refused.
+type read[T any] struct {
+	value T
+	err   error
+}
+
+func readOf[T any](value T, err error) read[T] { return read[T]{value, err} }
+
+// exam holds what several checks need.
+type exam struct {
+	Options
+	c *management.Connection
+	// shipped is the install that is built into the plugin.
+	shipped []*unstructured.Unstructured
+
+	fleet read[inventory.Fleet]
+	// status is that of fleet, if it was read.
+	status report.Report
+	gates  read[[]v1alpha1.RolloutGate]
+
+	// These are read only where rollout-gate is installed. probe has the running server's version.
+	probe      read[string]
+	deployment read[*appsv1.Deployment]
+	webhooks   []webhookSet
+}
+
+// Examine makes every check. It writes nothing: it asks the webhook by a dry run.
+func Examine(ctx context.Context, c *management.Connection, options Options) (Report, error) {
+	e := &exam{Options: options, c: c}
+	if err := e.gather(ctx); err != nil {
+		return Report{}, err
+	}
+	r := Report{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DoctorReport"}, Time: metav1.NewTime(e.Now)}
+	for _, check := range []struct {
+		name    Check
+		applies bool
+		make    func(context.Context) []Finding
+	}{
+		{ClusterAPI, true, e.clusterAPI},
+		{Install, true, e.install},
+		{Server, e.installed(), e.server},
+		{Certificate, e.installed(), e.certificate},
+		{Versions, e.installed(), e.versions},
+		{ServerRBAC, e.installed(), e.serverRBAC},
+		{UserRBAC, true, e.userRBAC},
+		{Gates, e.installed(), e.ofFleet(e.gatesWork)},
+		{Floors, e.installed(), e.ofFleet(e.floors)},
+		{Connections, true, e.ofFleet(e.connections)},
+		{Rollouts, true, e.ofFleet(e.rollouts)},
+		{InPlaceUpdates, true, e.ofFleet(e.inPlaceUpdates)},
+	} {
+		if !check.applies {
+			continue
+		}
+		for _, f := range check.make(ctx) {
+			if f.Check = check.name; f.Command != nil {
+				f.Command = slices.Concat(f.Command, e.Flags)
+			}
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	return r, ctx.Err()
+}
+
+func (e *exam) gather(ctx context.Context) (err error) {
+	e.fleet = readOf(e.c.Read(ctx, e.Scope))
+	if err := e.fleet.err; err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
+		return err
+	}
+	if e.shipped, err = manifests.Objects(manifests.Options{}); err != nil {
+		return err
+	}
+	var gates v1alpha1.RolloutGateList
+	e.gates.err = e.c.List(ctx, &gates, client.InNamespace(e.Scope.Namespace))
+	e.gates.value = gates.Items
+
+	in := report.Input{Fleet: e.fleet.value, Now: e.Now}
+	if e.installed() {
+		e.probe = readOf(installation.Probe(ctx, e.c, e.probeNamespace()))
+		e.webhooks = e.readWebhooks(ctx)
+		if e.deployment = readOf(installation.Deployment(ctx, e.c)); e.deployment.err == nil {
+			in.Deployment = e.deployment.value
+		}
+	}
+	e.status = report.Build(in)
+	return nil
+}
+
+func (e *exam) installed() bool { return !meta.IsNoMatchError(e.gates.err) }
+
+// probeNamespace is one that exists, if any is known to.
+func (e *exam) probeNamespace() string {
+	for _, cluster := range e.fleet.value.Clusters {
+		if cluster.DeletionTimestamp == nil {
+			return cluster.Namespace
+		}
+	}
+	return e.c.Namespace
+}
+
+// ofFleet makes a check that needs the Clusters. Where Cluster API is missing, its own finding says it all.
+func (e *exam) ofFleet(check func(context.Context) []Finding) func(context.Context) []Finding {
+	return func(ctx context.Context) []Finding {
+		switch {
+		case meta.IsNoMatchError(e.fleet.err):
+			return nil
+		case e.fleet.err != nil:
+			return []Finding{e.unread("the Clusters with their Machines and gates", e.fleet.err)}
+		default:
+			return check(ctx)
+		}
+	}
+}
+
+// unread is the finding for something that a check needs and couldn't read.
+func (e *exam) unread(what string, err error) Finding {
+	if apierrors.IsForbidden(err) {
+		return notChecked("You may not read %s.", what)
+	}
+	return notChecked("Can't read %s: %v.", what, e.c.Explain(err))
+}
+
+// get reads an object of a kind that the plugin's scheme lacks into a type that has the fields wanted.
+func get[T any](ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key client.ObjectKey) (into T, err error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	if err := c.Get(ctx, key, object); err != nil {
+		return into, err
+	}
+	return as[T](object)
+}
+
+// list is get for all the objects of a kind. A kind that isn't served has none.
+func list[T any](ctx context.Context, c client.Reader, kind schema.GroupVersionKind) ([]T, error) {
+	objects := &unstructured.UnstructuredList{}
+	objects.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := c.List(ctx, objects); err != nil && !meta.IsNoMatchError(err) {
+		return nil, err
+	}
+	all := make([]T, len(objects.Items))
+	for i := range all {
+		var err error
+		if all[i], err = as[T](&objects.Items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func as[T any](object *unstructured.Unstructured) (into T, err error) {
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &into)
+	return into, err
+}
+
+// shippedOf returns the built-in objects of a kind.
+func (e *exam) shippedOf(kind string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(e.shipped), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
+}
+
+func finding(result Result) func(string, ...any) Finding {
+	return func(format string, args ...any) Finding {
+		return Finding{Result: result, Message: fmt.Sprintf(format, args...)}
+	}
+}
+
+var ok, warning, problem, notChecked = finding(OK), finding(Warning), finding(Problem), finding(NotChecked)
+
+// mend adds the remedy, and the words of a command that helps.
+func (f Finding) mend(remedy string, command ...string) Finding {
+	f.Remedy, f.Command = remedy, command
+	return f
+}
+
+// reinstall adds the remedy for a part of the install that is missing or out of date.
+func (f Finding) reinstall(remedy string) Finding {
+	return f.mend(remedy, "kubectl", "rollout-gate", "install")
+}
+
+// orElse returns the findings, or the one that says that there are none.
+func orElse(findings []Finding, well Finding) []Finding {
+	if len(findings) == 0 {
+		return []Finding{well}
+	}
+	return findings
+}
+
+// sentence ends another's message with exactly one full stop.
+func sentence(text string) string { return strings.TrimRight(text, ". ") + "." }

@@ -1,0 +1,149 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+const upgradePlugin = "Install the plugin of the server's release."
+
+// newestClusterAPI is the minor release in go.mod, which the lab runs.
+var newestClusterAPI = utilversion.MajorMinor(1, 14)
+
+var providerKind = schema.GroupVersionKind{Group: "clusterctl.cluster.x-k8s.io", Version: "v1alpha3", Kind: "Provider"}
+
+// provider is an entry of clusterctl's inventory.
+type provider struct {
+	Type    string `json:"type"`
+	Version string `json:"version"`
+}
+
+func (e *exam) clusterAPI(ctx context.Context) []Finding {
+	if meta.IsNoMatchError(e.fleet.err) {
+		return []Finding{problem("%s doesn't serve %s.", e.c.Host, clusterv1.GroupVersion).
+			mend("Point kubectl at the management cluster, or upgrade Cluster API to v1.11 or later.")}
+	}
+	providers, err := list[provider](ctx, e.c, providerKind)
+	if err != nil {
+		return []Finding{ok("It serves v1beta2, so it is v1.11 or later."), e.unread("clusterctl's Providers, which tell its release", err)}
+	}
+	for _, p := range providers {
+		switch release, err := utilversion.ParseGeneric(p.Version); {
+		case p.Type != "CoreProvider" || err != nil:
+		case utilversion.MajorMinor(release.Major(), release.Minor()).GreaterThan(newestClusterAPI):
+			return []Finding{warning("Cluster API %s is newer than v%s, which rollout-gate %s was tested with.", p.Version, newestClusterAPI, e.Version).
+				mend("Upgrade rollout-gate, or watch a rollout on a test Cluster first.")}
+		default:
+			return []Finding{ok("It is %s, and serves v1beta2.", p.Version)}
+		}
+	}
+	return []Finding{ok("It serves v1beta2, so it is v1.11 or later. No clusterctl inventory tells its release.")}
+}
+
+// serverVersion is what the server says, or else what its Deployment is labelled with, or empty.
+func (e *exam) serverVersion() string {
+	if e.probe.err != nil && e.deployment.err == nil {
+		return manifests.VersionOf(e.deployment.value.Labels)
+	}
+	return e.probe.value
+}
+
+func (e *exam) versions(ctx context.Context) []Finding {
+	var findings []Finding
+	server := e.serverVersion()
+	switch skew := warning("The plugin is %s, and the server %s.", e.Version, server); {
+	case server == "":
+		findings = append(findings, notChecked("Neither the webhook nor a Deployment tells the server's version."))
+	case newer(e.Version, server):
+		findings = append(findings, skew.reinstall("Their decisions may differ. Upgrade the server:"))
+	case server != e.Version:
+		findings = append(findings, skew.mend("Their decisions may differ. "+upgradePlugin))
+	}
+	for _, shipped := range e.shippedOf("CustomResourceDefinition") {
+		findings = append(findings, e.crd(ctx, shipped, server)...)
+	}
+	return orElse(slices.CompactFunc(findings, sameMessage), ok("The plugin and the server are %s, and the CRDs have its fields.", e.Version))
+}
+
+func newer(a, b string) bool {
+	first, firstErr := utilversion.ParseSemantic(a)
+	second, secondErr := utilversion.ParseSemantic(b)
+	return firstErr == nil && secondErr == nil && first.GreaterThan(second)
+}
+
+// crd compares fields, since not every way to install labels a CRD with its version.
+func (e *exam) crd(ctx context.Context, object *unstructured.Unstructured, server string) []Finding {
+	shipped, err := as[apiextensionsv1.CustomResourceDefinition](object)
+	var installed apiextensionsv1.CustomResourceDefinition
+	if err == nil {
+		installed, err = get[apiextensionsv1.CustomResourceDefinition](ctx, e.c, object.GroupVersionKind(), client.ObjectKeyFromObject(object))
+	}
+	if apierrors.IsNotFound(err) {
+		return []Finding{problem("There is no CRD %s.", shipped.Name).reinstall("Install it again:")}
+	}
+	if err != nil {
+		return []Finding{e.unread("the CRDs", err)}
+	}
+
+	known, served := fieldsOf(shipped), fieldsOf(installed)
+	switch missing, unknown := outermost(known.Difference(served)), outermost(served.Difference(known)); {
+	case len(missing) > 0 && server == e.Version:
+		return []Finding{problem("CRD %s is older than the server, so the API server drops or refuses %s.", shipped.Name, wording.Some(missing)).reinstall("Bring it up to date:")}
+	case len(missing) > 0:
+		return []Finding{warning("CRD %s is older than the plugin, and lacks %s.", shipped.Name, wording.Some(missing)).reinstall("Bring the install up to date:")}
+	case len(unknown) > 0:
+		return []Finding{warning("CRD %s is newer than the plugin, which overlooks %s.", shipped.Name, wording.Some(unknown)).mend(upgradePlugin)}
+	}
+	return nil
+}
+
+// schemaField is a field of a CRD, by its path and that of its parent.
+type schemaField struct{ parent, path string }
+
+func fieldsOf(crd apiextensionsv1.CustomResourceDefinition) sets.Set[schemaField] {
+	fields := sets.New[schemaField]()
+	var walk func(parent string, schema *apiextensionsv1.JSONSchemaProps)
+	walk = func(parent string, schema *apiextensionsv1.JSONSchemaProps) {
+		if schema.Items != nil && schema.Items.Schema != nil {
+			schema = schema.Items.Schema
+		}
+		for name, child := range schema.Properties {
+			fields.Insert(schemaField{parent, parent + "." + name})
+			walk(parent+"."+name, &child)
+		}
+	}
+	for _, v := range crd.Spec.Versions {
+		if v.Name == v1alpha1.GroupVersion.Version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+			walk("", v.Schema.OpenAPIV3Schema)
+		}
+	}
+	return fields
+}
+
+// outermost names the fields whose parents aren't among them.
+func outermost(fields sets.Set[schemaField]) []string {
+	paths, named := sets.New[string](), sets.New[string]()
+	for f := range fields {
+		paths.Insert(f.path)
+	}
+	for f := range fields {
+		if !paths.Has(f.parent) {
+			named.Insert(f.path[1:])
+		}
+	}
+	return sets.List(named)
+}
