@@ -30,15 +30,16 @@ type reconciler struct {
 	client   client.Client
 	recorder events.EventRecorder
 	allowed  steps.AllowedURLs
+	scope    scope.Scope
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.AllowedURLs) error {
+func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.AllowedURLs, served scope.Scope) error {
 	kinds, err := scope.OwnerKinds(mgr.GetRESTMapper())
 	if err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), recorder: recorder, allowed: allowed}
+	r := &reconciler{client: mgr.GetClient(), recorder: recorder, allowed: allowed, scope: served}
 	b := ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.RolloutGate{})
 	edited := builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))
 	for _, kind := range append(kinds, &clusterv1.Cluster{}) {
@@ -97,11 +98,11 @@ func (r *reconciler) review(ctx context.Context, gate *v1alpha1.RolloutGate, fle
 	clusters, owners, ready := survey.Selection(gate, fleet)
 	gate.Status.Clusters, gate.Status.Owners = &clusters, &owners
 
-	switch errs, refused := survey.Validate(gate), r.allowed.Check(gate.Spec, field.NewPath("spec")); {
+	switch errs, refused := survey.Validate(gate), r.refusedURLs(gate, fleet); {
 	case len(errs) > 0:
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.InvalidReason, Message: errs.ToAggregate().Error()}
-	case len(refused) > 0:
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.URLNotAllowedReason, Message: refused.ToAggregate().Error()}
+	case refused != "":
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.URLNotAllowedReason, Message: refused}
 	default:
 		// The manager's client doesn't cache unstructured objects, as these are.
 		return survey.Placement(gate, fleet, survey.ReadSchemas(ctx, r.client)).Ready(ready)

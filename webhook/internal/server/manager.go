@@ -65,7 +65,7 @@ func (o *options) run(ctx context.Context) error {
 	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
 	if err := errors.Join(
 		rollouts.Setup(mgr, live, events, o.scope, o.concurrency),
-		gates.Setup(mgr, events, o.verdicts.AllowedURLs),
+		gates.Setup(mgr, events, o.verdicts.AllowedURLs, o.scope),
 		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
 		upgrades.Setup(ctx, mgr, live, events, clusters, upgrades.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
