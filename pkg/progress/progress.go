@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 )
 
 // Progress is how far a Cluster is from what its specs ask for.
@@ -47,7 +48,7 @@ func Of(cluster *inventory.Cluster, class *inventory.Class, now time.Time) Progr
 		unseen = unseenClass(class, now)
 	}
 	if p.Awaits = unseen; unseen == "" {
-		p.Awaits, p.Deferred = awaitedByCluster(cluster)
+		p.Awaits, p.Deferred = awaitedByCluster(cluster, now)
 	}
 
 	for i, rollout := range cluster.Assess(now) {
@@ -101,7 +102,7 @@ func unseenByCluster(c *clusterv1.Cluster) string {
 	return ""
 }
 
-func awaitedByCluster(c *inventory.Cluster) (awaits, deferred string) {
+func awaitedByCluster(c *inventory.Cluster, now time.Time) (awaits, deferred string) {
 	if topology := meta.FindStatusCondition(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition); c.Spec.Topology.IsDefined() {
 		message := strings.Join(strings.Fields(strings.ReplaceAll(topology.Message, "\n  *", ";")), " ")
 		switch {
@@ -114,15 +115,27 @@ func awaitedByCluster(c *inventory.Cluster) (awaits, deferred string) {
 		}
 	}
 
-	ref := c.Spec.ControlPlaneRef
-	if ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
-		return "", deferred
+	if versioned, ok := c.Versioned(); ok {
+		return refusedVersion(versioned.Plan(now)), deferred
 	}
-	controlPlane := c.Owner(v1alpha1.OwnerReference{Kind: v1alpha1.KindKubeadmControlPlane, Name: ref.Name})
-	if controlPlane == nil {
+	if ref := c.Spec.ControlPlaneRef; ref.Kind == string(v1alpha1.KindKubeadmControlPlane) {
 		return fmt.Sprintf("waiting for KubeadmControlPlane %s to be created", ref.Name), deferred
 	}
 	return "", deferred
+}
+
+// refusedVersion names a change that was sent and refused, and so shows in no spec. A version
+// that is only being prepared is no change yet.
+func refusedVersion(plan upgrade.Plan) string {
+	request, _ := plan.Advance()
+	if request == nil || request.SentAt == nil || request.WrittenAt != nil || request.Version == plan.Version {
+		return ""
+	}
+	// A pass is confirmed only when a write asks.
+	if d := plan.Decide(request.Version); !d.Allowed() && d.Reason != upgrade.Rechecking {
+		return "a refused change stands: " + d.Why
+	}
+	return fmt.Sprintf("waiting for the change to %s to be sent again, or withdrawn", request.Version)
 }
 
 // observes reports whether a condition was set with the object's present spec in view.
