@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
 
 var errPaused = errors.New("nothing is applied while Cluster API is paused")
@@ -71,7 +76,7 @@ func (p *pass) run(ctx context.Context) (r result) {
 			r.applied = append(r.applied, c)
 		}
 	}
-	if recordErr == nil && r.chainsErr == nil && !versions.Partial {
+	if recordErr == nil && r.chainsErr == nil {
 		r.removed, r.removeErr = p.prune(ctx, stored, r.copies)
 	}
 	return r
@@ -95,6 +100,12 @@ func (p *pass) render(ctx context.Context, versions addons.Versions) (copies add
 // prune removes the objects that no version needs, and only then forgets them.
 func (p *pass) prune(ctx context.Context, stored *storedRecord, copies addons.Copies) (removed []addons.Ref, err error) {
 	kept, obsolete := stored.record.Prune(copies)
+	if equality.Semantic.DeepEqual(kept, stored.record) {
+		return nil, nil
+	}
+	if sure, err := p.knowsAllVersions(ctx); !sure {
+		return nil, err
+	}
 	var errs []error
 	for _, ref := range obsolete {
 		deleted, err := p.workload.remove(ctx, ref)
@@ -106,4 +117,22 @@ func (p *pass) prune(ctx context.Context, stored *storedRecord, copies addons.Co
 		return removed, err
 	}
 	return removed, p.workload.writeRecord(ctx, stored, kept)
+}
+
+// knowsAllVersions reads the Cluster again with no cache, which may show a request's end before the version that ended it.
+func (p *pass) knowsAllVersions(ctx context.Context) (bool, error) {
+	if p.versions.Partial {
+		return false, nil
+	}
+	key := client.ObjectKeyFromObject(p.cluster)
+	fleet, err := inventory.Get(ctx, p.management, key)
+	if err != nil {
+		return false, unread(ctx, err, "Cluster", key)
+	}
+	live := fleet.Clusters[0]
+	return !isPaused(live.Cluster) && sets.New(p.versions.All()...).IsSuperset(addons.VersionsOf(live, nil, nil).InUse), nil
+}
+
+func isPaused(cluster *clusterv1.Cluster) bool {
+	return ptr.Deref(cluster.Spec.Paused, false) || annotations.HasPaused(cluster)
 }

@@ -15,6 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
@@ -39,9 +40,9 @@ func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) mem
 			c.Err = before
 		}
 		next.failures[key] = c.Err
-		// While a Cluster is paused, its ConfigMaps may be on their way.
-		if fresh := before == nil || before.Error() != c.Err.Error(); fresh && !p.paused && !errors.Is(c.Err, steps.ErrUnreachable) {
-			announce(corev1.EventTypeWarning, "AddonNotApplied", "%s for %s: %v", c.Addon, c.Version, c.Err)
+		// Our caller reports those that count. While a Cluster is paused, its ConfigMaps may be on their way.
+		if fresh := before == nil || before.Error() != c.Err.Error(); fresh && !c.Counts && !p.paused && !errors.Is(c.Err, steps.ErrUnreachable) {
+			announce(corev1.EventTypeWarning, v1alpha1.AddonFailedReason, "%s: %s (Audit): %v", c.Version, c.Addon, c.Err)
 		}
 	}
 	for _, c := range r.applied {
