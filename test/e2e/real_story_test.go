@@ -25,6 +25,11 @@ const poolLabel = "pool"
 // beginReal is begin with a real workload cluster, in which node-agent is a real DaemonSet.
 func beginReal(t *testing.T, hosts *workload.Hosts, options ...fixture.Option) *story {
 	t.Helper()
+	return shared.beginReal(t, hosts, options...)
+}
+
+func (at *site) beginReal(t *testing.T, hosts *workload.Hosts, options ...fixture.Option) *story {
+	t.Helper()
 	var s *story
 	// This comes first so that it runs last: the witness's last count needs the workload cluster.
 	t.Cleanup(func() {
@@ -32,7 +37,7 @@ func beginReal(t *testing.T, hosts *workload.Hosts, options ...fixture.Option) *
 			s.must(s.real.Stop())
 		}
 	})
-	s = create(t, append(options, fixture.Real())...)
+	s = at.create(t, append(options, fixture.Real())...)
 	var err error
 	s.real, err = workload.Start(t.Context(), workload.Options{
 		Programs:   s.at.lab.Programs(),
