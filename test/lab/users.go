@@ -7,6 +7,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,4 +34,19 @@ func (l *Lab) NewUser(ctx context.Context, namespace, name string) (string, erro
 		return "", err
 	}
 	return l.KubeconfigFor(ctx, namespace, name)
+}
+
+// NewUserWithRole is NewUser with a ClusterRole, in the user's namespace or in all of them.
+func (l *Lab) NewUserWithRole(ctx context.Context, namespace, name, role string, everywhere bool) (string, error) {
+	meta := metav1.ObjectMeta{Namespace: namespace, Name: namespace + "." + name}
+	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}}
+	var binding client.Object = &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}
+	if everywhere {
+		binding = &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: meta.Name}, RoleRef: ref, Subjects: subjects}
+	}
+	if err := l.Client.Create(ctx, binding); err != nil {
+		return "", fmt.Errorf("binding %s to %s: %w", name, role, err)
+	}
+	return l.NewUser(ctx, namespace, name)
 }
