@@ -10,9 +10,5 @@ resources:
   - rbac/role.yaml
   - rbac/account.yaml
   - rbac/users.yaml
-  - server/certificate.yaml
-  - server/deployment.yaml
-  - webhook/manifests.yaml
-patches:
-  - path: webhook/mutating-patch.yaml
-  - path: webhook/validating-patch.yaml
+  - server
+  - webhook
