@@ -1,5 +1,100 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
 
-func newUninstall(_ *plugin) *cobra.Command { return &cobra.Command{Use: "uninstall"} }
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+type uninstallOptions struct {
+	installerOptions
+	deleteGates bool
+}
+
+func newUninstall(p *plugin) *cobra.Command {
+	o := &uninstallOptions{installerOptions: installerOptions{plugin: p}}
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove the server, and end every hold",
+		Long: long(`
+			Remove the webhooks, then the server, then its readiness gates, guards and other marks, in
+			every namespace. It works while the server is down. Every rollout that was held goes on
+			unchecked at once, so roll back a bad one first.
+
+			Generation labels and the server's namespace stay. So do gates and MachineRollouts, unless
+			you give --delete-gates. It exits with 3 if --timeout runs out.`),
+		Example: templates.Examples(`
+			# See what would be removed, and which rollouts would go on
+			kubectl rollout-gate uninstall --dry-run
+
+			# Remove it with its CRDs and every gate
+			kubectl rollout-gate uninstall --delete-gates`),
+		Args: arguments(o.complete),
+		RunE: o.bounded(o.run),
+	}
+	o.addTo(cmd)
+	cmd.Flags().Lookup("dry-run").Usage = "Change nothing, and have the API server check each write"
+	cmd.Flags().BoolVar(&o.deleteGates, "delete-gates", false, "Also delete the CRDs, and with them every gate and MachineRollout")
+	return cmd
+}
+
+func (o *uninstallOptions) complete(args []string) error {
+	// Who gives -n fleet may mean to let go of that namespace only.
+	if namespace := *o.flags.Namespace; namespace != "" && namespace != manifests.Namespace {
+		return fmt.Errorf("uninstall ends the holds of every namespace, not only those of %s: leave out --namespace, or delete that namespace's gates instead", namespace)
+	}
+	return o.installerOptions.complete(args)
+}
+
+func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) error {
+	objects, err := manifests.Objects(manifests.Options{})
+	if err != nil {
+		return err
+	}
+	o.warnOfHolds(ctx, c)
+	deployment, err := installation.Deployment(ctx, c)
+	isProvider := err == nil && deployment.Labels[clusterv1.ProviderNameLabel] != ""
+
+	installer, changed := o.installer(c), false
+	say := installer.Say
+	installer.Say = func(line string) { changed = true; say(line) }
+	if err = installer.Uninstall(ctx, objects); err == nil && o.deleteGates {
+		err = installer.DeleteCRDs(ctx, objects)
+	}
+	switch {
+	case err != nil:
+		return err
+	case !changed:
+		o.say("Nothing to change: rollout-gate isn't installed.")
+	case o.dryRun != dryRunNone:
+	case o.deleteGates:
+		o.explain("rollout-gate is uninstalled, and nothing is held. The generation labels and its namespace stay.")
+	default:
+		o.explain("rollout-gate is uninstalled, and nothing is held. The generation labels and its namespace stay. So do the gates, which apply again if you install it; --delete-gates removes them.")
+	}
+	if isProvider {
+		o.warn(`clusterctl still lists it as a provider, until "clusterctl delete --addon rollout-gate".`)
+	}
+	return nil
+}
+
+// warnOfHolds is a courtesy, so no failure of it stands in the way.
+func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connection) {
+	records, err := installation.Holding(ctx, c)
+	if err != nil || len(records) == 0 {
+		return
+	}
+	var owners []string
+	for _, record := range records {
+		owners = append(owners, record.Namespace+" "+wording.Owner(record.Spec.Owner.Kind, record.Spec.Owner.Name))
+	}
+	o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
+}

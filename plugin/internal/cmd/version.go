@@ -1,5 +1,124 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
 
-func newVersion(_ *plugin) *cobra.Command { return &cobra.Command{Use: "version"} }
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/kubectl/pkg/util/templates"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/version"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
+)
+
+type versionOptions struct {
+	*plugin
+	clientOnly bool
+	output     string
+}
+
+// versions is the document for scripts. What isn't known is left out.
+type versions struct {
+	Plugin string `json:"plugin"`
+	// Server is what the running server says of itself.
+	Server string `json:"server,omitempty"`
+	// Manifests and Image are what its Deployment says.
+	Manifests string `json:"manifests,omitempty"`
+	Image     string `json:"image,omitempty"`
+}
+
+func newVersion(p *plugin) *cobra.Command {
+	o := &versionOptions{plugin: p}
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the versions of the plugin and the server",
+		Long: long(`
+			Print the version of this plugin, of the server that runs, and of the installed manifests.
+			To ask the server takes the right to create RolloutGates, though none is stored. What
+			can't be found out is a warning, not an error.`),
+		Example: templates.Examples(`
+			# Compare the plugin with the server
+			kubectl rollout-gate version
+
+			# Only the plugin's, for a script
+			kubectl rollout-gate version --client -o json`),
+		Args: arguments(o.complete),
+		RunE: o.run,
+	}
+	cmd.Flags().BoolVar(&o.clientOnly, "client", false, "Print only the plugin's version, and contact no cluster")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json or yaml")
+	return cmd
+}
+
+func (o *versionOptions) complete(args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("it takes no argument, but got %q", args[0])
+	}
+	return checkDataFormat(o.output)
+}
+
+func (o *versionOptions) run(cmd *cobra.Command, _ []string) error {
+	v := versions{Plugin: version.Get()}
+	var unknown error
+	if !o.clientOnly {
+		unknown = o.ask(cmd.Context(), &v)
+	}
+	if err := errors.Join(cmd.Context().Err(), o.print(v)); err != nil {
+		return err
+	}
+	if unknown != nil {
+		o.warn("no version from the server: " + unknown.Error())
+	}
+	return nil
+}
+
+func (o *versionOptions) ask(ctx context.Context, v *versions) error {
+	c, err := o.Connect(o.flags, o.ErrOut)
+	if err != nil {
+		return err
+	}
+	v.Server, err = installation.Probe(ctx, c, c.Namespace)
+	if meta.IsNoMatchError(err) {
+		return errors.New("rollout-gate isn't installed in this cluster")
+	}
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+		return c.Explain(err)
+	}
+	if deployment, err := installation.Deployment(ctx, c); err == nil {
+		v.Manifests = manifests.VersionOf(deployment.Labels)
+		if server := installation.Container(deployment); server != nil {
+			v.Image = server.Image
+		}
+	}
+	if apierrors.IsForbidden(err) && v.Image != "" {
+		return nil // A viewer may not ask, and has learnt what it can.
+	}
+	return c.Explain(err)
+}
+
+func (o *versionOptions) print(v versions) error {
+	if o.output != "" {
+		encode := view.JSON[versions]
+		if o.output == "yaml" {
+			encode = view.YAML
+		}
+		text, err := encode(v)
+		if err == nil {
+			_, err = io.WriteString(o.Out, text)
+		}
+		return err
+	}
+	for _, row := range [][2]string{{"Plugin:", v.Plugin}, {"Server:", v.Server}, {"Manifests:", v.Manifests}, {"Image:", v.Image}} {
+		if row[1] != "" {
+			o.say(fmt.Sprintf("%-11s%s", row[0], row[1]))
+		}
+	}
+	return nil
+}

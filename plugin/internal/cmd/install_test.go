@@ -1,0 +1,61 @@
+package cmd_test
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollout-gate/rollout-gate/pkg/version"
+)
+
+func TestADryRunOfInstallPrintsTheManifestsWithNoCluster(t *testing.T) {
+	w := newWorld(t)
+	w.faults = []fault{func(*world, request) error { return errors.New("no request should be sent") }}
+
+	if got := w.run("install --image example.com/server:1 --dry-run -o yaml"); got.Code != 0 || got.Stderr != "" || !strings.Contains(got.Stdout, "image: example.com/server:1\n") {
+		t.Errorf("it exited with %d after %s", got.Code, got.Stderr)
+	}
+	got := w.run("install --dry-run -o json")
+	var list corev1.List
+	w.must(json.Unmarshal([]byte(got.Stdout), &list))
+	if list.Kind != "List" || !strings.Contains(string(list.Items[0].Raw), `"Namespace"`) || !strings.Contains(got.Stderr, "image is a placeholder") {
+		t.Errorf("got a %s of %d after %s", list.Kind, len(list.Items), got.Stderr)
+	}
+}
+
+func TestInstallAndUninstallNameWhatIsWrong(t *testing.T) {
+	for line, want := range map[string]string{
+		"install --image example.com/a:1": "lacks Cluster API v1.11 or later (cluster.x-k8s.io/v1beta2 isn't served) and cert-manager",
+		"install --image an_image":        `"an image" is not an image's name`,
+		"install -o yaml":                 "--output goes with --dry-run",
+		"install --dry-run -o wide":       "--output must be json or yaml",
+		"install --timeout 0s":            "--timeout must be more than 0",
+		"uninstall prod":                  "takes no argument",
+		"uninstall -n fleet":              "ends the holds of every namespace",
+	} {
+		if got := newWorld(t).run(line); got.Code != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, want) {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+}
+
+func TestVersionTellsWhatItCan(t *testing.T) {
+	answers := func(*world, request) error { return errors.New("denied the request: rollout-gate v1.2.3 answers") }
+	plugin := "Plugin:    " + version.Get() + "\n"
+	runCases(t, map[string]testCase{
+		"the server answers": {run: "version", faults: []fault{answers}, stdout: plugin + "Server:    v1.2.3\n"},
+		"for a script":       {run: "version -o yaml", faults: []fault{answers}, stdout: "plugin: " + version.Get() + "\nserver: v1.2.3\n"},
+		"the client alone":   {run: "version --client", faults: []fault{answers}, stdout: plugin},
+		"not installed": {
+			run: "version", faults: []fault{notInstalled}, stdout: plugin,
+			stderr: "Warning: no version from the server: rollout-gate isn't installed in this cluster\n",
+		},
+		"no webhook": {
+			run: "version", stdout: plugin,
+			stderr: "Warning: no version from the server: the API server doesn't call rollout-gate's webhook\n",
+		},
+	})
+}

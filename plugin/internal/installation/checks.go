@@ -1,0 +1,94 @@
+package installation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+)
+
+// CheckPrerequisites names all that a management cluster lacks.
+func CheckPrerequisites(mapper meta.RESTMapper) error {
+	var missing []string
+	for _, needed := range []struct {
+		kind schema.GroupVersionKind
+		what string
+	}{
+		{clusterv1.GroupVersion.WithKind("Machine"), "Cluster API v1.11 or later"},
+		{certificateKind, "cert-manager"},
+	} {
+		_, err := mapper.RESTMapping(needed.kind.GroupKind(), needed.kind.Version)
+		if meta.IsNoMatchError(err) {
+			missing = append(missing, fmt.Sprintf("%s (%s isn't served)", needed.what, needed.kind.GroupVersion()))
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf(`this cluster lacks %s; "clusterctl init" sets up a management cluster with all that is needed`, strings.Join(missing, " and "))
+	}
+	return nil
+}
+
+// CheckReplaceable refuses to install over what another tool looks after, or beside it.
+func CheckReplaceable(ctx context.Context, c client.Reader) error {
+	deployment, err := Deployment(ctx, c)
+	switch {
+	case err != nil:
+		return client.IgnoreNotFound(err)
+	case deployment.Labels[clusterv1.ProviderNameLabel] != "":
+		return errors.New(`rollout-gate was installed as a Cluster API provider: upgrade it with "clusterctl upgrade", or uninstall it first`)
+	case deployment.Namespace != manifests.Namespace:
+		return fmt.Errorf("rollout-gate runs in namespace %s, not %s: upgrade it the way it was installed, or uninstall it first", deployment.Namespace, manifests.Namespace)
+	}
+	return nil
+}
+
+// NewerThan returns the version of the installed CRDs if it is later than the given one, or else "".
+// Older CRDs would drop the fields that they don't know from every stored gate.
+func NewerThan(ctx context.Context, c client.Reader, ours string) (string, error) {
+	crd := named(crdKind, "", gatesCRD)
+	if err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	if installed := manifests.VersionOf(crd.GetLabels()); isLater(installed, ours) {
+		return installed, nil
+	}
+	return "", nil
+}
+
+// isLater is false if either is no semantic version, as that of a development build.
+func isLater(a, b string) bool {
+	first, errA := version.ParseSemantic(a)
+	second, errB := version.ParseSemantic(b)
+	return errA == nil && errB == nil && first.GreaterThan(second)
+}
+
+// checkAlone refuses to take the marks from under a further server, such as a shard, which would
+// leave its rollouts unguarded until it put them back.
+func (i Installer) checkAlone(ctx context.Context) error {
+	var configurations admissionv1.ValidatingWebhookConfigurationList
+	if err := i.Client.List(ctx, &configurations); err != nil {
+		return err
+	}
+	for _, c := range configurations.Items {
+		guards := slices.ContainsFunc(c.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return w.Name == guardWebhook })
+		if guards && c.Name != manifests.Name && !wasInstalled(&c) {
+			return fmt.Errorf("ValidatingWebhookConfiguration %s belongs to a further rollout-gate server: delete it and that server first", c.Name)
+		}
+	}
+	return nil
+}

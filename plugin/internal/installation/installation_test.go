@@ -1,0 +1,216 @@
+package installation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func shipped(t *testing.T) []*unstructured.Unstructured {
+	t.Helper()
+	objects, err := manifests.Objects(manifests.Options{})
+	check(t, err)
+	return objects
+}
+
+// installerOn returns an Installer on a fake cluster, and the warnings that it will give.
+func installerOn(funcs interceptor.Funcs, objects ...client.Object) (Installer, *[]string) {
+	c := fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(objects...).
+		WithStatusSubresource(&clusterv1.Machine{}).WithInterceptorFuncs(funcs).Build()
+	var warnings []string
+	return Installer{Client: c, Say: func(string) {}, Wait: func(string) {}, Warn: func(text string) { warnings = append(warnings, text) }}, &warnings
+}
+
+func guarded(name string) *clusterv1.Machine {
+	return &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: name, Labels: map[string]string{v1alpha1.GuardedLabel: "true"}}}
+}
+
+func webhooksCalled(name string) *admissionv1.ValidatingWebhookConfiguration {
+	return &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: name}, Webhooks: []admissionv1.ValidatingWebhook{{
+		Name: guardWebhook, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: "elsewhere"}},
+	}}}
+}
+
+func stillMarked(t *testing.T, i Installer, object client.Object) bool {
+	t.Helper()
+	check(t, i.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
+	return isMarked(object)
+}
+
+var forbidden = apierrors.NewForbidden(schema.GroupResource{}, "it", errors.New("not for you"))
+
+func TestEveryKindThatShipsCanBeRemoved(t *testing.T) {
+	for _, object := range shipped(t) {
+		if kind := object.GroupVersionKind(); kind != crdKind && kind.Kind != "Namespace" && !slices.Contains(removable, kind) {
+			t.Errorf("add %s to removable", kind)
+		}
+	}
+}
+
+func TestOnlyTheServersMarksComeOff(t *testing.T) {
+	machine := guarded("a")
+	maps.Copy(machine.Labels, map[string]string{
+		v1alpha1.GenerationLabel: "2", v1alpha1.NodeGenerationLabel: "2", v1alpha1.PlacementGroupLabel: "b",
+		v1alpha1.WaitingLabelPrefix + "board": "true", "not-rollout-gate.io/guarded": "true", "rollout-gate.io": "ours",
+	})
+	machine.Annotations = map[string]string{v1alpha1.StepsAnnotation: "{}", v1alpha1.OverrideAnnotation: "why"}
+	machine.Spec.ReadinessGates = []clusterv1.MachineReadinessGate{{ConditionType: v1alpha1.PassedCondition}, {ConditionType: "Theirs"}}
+	machine.Status.Conditions = []metav1.Condition{{Type: v1alpha1.PassedCondition}, {Type: "Theirs"}}
+	cluster := &clusterv1.Cluster{ObjectMeta: guarded("prod").ObjectMeta}
+	i, _ := installerOn(interceptor.Funcs{}, machine, cluster)
+
+	check(t, i.Uninstall(t.Context(), shipped(t)))
+	var after clusterv1.Machine
+	check(t, i.Client.Get(t.Context(), client.ObjectKeyFromObject(machine), &after))
+	got := fmt.Sprint(slices.Sorted(maps.Keys(after.Labels)), after.Annotations, after.Spec.ReadinessGates, len(after.Status.Conditions))
+	want := "[not-rollout-gate.io/guarded rollout-gate.io rollout-gate.io/generation rollout-gate.io/placement-group rollout-gate.node.cluster.x-k8s.io/generation] " +
+		"map[rollout-gate.io/override:why] [{Theirs }] 1"
+	if got != want || stillMarked(t, i, cluster) {
+		t.Errorf("the Machine has %s, and the Cluster %v", got, cluster.Labels)
+	}
+}
+
+func TestAFailureAfterTheWebhooksLeavesNoOtherMachineHeld(t *testing.T) {
+	a, b := guarded("a"), guarded("b")
+	i, _ := installerOn(interceptor.Funcs{
+		Delete: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.DeleteOption) error {
+			if o.GetObjectKind().GroupVersionKind() == deploymentKind {
+				return forbidden
+			}
+			return c.Delete(ctx, o, options...)
+		},
+		Patch: func(ctx context.Context, c client.WithWatch, o client.Object, patch client.Patch, options ...client.PatchOption) error {
+			if o.GetName() == "a" {
+				return forbidden
+			}
+			return c.Patch(ctx, o, patch, options...)
+		},
+	}, a, b)
+	err := fmt.Sprint(i.Uninstall(t.Context(), shipped(t)))
+	if !strings.Contains(err, "deployment.apps/rollout-gate") || !strings.Contains(err, "machine.cluster.x-k8s.io/a") || stillMarked(t, i, b) {
+		t.Errorf("b has %v after %s", b.Labels, err)
+	}
+}
+
+func TestNoMarkComesOffWhileAWebhookWouldStay(t *testing.T) {
+	refuse := func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error { return forbidden }
+	for name, funcs := range map[string]interceptor.Funcs{"rollout-gate": {Delete: refuse}, "rollout-gate-b": {}} {
+		machine := guarded("a")
+		i, _ := installerOn(funcs, machine, webhooksCalled(name))
+		if err := i.Uninstall(t.Context(), shipped(t)); !strings.Contains(fmt.Sprint(err), name) || !stillMarked(t, i, machine) {
+			t.Errorf("with %s, the Machine has %v after %v", name, machine.Labels, err)
+		}
+	}
+}
+
+func TestMarksThatComeBackAreTakenOffAgainButNotForEver(t *testing.T) {
+	for returns, wantWarnings := range map[int]int{1: 0, 1000: 1} {
+		machine := guarded("a")
+		i, warnings := installerOn(interceptor.Funcs{
+			Patch: func(ctx context.Context, c client.WithWatch, o client.Object, patch client.Patch, options ...client.PatchOption) error {
+				if returns--; returns >= 0 {
+					return nil
+				}
+				return c.Patch(ctx, o, patch, options...)
+			},
+		}, machine)
+		check(t, i.unmark(t.Context()))
+		if len(*warnings) != wantWarnings || stillMarked(t, i, machine) != (wantWarnings > 0) {
+			t.Errorf("the Machine has %v after %q", machine.Labels, *warnings)
+		}
+	}
+}
+
+func TestAnInstallInAnotherNamespaceIsNotDoubledButCanBeRemoved(t *testing.T) {
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "elsewhere", Name: manifests.Name}}
+	i, _ := installerOn(interceptor.Funcs{}, deployment, webhooksCalled(manifests.Name))
+	if err := CheckReplaceable(t.Context(), i.Client); !strings.Contains(fmt.Sprint(err), "runs in namespace elsewhere") {
+		t.Errorf("got %v", err)
+	}
+	check(t, i.Uninstall(t.Context(), shipped(t)))
+	if err := i.Client.Get(t.Context(), client.ObjectKeyFromObject(deployment), deployment); !apierrors.IsNotFound(err) {
+		t.Errorf("the Deployment is still there: %v", err)
+	}
+}
+
+func TestAProviderIsLeftToClusterctl(t *testing.T) {
+	i, _ := installerOn(interceptor.Funcs{}, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{
+		Namespace: manifests.Namespace, Name: manifests.Name, Labels: map[string]string{clusterv1.ProviderNameLabel: "addon-rollout-gate"},
+	}})
+	if err := CheckReplaceable(t.Context(), i.Client); !strings.Contains(fmt.Sprint(err), "clusterctl upgrade") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestADowngradeIsNoticed(t *testing.T) {
+	crd := named(crdKind, "", gatesCRD)
+	crd.SetLabels(map[string]string{"app.kubernetes.io/version": "v0.10.0"})
+	i, _ := installerOn(interceptor.Funcs{}, crd)
+	for ours, want := range map[string]string{"v0.9.0": "v0.10.0", "v0.10.0-rc.1": "v0.10.0", "v0.10.0": "", "v0.11.0": "", "dev": ""} {
+		if got, err := NewerThan(t.Context(), i.Client, ours); got != want || err != nil {
+			t.Errorf("for %s, got %q and %v", ours, got, err)
+		}
+	}
+}
+
+func TestAnUpgradeRaisesWhatIsLowButStaysWithinALimit(t *testing.T) {
+	objects := shipped(t)
+	object := objects[slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GroupVersionKind() == deploymentKind })]
+	converter := runtime.DefaultUnstructuredConverter
+	var d appsv1.Deployment
+	check(t, converter.FromUnstructured(object.Object, &d))
+	d.Spec.Replicas = new(int32(0))
+	Container(&d).Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
+		Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")},
+	}
+	live, err := converter.ToUnstructured(&d)
+	check(t, errors.Join(err, keepTuning(object, &unstructured.Unstructured{Object: live}), converter.FromUnstructured(object.Object, &d)))
+	if requests := Container(&d).Resources.Requests; *d.Spec.Replicas != 2 || requests.Cpu().String() != "10m" || requests.Memory().String() == "64Mi" {
+		t.Errorf("got %d replicas with %v", *d.Spec.Replicas, requests)
+	}
+}
+
+func TestOnlyNewAvailablePodsEndTheWait(t *testing.T) {
+	for want, status := range map[string]appsv1.DeploymentStatus{
+		"hasn't seen the change":     {ObservedGeneration: 1, Replicas: 2, UpdatedReplicas: 2, AvailableReplicas: 2},
+		"1 of 2 Pods are up to date": {ObservedGeneration: 2, Replicas: 3, UpdatedReplicas: 1, AvailableReplicas: 2},
+		"an old Pod still runs":      {ObservedGeneration: 2, Replicas: 3, UpdatedReplicas: 2, AvailableReplicas: 2},
+		"1 of 2 Pods are available":  {ObservedGeneration: 2, Replicas: 2, UpdatedReplicas: 2, AvailableReplicas: 1},
+		"<nil>":                      {ObservedGeneration: 2, Replicas: 2, UpdatedReplicas: 2, AvailableReplicas: 2},
+	} {
+		d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))}, Status: status}
+		if got := fmt.Sprint(rolledOut(d)); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

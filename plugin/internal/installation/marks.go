@@ -1,0 +1,142 @@
+package installation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// kept are the keys of ours that outlast an uninstall: what a Machine is, and what people wrote.
+// Every other one is a mark, also one of a server that is newer than this plugin.
+var kept = []string{
+	v1alpha1.GenerationLabel, v1alpha1.PlacementGroupLabel,
+	v1alpha1.OverrideAnnotation, v1alpha1.PausedAnnotation, v1alpha1.PrepareVersionAnnotation, v1alpha1.OverrideVersionAnnotation,
+}
+
+// maxReturns is how often an object's marks may come back before they count as someone else's.
+const maxReturns = 3
+
+func isMark(key, _ string) bool {
+	domain, _, prefixed := strings.Cut(key, "/")
+	ours := domain == v1alpha1.GroupVersion.Group || strings.HasSuffix(domain, "."+v1alpha1.GroupVersion.Group)
+	return prefixed && ours && !slices.Contains(kept, key) && !strings.HasPrefix(key, v1alpha1.ApprovedAnnotationPrefix)
+}
+
+// withoutMarks returns a copy with none of our marks, and with a Machine's verdict still in it.
+func withoutMarks(object client.Object) client.Object {
+	clean := object.DeepCopyObject().(client.Object)
+	maps.DeleteFunc(clean.GetLabels(), isMark)
+	maps.DeleteFunc(clean.GetAnnotations(), isMark)
+	if machine, ok := clean.(*clusterv1.Machine); ok {
+		machine.Spec.ReadinessGates = slices.DeleteFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate)
+	}
+	return clean
+}
+
+func isMarked(object client.Object) bool {
+	machine, ok := object.(*clusterv1.Machine)
+	return ok && meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.PassedCondition) != nil ||
+		!equality.Semantic.DeepEqual(object, withoutMarks(object))
+}
+
+// unmark takes our marks off until a look finds none, since a write of the server may have been under way.
+//
+// That also wakes Cluster API, which by now may retry a denied deletion only every few minutes:
+// every held Machine loses its guard label, and a change to a Machine wakes its owner. With the
+// label gone, the retry passes even on an API server that hasn't yet seen the webhooks go.
+func (i Installer) unmark(ctx context.Context) error {
+	cleaned := map[string]int{}
+	pass := func() (found int, err error) {
+		objects, err := i.markable(ctx)
+		for _, object := range objects {
+			name := object.GetNamespace() + " " + Name(object)
+			if !isMarked(object) || cleaned[name] > maxReturns {
+				continue
+			}
+			found++
+			if failed := i.clean(ctx, object); failed != nil {
+				// One object that can't be written must not keep the others held.
+				err = cmp.Or(err, fmt.Errorf("taking the marks off %s: %w", name, failed))
+				continue
+			}
+			if cleaned[name]++; cleaned[name] == 1 {
+				i.Say(name + " unmarked")
+			} else if cleaned[name] > maxReturns {
+				i.Warn("something puts rollout-gate's marks back on " + name + ": a template that has them, or a server that runs with other credentials.")
+			}
+		}
+		return found, err
+	}
+	return i.await(ctx, "the marks to come off", func() error {
+		for {
+			if found, err := pass(); found == 0 || err != nil || i.DryRun {
+				return err
+			}
+		}
+	})
+}
+
+// markable lists the objects that the server marks, with their kinds set.
+func (i Installer) markable(ctx context.Context) ([]client.Object, error) {
+	var objects []client.Object
+	var machines clusterv1.MachineList
+	if err := i.Client.List(ctx, &machines); err != nil && !isAbsent(err) {
+		return nil, err
+	}
+	for _, machine := range machines.Items {
+		machine.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("Machine"))
+		objects = append(objects, &machine)
+	}
+	for _, kind := range []schema.GroupVersionKind{clusterv1.GroupVersion.WithKind("Cluster"), controlplanev1.GroupVersion.WithKind("KubeadmControlPlane")} {
+		list := &metav1.PartialObjectMetadataList{}
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		if err := i.Client.List(ctx, list); err != nil && !isAbsent(err) {
+			return objects, err
+		}
+		for _, object := range list.Items {
+			object.SetGroupVersionKind(kind)
+			objects = append(objects, &object)
+		}
+	}
+	return objects, nil
+}
+
+// clean writes under a lock, because a merge patch replaces a list whole.
+func (i Installer) clean(ctx context.Context, object client.Object) error {
+	lock := client.MergeFromWithOptimisticLock{}
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		before := object.DeepCopyObject().(client.Object)
+		if err := i.Client.Get(ctx, client.ObjectKeyFromObject(object), before); err != nil {
+			return err
+		}
+		after := withoutMarks(before)
+		if err := i.writer().Patch(ctx, after, client.MergeFromWithOptions(before, lock)); err != nil {
+			return err
+		}
+		// The verdict goes last: a readiness gate without its condition would hold a Machine that had passed.
+		machine, ok := after.(*clusterv1.Machine)
+		if !ok {
+			return nil
+		}
+		judged := machine.DeepCopy()
+		if !meta.RemoveStatusCondition(&machine.Status.Conditions, v1alpha1.PassedCondition) {
+			return nil
+		}
+		return i.writer().Status().Patch(ctx, machine, client.MergeFromWithOptions(judged, lock))
+	}))
+}

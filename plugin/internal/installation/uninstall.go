@@ -1,0 +1,112 @@
+package installation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+)
+
+// Uninstall removes an install of these objects, and needs no server for that. The namespace
+// stays, and so do the CRDs with what is stored under them.
+func (i Installer) Uninstall(ctx context.Context, objects []*unstructured.Unstructured) error {
+	if err := i.checkAlone(ctx); err != nil {
+		return err
+	}
+	// The server loses its ServiceAccount and its roles here. So it can't put a mark back, even from
+	// a Pod that will never hear of its deletion, and there is no need to wait for that Pod.
+	removeErr := i.removeServer(ctx, objects)
+	if errors.Is(removeErr, errWebhooksStay) {
+		return removeErr
+	}
+	return errors.Join(removeErr, i.unmark(ctx), i.forgetHolds(ctx))
+}
+
+var errWebhooksStay = errors.New("the webhooks are still there")
+
+// removeServer stops only if a webhook stays. After that, no failure should leave a Machine held.
+func (i Installer) removeServer(ctx context.Context, objects []*unstructured.Unstructured) error {
+	namespace := serverNamespace(ctx, i.Client)
+	var errs []error
+	for _, kind := range removable {
+		doomed, err := i.leftovers(ctx, kind, objects)
+		for _, object := range objects {
+			if object.GroupVersionKind() == kind {
+				doomed = append(doomed, named(kind, namespace, object.GetName()))
+			}
+		}
+		for _, object := range doomed {
+			if failed := i.remove(ctx, object, "deleted"); failed != nil && isWebhooks(object) {
+				return fmt.Errorf("%w: %w", errWebhooksStay, failed)
+			} else if failed != nil {
+				err = failed
+			}
+		}
+		errs = append(errs, err)
+	}
+	for _, object := range byProducts(objects, namespace) {
+		errs = append(errs, i.remove(ctx, object, "deleted"))
+	}
+	return errors.Join(errs...)
+}
+
+// byProducts are what cert-manager and the leader election have made, and don't remove.
+func byProducts(objects []*unstructured.Unstructured, namespace string) []*unstructured.Unstructured {
+	made := []*unstructured.Unstructured{named(coordinationv1.SchemeGroupVersion.WithKind("Lease"), namespace, manifests.Name)}
+	for _, object := range objects {
+		if secret, _, _ := unstructured.NestedString(object.Object, "spec", "secretName"); object.GroupVersionKind() == certificateKind {
+			made = append(made, named(corev1.SchemeGroupVersion.WithKind("Secret"), namespace, secret))
+		}
+	}
+	return made
+}
+
+// Holding returns the MachineRollouts that last told of a hold.
+func Holding(ctx context.Context, c client.Reader) ([]v1alpha1.MachineRollout, error) {
+	var records v1alpha1.MachineRolloutList
+	if err := c.List(ctx, &records); err != nil && !isAbsent(err) {
+		return nil, err
+	}
+	return slices.DeleteFunc(records.Items, func(r v1alpha1.MachineRollout) bool {
+		return !slices.Contains([]v1alpha1.Phase{v1alpha1.PhaseHeld, v1alpha1.PhasePaused, v1alpha1.PhaseStalled}, r.Status.Phase)
+	}), nil
+}
+
+// forgetHolds keeps "kubectl get machinerollouts" from telling of a hold for ever. Their history stays.
+func (i Installer) forgetHolds(ctx context.Context) error {
+	var records v1alpha1.MachineRolloutList
+	if err := i.Client.List(ctx, &records); isAbsent(err) || i.DryRun {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, record := range records.Items {
+		after := record.DeepCopy()
+		after.Status = v1alpha1.MachineRolloutStatus{Generation: record.Status.Generation, History: record.Status.History, Audit: record.Status.Audit}
+		if err := i.Client.Status().Patch(ctx, after, client.MergeFrom(&record)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("clearing the status of MachineRollout %s: %w", client.ObjectKeyFromObject(after), err)
+		}
+	}
+	return nil
+}
+
+// DeleteCRDs deletes the CRDs among the objects, and with them every gate and MachineRollout.
+func (i Installer) DeleteCRDs(ctx context.Context, objects []*unstructured.Unstructured) error {
+	for _, object := range objects {
+		if object.GroupVersionKind() != crdKind {
+			continue
+		}
+		if err := i.remove(ctx, named(crdKind, "", object.GetName()), "deleted"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
