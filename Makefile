@@ -1,9 +1,15 @@
-# Tools are pinned in hack/tools/go.mod, and built on first use.
+# Tools are pinned in the go.mod files under hack/, and built on first use.
 TOOLS := bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 GOLANGCI_LINT := $(TOOLS)/golangci-lint
+ACTIONLINT := $(TOOLS)/actionlint
 
-IMAGE ?= rollout-gate-webhook:dev
+# What "make dist" builds. docs/releasing.md has the defaults of those that are empty here.
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-dev)
+PLATFORMS ?=
+IMAGE ?=
+DOWNLOAD_URL ?=
+DIST ?= dist
 
 # Tests and releases are built alike, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -18,26 +24,47 @@ help: ## List the targets
 .PHONY: build
 build: ## Build the plugin and the server into bin/
 	go build -o bin/ ./plugin/kubectl-rollout_gate ./webhook/rollout-gate-webhook
+	ln -sf kubectl-rollout_gate bin/kubectl_complete-rollout_gate
 
-.PHONY: image
-image: ## Build the server's image with Docker, as IMAGE
-	CGO_ENABLED=0 GOOS=linux go build -o bin/image/ ./webhook/rollout-gate-webhook
-	docker build --tag $(IMAGE) --file Dockerfile bin/image
+.PHONY: dist
+dist: ## Build a release into dist/: archives, krew manifest, image, install YAML, clusterctl files
+	go -C hack/dist run . --checkout='$(CURDIR)' --out='$(abspath $(DIST))' --version='$(VERSION)' \
+		--platforms='$(PLATFORMS)' --image='$(IMAGE)' --download-url='$(DOWNLOAD_URL)'
+
+.PHONY: push
+push: $(filter dist,$(MAKECMDGOALS)) ## Push the image that "make dist" has built, as IMAGE
+	$(if $(IMAGE),,$(error give the image's name, as in IMAGE=REGISTRY/rollout-gate-webhook:$(VERSION)))
+	go -C hack/dist tool crane push '$(abspath $(DIST))/image' '$(IMAGE)'
 
 .PHONY: manifests
 manifests: ## Print the whole install, with IMAGE as the server's image
-	@kubectl kustomize manifests | sed 's|image: rollout-gate-webhook:dev$$|image: $(IMAGE)|'
+	@go run ./plugin/kubectl-rollout_gate install --image='$(IMAGE)' --dry-run -o yaml
 
 .PHONY: test
-test: test-unit test-e2e ## Run every test
+test: test-unit test-e2e ## Run all but the slow tests
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no cluster
 	go test ./...
+	go -C hack/dist test ./...
 
 .PHONY: test-e2e
 test-e2e: ## Run the tests in the lab; RUN=pattern picks some
 	cd test && go test -count=1 -p 1 -timeout 70m $(if $(RUN),-run '$(RUN)' -v) ./...
+
+.PHONY: test-all
+test-all: test test-slow test-older ## Run every test, with the faults and an older Cluster API
+
+.PHONY: test-slow
+test-slow: ## Run the faults, the move and the shards
+	cd test && go test -tags slow -count=1 -timeout 70m -run '^TestSlow' ./e2e
+
+# The gate's rule, the jams and the generations: what depends on how Cluster API's controllers behave.
+CORE_SCENARIOS := ^Test(ABadImage|AReplacementThatBreaks|ASecondChange|ARollback|AHeldCluster|ATopology|WithMaxSurgeZero|OnDelete|ParallelDeletions|EachChange|ScaleUpAndRemediation|ExpiringCertificates)
+
+.PHONY: test-older
+test-older: ## Run the core scenarios on Cluster API v1.13
+	cd test && ROLLOUT_GATE_LAB_CLUSTER_API=v1.13 go test -count=1 -timeout 70m -run '$(CORE_SCENARIOS)' ./e2e
 
 .PHONY: demo
 demo: ## Watch a bad rollout be held, mended and released
@@ -60,15 +87,21 @@ verify: ## Fail if generated files or go.mod files are stale
 .PHONY: vet
 vet: ## Type-check all code, tests included
 	go vet ./...
-	cd test && go vet ./...
+	cd test && go vet -tags slow ./...
+	cd hack/dist && go vet ./...
 
 .PHONY: lint
-lint: $(GOLANGCI_LINT) ## Run golangci-lint on all code, tests included
+lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint on all code, and actionlint on the workflows
+	$(ACTIONLINT) -shellcheck= -pyflakes= .github/workflows/*.yaml
 	$(GOLANGCI_LINT) run
-	cd test && ../$(GOLANGCI_LINT) run
+	cd test && ../$(GOLANGCI_LINT) run --build-tags slow
+	cd hack/dist && ../../$(GOLANGCI_LINT) run
 
 $(CONTROLLER_GEN): hack/tools/go.mod
 	go -C hack/tools build -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
 
 $(GOLANGCI_LINT): hack/tools/go.mod
 	go -C hack/tools build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(ACTIONLINT): hack/actionlint/go.mod
+	go -C hack/actionlint build -o ../../$@ github.com/rhysd/actionlint/cmd/actionlint

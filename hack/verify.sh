@@ -12,7 +12,7 @@ if ! diff <(echo "$before") <(checksums); then
   exit 1
 fi
 
-for module in . test; do
+for module in . test hack/dist; do
   if ! go -C "$module" mod tidy -diff; then
     echo "Run \"go mod tidy\" in $module." >&2
     exit 1
