@@ -56,15 +56,20 @@ func (k Kubectl) As(kubeconfig string) Kubectl {
 
 // Run runs kubectl. A non-zero exit is no error: it is in the Output.
 func (k Kubectl) Run(ctx context.Context, args ...string) (Output, error) {
-	var stdout, stderr strings.Builder
 	cmd := exec.Command(filepath.Join(k.BinDir, "kubectl"), args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.Env = append(process.Environ(),
 		"KUBECONFIG="+k.kubeconfig,
 		"KUBECACHEDIR="+k.cacheDir,
 		"KUBERC=off",
 		"PATH="+k.BinDir+string(os.PathListSeparator)+os.Getenv("PATH"),
 	)
+	return Run(ctx, cmd)
+}
+
+// Run runs a command to its end. A non-zero exit is no error: it is in the Output.
+func Run(ctx context.Context, cmd *exec.Cmd) (Output, error) {
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := process.Run(ctx, cmd)
 	output := Output{Stdout: stdout.String(), Stderr: stderr.String()}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

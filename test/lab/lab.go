@@ -59,7 +59,7 @@ func Open(ctx context.Context, progress io.Writer) (*Lab, error) {
 
 // Start brings up a management cluster with Cluster API, and with nothing of rollout-gate in it.
 // Its processes end with Stop, or with the calling process.
-func Start(ctx context.Context, progress io.Writer) (*Lab, error) {
+func Start(ctx context.Context, progress io.Writer, apiServerArgs ...string) (*Lab, error) {
 	l, err := newLab(progress)
 	if err != nil {
 		return nil, err
@@ -77,15 +77,15 @@ func Start(ctx context.Context, progress io.Writer) (*Lab, error) {
 	}
 	l.progress.Printf("starting, with logs in %s", l.Dir)
 	began := time.Now()
-	if err := l.start(ctx, managers); err != nil {
+	if err := l.start(ctx, managers, apiServerArgs); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the lab (logs in %s): %w", l.Dir, err), l.Stop())
 	}
 	l.progress.Printf("Cluster API is up after %s", time.Since(began).Round(time.Second))
 	return l, nil
 }
 
-func (l *Lab) start(ctx context.Context, managers []*manager) (err error) {
-	if l.controlPlane, err = controlplane.Start(ctx, l.programs, l.Dir); err != nil {
+func (l *Lab) start(ctx context.Context, managers []*manager, apiServerArgs []string) (err error) {
+	if l.controlPlane, err = controlplane.Start(ctx, l.programs, l.Dir, apiServerArgs...); err != nil {
 		return err
 	}
 	if err := l.connect(); err != nil {

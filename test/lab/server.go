@@ -74,12 +74,9 @@ func (l *Lab) Install(ctx context.Context, extraArgs ...string) (*Server, error)
 	return s, nil
 }
 
-func (l *Lab) install(ctx context.Context, s *Server) (err error) {
-	if s.program, err = l.programs.Build(ctx, ".", "./webhook/"+serverName); err != nil {
-		return err
-	}
-	var webhook, health, diagnostics process.Port
-	if err := process.ReservePorts(&webhook, &health, &diagnostics); err != nil {
+func (l *Lab) install(ctx context.Context, s *Server) error {
+	var webhook process.Port
+	if err := process.ReservePorts(&webhook); err != nil {
 		return err
 	}
 	cert, err := controlplane.NewCertificate(filepath.Join(l.Dir, "pki", serverName))
@@ -93,6 +90,18 @@ func (l *Lab) install(ctx context.Context, s *Server) (err error) {
 	if err := l.apply(ctx, localize(objects, webhook, cert.PEM)); err != nil {
 		return err
 	}
+	return l.prepare(ctx, s, webhook, cert.Dir)
+}
+
+// prepare builds the server, and gives it the flags that it needs outside a Pod.
+func (l *Lab) prepare(ctx context.Context, s *Server, webhook process.Port, certDir string) (err error) {
+	if s.program, err = l.programs.Build(ctx, ".", "./webhook/"+serverName); err != nil {
+		return err
+	}
+	var health, diagnostics process.Port
+	if err := process.ReservePorts(&health, &diagnostics); err != nil {
+		return err
+	}
 	kubeconfig, err := l.KubeconfigFor(ctx, serverNamespace, serverServiceAccount)
 	if err != nil {
 		return err
@@ -102,10 +111,9 @@ func (l *Lab) install(ctx context.Context, s *Server) (err error) {
 		"--kubeconfig=" + kubeconfig,
 		"--webhook-host=" + process.Loopback,
 		"--webhook-port=" + webhook.String(),
-		"--webhook-cert-dir=" + cert.Dir,
+		"--webhook-cert-dir=" + certDir,
 		"--health-addr=" + health.Addr(),
 		"--diagnostics-address=" + diagnostics.Addr(),
-		"--leader-elect=false",
 	}
 	return nil
 }
