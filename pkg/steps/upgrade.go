@@ -49,7 +49,10 @@ func approves(cluster *clusterv1.Cluster, key, version string) bool {
 }
 
 // FailedForGood reports whether an action has failed, and waits for a retry.
-func (m *Memory) FailedForGood(step Step) bool { return m.Steps[step.key()].Failure != "" }
+func (m *Memory) FailedForGood(step Step) bool {
+	r := m.Steps[step.key()]
+	return r.Failure != "" && !r.Retry
+}
 
 // holder says whose steps a list has.
 func holder(list []Step) string {

@@ -11,6 +11,14 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
+// What a caller can tell the server's answers by.
+const (
+	// Webhook is the name of the webhook that denies a version change.
+	Webhook = "version.rollout-gate.io"
+	// DryRunWarning begins the warning on a dry run whose real write would be denied.
+	DryRunWarning = "rollout-gate would deny this write: "
+)
+
 // trustedFor is how long a pass stands unconfirmed. The controller looks all along, but it may have stopped.
 const trustedFor = time.Minute
 
@@ -64,7 +72,7 @@ func (p Plan) Decide(to string) Decision {
 	case check.Verdict.Status != metav1.ConditionTrue:
 		return Decision{WaitingForSteps, to + " waits for " + check.Verdict.Message}
 	}
-	if why := p.ClosedWindow(); why != "" {
+	if why := p.closed(p.Windows()); why != "" {
 		return Decision{OutsideWindow, to + " waits for a window: " + why}
 	}
 	if p.awaitsVerdict() && p.now.Sub(check.CheckedAt.Time) > trustedFor {
@@ -99,9 +107,10 @@ func (p Plan) Explain(d Decision) string {
 		cluster.Name, d.Why, when, cluster.Name, cluster.Namespace)
 }
 
-// ClosedWindow says when the enforcing gates' windows open, or nothing while they are open.
-func (p Plan) ClosedWindow() string { return p.closed(p.windows.Enforced(p.ControlPlane)) }
+// Windows returns the policy whose windows hold a version change.
+func (p Plan) Windows() policy.Policy { return p.windows.Enforced(p.ControlPlane) }
 
+// closed says when the gates' windows open, or nothing while they are open.
 func (p Plan) closed(gates policy.Policy) string {
 	switch {
 	case gates.BadWindows != nil:

@@ -38,7 +38,7 @@ func (s Subject) Prepared() (string, error) {
 		return "", nil
 	}
 	to, err := ParseVersion(s.Prepare)
-	if err != nil || !ahead(to, s.Version) {
+	if err != nil || !Ahead(to, s.Version) {
 		return "", err
 	}
 	if err := s.possible(to); err != nil {
@@ -68,11 +68,11 @@ func (s Subject) possible(text string) error {
 // control plane makes no return of the upgrade.
 func (s Subject) returnsTo(to string) bool {
 	return slices.ContainsFunc(s.ControlPlane.Machines, func(m model.Machine) bool { return m.Version == to && !m.Deleting }) ||
-		slices.Contains(s.WorkerVersions, to) && !ahead(to, s.Version)
+		slices.Contains(s.WorkerVersions, to) && !Ahead(to, s.Version)
 }
 
-// ahead reports whether a is later than b. Builds of one version are told apart as text, with the longer one later.
-func ahead(a, b string) bool {
+// Ahead reports whether a is later than b. Builds of one version are told apart as text, with the longer one later.
+func Ahead(a, b string) bool {
 	first, firstErr := version.ParseSemantic(a)
 	second, secondErr := version.ParseSemantic(b)
 	switch {

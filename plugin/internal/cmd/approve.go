@@ -9,7 +9,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
@@ -20,23 +22,31 @@ func newApprove(p *plugin) *cobra.Command {
 	o := &approveOptions{}
 	o.plugin = p
 	cmd := &cobra.Command{
-		Use:   "approve MACHINE --step NAME",
-		Short: "Approve a Machine for an approval step",
+		Use:   "approve MACHINE|CLUSTER --step NAME [--version VERSION]",
+		Short: "Approve a Machine or a Kubernetes version for an approval step",
 		Long: long(`
 			Let one Machine through an approval step: a new Machine into service, or an old one out of it.
+			With --version, let a Cluster's upgrade to that one version through a beforeUpgrade step.
 			You may approve before the step is reached. The other steps must still hold.`),
 		Example: templates.Examples(`
 			# Approve a new Machine for the step "inspect"
-			kubectl rollout-gate approve prod-cp-x7k2p --step inspect -n fleet --reason "burn-in passed"`),
+			kubectl rollout-gate approve prod-cp-x7k2p --step inspect -n fleet --reason "burn-in passed"
+
+			# Approve an upgrade for the step "change-board"
+			kubectl rollout-gate approve prod --step change-board --version v1.34.0 -n fleet`),
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
 	cmd.Flags().StringVar(&o.step, "step", "", "The approval step, as status names it (required)")
+	o.addVersionTo(cmd)
 	o.addTo(cmd, "Why, for the annotation and the Event")
 	return cmd
 }
 
 func (o *approveOptions) run(ctx context.Context, c *management.Connection) error {
+	if o.cluster != "" {
+		return o.approveVersion(ctx, c)
+	}
 	return o.withSteps(ctx, c, func(machine *clusterv1.Machine, list []steps.Step) error {
 		if o.step == "" {
 			return fmt.Errorf("say which step with --step; approval steps of this Machine: %s", wording.Some(approvals(list)))
@@ -57,6 +67,38 @@ func (o *approveOptions) run(ctx context.Context, c *management.Connection) erro
 			event:   "StepApproved",
 			summary: fmt.Sprintf("Step %s approved", step.Name),
 		})
+	})
+}
+
+func (o *approveOptions) approveVersion(ctx context.Context, c *management.Connection) error {
+	return o.withUpgradeSteps(ctx, c, func(v inventory.Versioned, plan upgrade.Plan, list []steps.Step) error {
+		if o.step == "" {
+			return fmt.Errorf("say which step with --step; approval steps before an upgrade: %s", wording.Some(approvals(list)))
+		}
+		cluster := v.Cluster.Cluster.DeepCopy()
+		step, changed, err := steps.ApproveVersion(list, cluster, o.step, o.version, o.reason)
+		switch {
+		case err != nil:
+			return err
+		case !changed:
+			o.say(fmt.Sprintf("cluster/%s: %s is already approved for %s", o.cluster, o.version, step.Name))
+			return nil
+		}
+		if err := o.do(ctx, c, act{
+			object:  cluster,
+			patch:   client.MergeFromWithOptions(v.Cluster.Cluster, client.MergeFromWithOptimisticLock{}),
+			done:    fmt.Sprintf("cluster/%s: %s approved for %s", o.cluster, o.version, step.Name),
+			event:   "StepApproved",
+			summary: fmt.Sprintf("Step %s approved for %s", step.Name, o.version),
+		}); err != nil {
+			return err
+		}
+		if request, _ := plan.Advance(); request == nil || request.WrittenAt != nil {
+			o.explain(fmt.Sprintf("This counts once %s is requested.", o.version))
+		} else if request.Version != o.version {
+			o.warn(fmt.Sprintf("the request that waits is for %s, which this doesn't approve.", request.Version))
+		}
+		return nil
 	})
 }
 

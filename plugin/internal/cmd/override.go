@@ -8,52 +8,64 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
 type overrideOptions struct {
 	actOptions
-	machine string
+	machineOrVersion
 }
 
 func newOverride(p *plugin) *cobra.Command {
 	o := &overrideOptions{actOptions: actOptions{plugin: p}}
 	cmd := &cobra.Command{
-		Use:   "override MACHINE --reason TEXT",
-		Short: "Let one Machine be deleted, whatever the gates say",
+		Use:   "override MACHINE|CLUSTER --reason TEXT [--version VERSION]",
+		Short: "Let one Machine be deleted or one version be written, whatever the gates say",
 		Long: long(`
 			Exempt one Machine from every gate, even if that leaves fewer serving than the floor. It works
 			while the server is down.
 
 			This deletes nothing itself, but if Cluster API is waiting to delete the Machine, it now will.
-			Until then, removing the Machine's annotation rollout-gate.io/override takes it back.`),
+			Until then, removing the Machine's annotation rollout-gate.io/override takes it back.
+
+			With --version, exempt a Cluster's change to that one Kubernetes version from its steps, add-ons
+			and windows. This writes no version: send the change again.`),
 		Example: templates.Examples(`
 			# See what it would leave serving
 			kubectl rollout-gate override prod-cp-b4m9q -n fleet --reason "disk is failing" --dry-run
 
 			# Let the Machine go
-			kubectl rollout-gate override prod-cp-b4m9q -n fleet --reason "disk is failing"`),
+			kubectl rollout-gate override prod-cp-b4m9q -n fleet --reason "disk is failing"
+
+			# Let an urgent upgrade through
+			kubectl rollout-gate override prod --version v1.33.9 -n fleet --reason "fixes a CVE"`),
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
+	o.addVersionTo(cmd)
 	o.addTo(cmd, "Why, for the annotation and the Event (required)")
 	return cmd
 }
 
 func (o *overrideOptions) complete(args []string) (err error) {
-	o.machine, err = machineArgument(args)
-	if err = cmp.Or(err, o.completeReason()); err == nil && o.reason == "" {
+	if err = cmp.Or(o.completeTarget(args), o.completeReason()); err == nil && o.reason == "" {
 		return errors.New("say why with --reason")
 	}
 	return err
 }
 
 func (o *overrideOptions) run(ctx context.Context, c *management.Connection) error {
-	machine, err := c.Machine(ctx, o.machine)
+	if o.cluster != "" {
+		return o.overrideVersion(ctx, c)
+	}
+	machine, err := o.findMachine(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -83,6 +95,45 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 	} else {
 		o.warn(fmt.Sprintf("can't tell what follows: %v", c.Explain(unread)))
 	}
+	return nil
+}
+
+// overrideVersion reads only the Cluster and the object that has its version, for the same reason.
+func (o *overrideOptions) overrideVersion(ctx context.Context, c *management.Connection) error {
+	cluster, err := c.Cluster(ctx, client.ObjectKey{Namespace: c.Namespace, Name: o.cluster})
+	if err != nil {
+		return err
+	}
+	source, version := client.Object(cluster), cluster.Spec.Topology.Version
+	if ref := cluster.Spec.ControlPlaneRef; ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
+		return errNoKubeadmControlPlane(o.cluster)
+	} else if !cluster.Spec.Topology.IsDefined() {
+		controlPlane := &controlplanev1.KubeadmControlPlane{}
+		if err := c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: ref.Name}, controlPlane); err != nil {
+			return err
+		}
+		source, version = controlPlane, controlPlane.Spec.Version
+	}
+
+	name, value := sourceName(source), upgrade.OverrideValue(o.version, o.reason)
+	switch {
+	case version == o.version:
+		o.say(fmt.Sprintf("%s already has %s; no gate holds it", name, version))
+		return nil
+	case source.GetAnnotations()[v1alpha1.OverrideVersionAnnotation] == value:
+		o.say(fmt.Sprintf("%s: %s is already overridden%s", name, o.version, because(o.reason)))
+		return nil
+	}
+	if err := o.do(ctx, c, act{
+		object:  source,
+		patch:   annotating(source, v1alpha1.OverrideVersionAnnotation, &value),
+		done:    fmt.Sprintf("%s: %s overridden", name, o.version),
+		event:   "GateOverridden",
+		summary: fmt.Sprintf("Change to %s exempted from every gate", o.version),
+	}); err != nil {
+		return err
+	}
+	o.explain(fmt.Sprintf("The version is still %s. Send the change again: it now waits for no step, add-on or window.", version))
 	return nil
 }
 

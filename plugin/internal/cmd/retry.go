@@ -10,7 +10,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
@@ -20,11 +22,12 @@ func newRetry(p *plugin) *cobra.Command {
 	o := &retryOptions{}
 	o.plugin = p
 	cmd := &cobra.Command{
-		Use:   "retry MACHINE [--step NAME]",
-		Short: "Have a step that acts begin again for a Machine",
+		Use:   "retry MACHINE|CLUSTER [--step NAME] [--version VERSION]",
+		Short: "Have a step that acts begin again for a Machine or an upgrade",
 		Long: long(`
 			Have the server begin a Machine's failed or unfinished actions again. With --step, begin that one
 			again even if it is done: a soak starts over, and an approval is asked for anew.
+			With --version, the same goes for the beforeUpgrade steps of a Cluster's request.
 
 			A step that only looks needs no retry. It is checked again whenever what it looks at changes.`),
 		Example: templates.Examples(`
@@ -32,33 +35,50 @@ func newRetry(p *plugin) *cobra.Command {
 			kubectl rollout-gate retry prod-cp-x7k2p -n fleet
 
 			# Begin one step again
-			kubectl rollout-gate retry prod-cp-x7k2p --step smoke-test -n fleet --reason "registry is back"`),
+			kubectl rollout-gate retry prod-cp-x7k2p --step smoke-test -n fleet --reason "registry is back"
+
+			# Begin again what has failed before an upgrade
+			kubectl rollout-gate retry prod --version v1.34.0 -n fleet`),
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
 	cmd.Flags().StringVar(&o.step, "step", "", "The step, as status names it")
+	o.addVersionTo(cmd)
 	o.addTo(cmd, "Why, for the Event")
 	return cmd
 }
 
 func (o *retryOptions) run(ctx context.Context, c *management.Connection) error {
-	return o.withSteps(ctx, c, func(machine *clusterv1.Machine, list []steps.Step) error {
-		before := machine.DeepCopy()
-		chosen, err := steps.Retry(list, machine, o.step)
-		if err != nil {
-			return err
-		}
-		var names []string
-		for _, step := range chosen {
-			names = append(names, step.Name)
-		}
-		return o.do(ctx, c, act{
-			object: machine,
-			// The server writes the same annotation, and what it noted meanwhile mustn't be lost.
-			patch:   client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
-			done:    fmt.Sprintf("machine/%s will retry %s", machine.Name, strings.Join(names, ", ")),
-			event:   "StepRetried",
-			summary: fmt.Sprintf("Retry of %s asked for", strings.Join(names, ", ")),
+	if o.cluster == "" {
+		return o.withSteps(ctx, c, func(machine *clusterv1.Machine, list []steps.Step) error {
+			return o.retry(ctx, c, "machine/"+machine.Name, machine, list)
 		})
+	}
+	return o.withUpgradeSteps(ctx, c, func(v inventory.Versioned, plan upgrade.Plan, list []steps.Step) error {
+		if plan.Waiting(o.version) == nil {
+			return fmt.Errorf("no request for %s waits in Cluster %s", o.version, o.cluster)
+		}
+		return o.retry(ctx, c, "cluster/"+o.cluster, v.ControlPlane.Record, list)
+	})
+}
+
+// retry writes to the object that has the server's memory of the steps.
+func (o *retryOptions) retry(ctx context.Context, c *management.Connection, name string, object client.Object, list []steps.Step) error {
+	before := object.DeepCopyObject().(client.Object)
+	chosen, err := steps.Retry(list, object, o.step)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, step := range chosen {
+		names = append(names, step.Name)
+	}
+	return o.do(ctx, c, act{
+		object: object,
+		// The server writes the same annotation, and what it noted meanwhile mustn't be lost.
+		patch:   client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
+		done:    fmt.Sprintf("%s will retry %s", name, strings.Join(names, ", ")),
+		event:   "StepRetried",
+		summary: fmt.Sprintf("Retry of %s asked for", strings.Join(names, ", ")),
 	})
 }

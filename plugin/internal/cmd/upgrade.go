@@ -1,5 +1,118 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
 
-func newUpgrade(_ *plugin) *cobra.Command { return &cobra.Command{Use: "upgrade"} }
+	"github.com/spf13/cobra"
+	"k8s.io/kubectl/pkg/util/templates"
+
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+)
+
+type upgradeOptions struct {
+	actOptions
+	cluster, to                string
+	withdraw, controlPlaneOnly bool
+	timeout                    time.Duration
+}
+
+func newUpgrade(p *plugin) *cobra.Command {
+	o := &upgradeOptions{actOptions: actOptions{plugin: p}}
+	cmd := &cobra.Command{
+		Use:   "upgrade CLUSTER --to VERSION",
+		Short: "Request a Kubernetes version, follow its steps, and write it",
+		Long: long(`
+			Request a Kubernetes version, show the beforeUpgrade steps as they run, and write the version when
+			they pass. With a topology, Cluster API does the rest. Without one, this waits for the control plane
+			and then sets the version of each MachineDeployment. Interrupted and run again, it carries on.
+
+			It changes only versions. If a new version needs a new machine template, or the Cluster is kept
+			in Git, make the change there: it meets the same steps.
+
+			It exits with 2 if a Job has failed, the request is withdrawn or the control plane stalls, and
+			with 3 when --timeout runs out.`),
+		Example: templates.Examples(`
+			# See what an upgrade would wait for and change
+			kubectl rollout-gate upgrade prod --to v1.34.0 -n fleet --dry-run
+
+			# Upgrade, and give up waiting after two hours
+			kubectl rollout-gate upgrade prod --to v1.34.0 -n fleet --timeout 2h
+
+			# Take back a request
+			kubectl rollout-gate upgrade prod --withdraw -n fleet`),
+		Args: arguments(o.complete),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := p.Connect(p.flags, withoutDryRunWarning{p.ErrOut})
+			if err != nil {
+				return err
+			}
+			return c.Explain(o.run(cmd.Context(), c))
+		},
+	}
+	cmd.Flags().StringVar(&o.to, "to", "", "The Kubernetes version, such as v1.34.0")
+	cmd.Flags().BoolVar(&o.withdraw, "withdraw", false, "Take back the request that waits")
+	cmd.Flags().BoolVar(&o.controlPlaneOnly, "control-plane-only", false, "End when the version is written, and leave the MachineDeployments as they are")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "How long to wait in all, such as 2h; 0 means for ever")
+	o.addTo(cmd, "Why, for the Event")
+	return cmd
+}
+
+func (o *upgradeOptions) complete(args []string) (err error) {
+	if o.cluster, err = oneCluster(args); err != nil {
+		return err
+	}
+	switch {
+	case o.timeout < 0:
+		return errors.New("--timeout can't be negative")
+	case o.withdraw && (o.to != "" || o.controlPlaneOnly):
+		return errors.New("--withdraw doesn't go with --to or --control-plane-only")
+	case o.withdraw:
+	case o.to == "":
+		return errors.New("say which version with --to")
+	default:
+		if o.to, err = upgrade.ParseVersion(o.to); err != nil {
+			return fmt.Errorf("bad --to: %w", err)
+		}
+	}
+	return o.completeReason()
+}
+
+func (o *upgradeOptions) run(ctx context.Context, c *management.Connection) error {
+	if o.withdraw {
+		return o.withdrawRequest(ctx, c)
+	}
+	u := &upgrader{upgradeOptions: o, c: c, shown: map[string]string{}}
+	if o.timeout > 0 {
+		u.deadline = time.After(o.timeout)
+	}
+	if err := u.read(ctx); err != nil {
+		return err
+	}
+	if u.plan.Topology && o.controlPlaneOnly {
+		return fmt.Errorf("--control-plane-only doesn't go with Cluster %s: a topology has one version for all of its Machines", o.cluster)
+	}
+	if err := u.writeVersion(ctx); err != nil {
+		return err
+	}
+	if u.plan.Topology {
+		u.handOver("Cluster API upgrades the control plane and then the workers. To wait for that:")
+		return nil
+	}
+	return u.moveWorkers(ctx)
+}
+
+// withoutDryRunWarning drops what the server says of the dry run that comes before the request. The steps are shown next.
+type withoutDryRunWarning struct{ io.Writer }
+
+func (w withoutDryRunWarning) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte(upgrade.DryRunWarning)) {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
+}

@@ -57,6 +57,7 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 			a.add("Mend the new Nodes, change the template again or roll it back: the rollout then goes on by itself.")
 		}
 	}
+	a.addForUpgrade(c, server)
 	// Only a Machine whose deletion was asked for goes when it is overridden.
 	for _, o := range c.Owners {
 		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) && !o.Machines[i].Deletion.Step.awaitsApproval() {

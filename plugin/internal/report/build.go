@@ -51,11 +51,12 @@ func Build(in Input) Report {
 		Clusters: []Cluster{},
 	}
 	for _, s := range subjects {
-		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s.rollouts), Owners: []Owner{}}
+		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s.rollouts), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
 		for i, rollout := range s.rollouts {
 			c.Owners = append(c.Owners, ownerOf(s.Owners[i], rollout, in.Now))
 		}
 		c.Notices = noticesOf(s, c, r.Server.State, in.Unread[client.ObjectKeyFromObject(s)])
+		c.Notices = append(c.Notices, upgradeNotices(s, in.Now)...)
 		c.Advice = adviceFor(s, c, r.Server.State, in.Flags)
 		r.Clusters = append(r.Clusters, c)
 	}

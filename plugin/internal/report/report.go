@@ -44,6 +44,8 @@ type Cluster struct {
 	Name      string `json:"name"`
 	// Gates are those that select any of its owners.
 	Gates []Gate `json:"gates"`
+	// Upgrade is nil unless a Kubernetes version was requested.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// Owners has the control plane first, then the workers by name.
 	Owners  []Owner  `json:"owners"`
 	Notices []Notice `json:"notices"`

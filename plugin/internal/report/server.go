@@ -28,6 +28,9 @@ func serverOf(in Input, subjects []subject) Server {
 	for _, s := range subjects {
 		for i, rollout := range s.rollouts {
 			undone := undoneFor(s.Owners[i], rollout, in.Now.Add(-grace))
+			if undone == "" && rollout.Owner.IsControlPlane() {
+				undone = undoneUpgrade(s, in.Now, in.Now.Add(-grace))
+			}
 			switch {
 			case undone == "":
 			case in.Deployment != nil:

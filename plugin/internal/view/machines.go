@@ -139,7 +139,7 @@ func calm(m report.Machine) int {
 }
 
 // approveHint is the command in an approval step's verdict. The advice gives it where it can be pasted.
-var approveHint = regexp.MustCompile(`; run: kubectl rollout-gate approve \S+ --step \S+ -n [a-z0-9-]+`)
+var approveHint = regexp.MustCompile(`; run: kubectl rollout-gate approve \S+ --step \S+( --version \S+)? -n [a-z0-9-]+`)
 
 func state(m report.Machine) span {
 	m.Message = approveHint.ReplaceAllString(m.Message, "")

@@ -28,6 +28,10 @@ func Screen(r report.Report, c report.Cluster, options Options) string {
 	p.flow(title...)
 	p.server(r.Server)
 
+	if c.Upgrade != nil {
+		p.newline()
+		p.upgrade(*c.Upgrade, r.Time.Time)
+	}
 	for _, o := range c.Owners {
 		p.newline()
 		p.owner(o, r.Time.Time)
@@ -48,8 +52,7 @@ func Screen(r report.Report, c report.Cluster, options Options) string {
 		p.newline()
 	}
 	for _, advice := range c.Advice {
-		p.wrap(0, plain(advice.Message))
-		p.command(advice.Command)
+		p.advice(advice)
 	}
 	return p.out.String()
 }

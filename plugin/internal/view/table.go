@@ -85,6 +85,9 @@ func Footnotes(r report.Report, options Options) string {
 	if len(leftAlone) > 0 {
 		p.paragraph(span{"Note: ", terminal.Cyan}, plain("Other kinds of owner are left alone and not shown, in "+wording.Some(leftAlone)+"."))
 	}
+	if requested := requests(r); len(requested) > 0 {
+		p.paragraph(span{"Note: ", terminal.Cyan}, plain("Requested and not yet written: "+wording.Some(requested)+"."))
+	}
 	if slices.ContainsFunc(r.Clusters, waits) {
 		p.wrap(0, plain(`"kubectl rollout-gate status CLUSTER" shows what a rollout waits for and what you can do.`))
 	}
@@ -92,5 +95,5 @@ func Footnotes(r report.Report, options Options) string {
 }
 
 func waits(c report.Cluster) bool {
-	return slices.ContainsFunc(c.Owners, func(o report.Owner) bool { return o.Reason != "" })
+	return c.Upgrade != nil || slices.ContainsFunc(c.Owners, func(o report.Owner) bool { return o.Reason != "" })
 }

@@ -88,7 +88,7 @@ func (g *versionGuard) Handle(ctx context.Context, req admission.Request) admiss
 			v1alpha1.OverrideVersionAnnotation, upgrade.OverrideValue(change.to, "<reason>"), err))
 	case result.denial != "" && change.dryRun:
 		// A GitOps tool sends no real write after a dry run that fails, and so would never make the request.
-		return admission.Allowed("").WithWarnings("rollout-gate would deny this write: " + result.Why)
+		return admission.Allowed("").WithWarnings(upgrade.DryRunWarning + result.Why)
 	case result.denial != "":
 		ctrl.LoggerFrom(ctx).V(2).Info("Denied a version", "why", result.denial)
 		return admission.Denied(result.denial)

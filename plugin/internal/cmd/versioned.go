@@ -1,0 +1,90 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+)
+
+// machineOrVersion is what approve, retry and override act on: a Machine, or with --version, a Cluster's upgrade.
+type machineOrVersion struct {
+	machine, cluster, version string
+	versionGiven              func() bool
+}
+
+func (m *machineOrVersion) addVersionTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&m.version, "version", "", "Act on the Cluster's upgrade to this Kubernetes version, not on a Machine")
+	m.versionGiven = func() bool { return cmd.Flags().Changed("version") }
+}
+
+func (m *machineOrVersion) completeTarget(args []string) (err error) {
+	if !m.versionGiven() {
+		m.machine, err = machineArgument(args)
+		return err
+	}
+	if m.version, err = upgrade.ParseVersion(m.version); err != nil {
+		return fmt.Errorf("bad --version: %w", err)
+	}
+	m.cluster, err = oneCluster(args)
+	return err
+}
+
+// findMachine points a user who named a Cluster to --version.
+func (m *machineOrVersion) findMachine(ctx context.Context, c *management.Connection) (*clusterv1.Machine, error) {
+	machine, err := c.Machine(ctx, m.machine)
+	if err != nil && c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: m.machine}, &clusterv1.Cluster{}) == nil {
+		return nil, fmt.Errorf("%w; for the upgrade of Cluster %s, give --version", err, m.machine)
+	}
+	return machine, err
+}
+
+// oneCluster takes a Cluster's name, also in the form that "kubectl get -o name" prints.
+func oneCluster(args []string) (string, error) {
+	if len(args) != 1 {
+		return "", errors.New("name one Cluster")
+	}
+	name := strings.TrimPrefix(strings.TrimPrefix(args[0], "cluster/"), "cluster.cluster.x-k8s.io/")
+	if name == "" {
+		return "", errors.New("the Cluster's name is empty")
+	}
+	return name, nil
+}
+
+// readVersioned reads a Cluster whose version a gate can hold.
+func readVersioned(ctx context.Context, c *management.Connection, name string) (inventory.Fleet, inventory.Versioned, error) {
+	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: name})
+	if err != nil {
+		return fleet, inventory.Versioned{}, err
+	}
+	v, ok := fleet.Clusters[0].Versioned()
+	switch {
+	case !ok:
+		err = errNoKubeadmControlPlane(name)
+	case v.DeletionTimestamp != nil:
+		err = fmt.Errorf("there is nothing to upgrade: Cluster %s is being deleted", name)
+	}
+	return fleet, v, err
+}
+
+func errNoKubeadmControlPlane(cluster string) error {
+	return fmt.Errorf("rollout-gate leaves the version of Cluster %s alone: it has no KubeadmControlPlane", cluster)
+}
+
+// sourceName names the object that has a Cluster's version, as kubectl would take it.
+func sourceName(source client.Object) string {
+	if _, topology := source.(*clusterv1.Cluster); topology {
+		return "cluster/" + source.GetName()
+	}
+	return wording.Owner(v1alpha1.KindKubeadmControlPlane, source.GetName())
+}
