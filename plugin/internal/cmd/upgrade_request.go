@@ -113,17 +113,18 @@ func (r *versionRequest) advance(ctx context.Context) (done bool, err error) {
 	if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("webhook %q denied", upgrade.Webhook)) || mayPass(err) {
 		return err == nil, err
 	}
-	if !r.denied {
-		r.say(fmt.Sprintf("cluster/%s: %s requested", r.cluster, r.to))
+	if r.denied {
+		return false, nil
 	}
 	r.denied = true
-	return false, nil
+	r.say(fmt.Sprintf("cluster/%s: %s requested", r.cluster, r.to))
+	return false, r.show(ctx)
 }
 
 // show prints what has changed about the request, and fails if it can't pass without a retry.
 func (r *versionRequest) show(ctx context.Context) error {
 	c := r.look(ctx)
-	if c.Upgrade == nil {
+	if c.Upgrade == nil || c.Upgrade.Version != r.to {
 		return nil
 	}
 	for _, notice := range c.Notices {
