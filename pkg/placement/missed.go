@@ -43,9 +43,13 @@ func (r Rule) Verdict(g v1alpha1.Generation, m model.Machine) *v1alpha1.StepsVer
 	if !r.Applying() || m.Placement.Outcome != v1alpha1.PlacementMissed {
 		return nil
 	}
-	message := fmt.Sprintf("placement: it missed its group %s, as the webhook didn't answer when it was made; delete it, and its owner makes another", m.Group)
+	remedy := "delete it, and its owner makes another"
+	if r.owner.IsControlPlane() && len(r.owner.Machines) == 1 {
+		remedy = "replace it by a rollout, since the cluster would go with its only control-plane Machine"
+	}
+	message := fmt.Sprintf("placement: it missed its group %s, as the webhook didn't answer when it was made; %s", m.Group, remedy)
 	if m.Placement.Error != "" {
-		message = fmt.Sprintf("placement: it missed its group %s (%.240s); correct that, then delete it", m.Group, strings.Map(printable, m.Placement.Error))
+		message = fmt.Sprintf("placement: it missed its group %s (%.200s); correct that, then %s", m.Group, strings.Map(printable, m.Placement.Error), remedy)
 	}
 	return &v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: message}
 }

@@ -65,7 +65,10 @@ func (s Schema) checkValue(p path, value string) error {
 	if s.open == nil {
 		return nil
 	}
-	return validate.NewSchemaValidator(s.open, nil, p.String(), strfmt.Default).Validate(value).AsError()
+	if faults := validate.NewSchemaValidator(s.open, nil, p.String(), strfmt.Default).Validate(value).Errors; len(faults) > 0 {
+		return faults[0]
+	}
+	return nil
 }
 
 // newFault returns a fault that the second object has and the first hasn't, as when a new struct requires more fields.
