@@ -83,7 +83,7 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 	}
 
 	if o.refused > 0 {
-		o.warn(fmt.Sprintf("left %s for the server to label: you may not patch them.", wording.Count(o.refused, "InfraMachine")))
+		o.warn(fmt.Sprintf("left %s for the server to label: you may not patch that kind.", wording.Count(o.refused, "InfraMachine")))
 	}
 	switch {
 	case left > 0:

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -186,6 +187,51 @@ func TestLabelBesideTheServer(t *testing.T) {
 		"a dry run records nothing": {
 			given: given(stale()), run: "label prod --dry-run=server", then: recorded(4),
 			stdout: "machine/prod-md-a labelled generation 3 (server dry run)\nmachine/prod-md-b labelled generation 5 (server dry run)\n2 Machines labelled, 0 unchanged (server dry run).\n",
+		},
+	})
+}
+
+func TestLabelGivesTheGatesGroups(t *testing.T) {
+	placed := func(objects ...client.Object) *clusterBuilder {
+		return pool().workers("gpu", 1).old("c").with(objects...).gate(func(spec *v1alpha1.RolloutGateSpec) {
+			spec.Placement.Workers = &v1alpha1.PlacementRule{Groups: []string{"pg-a", "pg-b", "pg-c"}}
+		})
+	}
+	groups := func(want ...string) func(*world) {
+		return func(w *world) {
+			var got []string
+			for _, name := range []string{"prod-gpu-c", "prod-md-a", "prod-md-b"} {
+				got = append(got, get(w, name, &clusterv1.Machine{}).Labels[v1alpha1.PlacementGroupLabel])
+			}
+			got = append(got, get(w, "prod-md-b", clonedFrom("", "")).GetLabels()[v1alpha1.PlacementGroupLabel])
+			same(w.t, "the groups of the Machines and of the last InfraMachine", want, got)
+		}
+	}
+	stamped := clonedFrom("prod-md-b", "v2")
+	stamped.SetLabels(map[string]string{v1alpha1.GenerationLabel: "2", v1alpha1.PlacementGroupLabel: "pg-a"})
+	labelled := func(a int) string {
+		return fmt.Sprintf("machine/prod-md-a labelled generation %d\n", a)
+	}
+	const gpu, b, sum = "machine/prod-gpu-c labelled generation 1\n", "machine/prod-md-b labelled generation 2\n", "3 Machines labelled, 0 unchanged.\n"
+	record := func(owner string) string {
+		return "create MachineRollout " + recordOf(v1alpha1.KindMachineDeployment, owner).Name
+	}
+	writes := func(more ...string) []string {
+		return append([]string{record("prod-gpu"), "patch Machine prod-gpu-c", record("prod-md")}, more...)
+	}
+	runCases(t, map[string]testCase{
+		"a group for each generation of each owner": {
+			given: given(placed(clonedFrom("prod-md-b", "v2"))), unserved: true, run: "label prod", stdout: gpu + labelled(1) + b + sum,
+			writes: writes("patch Machine prod-md-a", "patch Machine prod-md-b", "patch DevMachine prod-md-b"), then: groups("pg-a", "pg-b", "pg-c", "pg-c"),
+		},
+		"a Machine agrees with its InfraMachine": {
+			given: given(placed(stamped)), unserved: true, run: "label prod", stdout: gpu + b + labelled(3) + sum,
+			writes: writes(patches("prod-md-b", "prod-md-a")...), then: groups("pg-b", "pg-c", "pg-a", "pg-a"),
+		},
+		"no right to label an InfraMachine": {
+			given: given(placed(clonedFrom("prod-md-b", "v2"))), unserved: true, faults: []fault{forbid("patch", "DevMachine")},
+			run: "label prod", stdout: gpu + labelled(1) + b + sum, stderr: "Warning: left 1 InfraMachine for the server to label: you may not patch that kind.\n",
+			writes: writes(patches("prod-md-a", "prod-md-b")...), then: groups("pg-a", "pg-b", "pg-c", ""),
 		},
 	})
 }
