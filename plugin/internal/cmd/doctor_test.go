@@ -106,8 +106,13 @@ func TestDoctorOnTheInstall(t *testing.T) {
 			p.set("Certificate", "status.conditions", `[{type: Ready, status: "False", message: no Issuer}]`)
 		}, 2, []string{"isn't Ready: no Issuer."}},
 		"one that is ignored": {func(p *patient) { p.set("Certificate", "status", "{}") }, 2, []string{"cert-manager hasn't taken up"}},
-		"none":                {func(p *patient) { p.remove("Certificate") }, 2, []string{"There is no Certificate"}},
-		"one from elsewhere":  {func(p *patient) { p.remove("Certificate"); p.set("WebhookConfiguration", "metadata.annotations", "{}") }, 0, []string{"✓ ok Certificate"}},
+		"none":                {func(p *patient) { p.remove("Certificate") }, 2, []string{"There is no Certificate", "install --image rollout-gate-webhook:dev"}},
+		"an older server": {func(p *patient) {
+			p.answer = errors.New("rollout-gate v0.0.1 answers")
+			delete(p.gateFields(), "windows")
+		}, 0,
+			[]string{"is older than the plugin, and lacks spec.windows.", "kubectl rollout-gate install ✓"}},
+		"one from elsewhere": {func(p *patient) { p.remove("Certificate"); p.set("WebhookConfiguration", "metadata.annotations", "{}") }, 0, []string{"✓ ok Certificate"}},
 
 		"another server": {func(p *patient) { p.answer = errors.New("rollout-gate v9.0.0 answers") }, 0, []string{"! warning Versions The plugin is dev, and the server v9.0.0."}},
 		"an older CRD":   {func(p *patient) { delete(p.gateFields(), "windows") }, 2, []string{"is older than the server, so the API server drops or refuses spec.windows."}},

@@ -89,13 +89,24 @@ func Examine(ctx context.Context, c *management.Connection, options Options) (Re
 			continue
 		}
 		for _, f := range check.make(ctx) {
-			if f.Check = check.name; f.Command != nil {
-				f.Command = slices.Concat(f.Command, e.Flags)
-			}
+			f.Check, f.Command = check.name, e.complete(f.Command)
 			r.Findings = append(r.Findings, f)
 		}
 	}
 	return r, ctx.Err()
+}
+
+// complete makes an advised command reach the same cluster. A repair keeps the image, which may be from a mirror.
+func (e *exam) complete(command []string) []string {
+	if command == nil {
+		return nil
+	}
+	if slices.Equal(command, installCommand) && e.installed() && e.deployment.err == nil && e.serverVersion() == e.Version {
+		if container := installation.Container(e.deployment.value); container != nil {
+			return slices.Concat(command, []string{"--image", container.Image}, e.Flags)
+		}
+	}
+	return slices.Concat(command, e.Flags)
 }
 
 func (e *exam) gather(ctx context.Context) (err error) {
@@ -208,9 +219,9 @@ func (f Finding) mend(remedy string, command ...string) Finding {
 }
 
 // reinstall adds the remedy for a part of the install that is missing or out of date.
-func (f Finding) reinstall(remedy string) Finding {
-	return f.mend(remedy, "kubectl", "rollout-gate", "install")
-}
+func (f Finding) reinstall(remedy string) Finding { return f.mend(remedy, installCommand...) }
+
+var installCommand = []string{"kubectl", "rollout-gate", "install"}
 
 // orElse returns the findings, or the one that says that there are none.
 func orElse(findings []Finding, well Finding) []Finding {

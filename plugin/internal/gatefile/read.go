@@ -135,7 +135,8 @@ func lint(text []byte) (duplicates, syntax error) {
 			return nil, nil
 		}
 		if err != nil {
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			cause := strings.Replace(strings.TrimPrefix(err.Error(), "yaml: "), "cannot start any token", "cannot start any token, such as a tab or a backtick", 1)
+			return nil, errors.New("it isn't valid YAML or JSON: " + cause)
 		}
 	}
 }

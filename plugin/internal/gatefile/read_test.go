@@ -79,7 +79,7 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		configMap:                    "it has no RolloutGate, only ConfigMap other",
 		"just words":                 "document 1 isn't an object with apiVersion and kind",
 		asYAML + "---\nspec: {}":     "document 2: it has no kind",
-		asYAML + "---\na:\n\tb: c":   "line 14: found character that cannot start any token",
+		asYAML + "---\na:\n\tb: c":   "line 14: found character that cannot start any token, such as a tab or a backtick",
 		asYAML + "  afterCreate: []": `line 12: mapping key "afterCreate" already defined at line 6`,
 
 		strings.Replace(asYAML, "RolloutGate", "RolloutGates", 1) + "---\n" + asYAML: `gate prod: apiVersion and kind must be rollout-gate.io/v1alpha1 and RolloutGate, not "rollout-gate.io/v1alpha1" and "RolloutGates"`,
