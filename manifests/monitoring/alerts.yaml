@@ -1,0 +1,52 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: rollout-gate
+spec:
+  groups:
+    - name: rollout-gate
+      rules:
+        - alert: RolloutGateRolloutStalled
+          expr: max by (cluster_namespace, cluster_name, owner_kind, owner_name, reason) (rollout_gate_stalled) == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "The rollout of {{ $labels.owner_name }} is stalled: {{ $labels.reason }}"
+            description: "See why with: kubectl rollout-gate status {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}"
+
+        - alert: RolloutGateWebhookDown
+          expr: absent(rollout_gate_admission_duration_seconds_count{webhook="guard-machine"})
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of rollout-gate is running
+            description: "Guarded Machines can't be deleted meanwhile. See why with: kubectl rollout-gate doctor"
+
+        # A server may run and still not answer, as with an expired certificate. Only the API server sees that.
+        - alert: RolloutGateWebhookUnreachable
+          expr: >-
+            sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+\\.rollout-gate\\.io", error_type="calling_webhook_error"}[20m])) > 0
+            and on () sum(increase(rollout_gate_admission_duration_seconds_count[20m])) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "The API server can't call {{ $labels.name }}"
+            description: "Guarded Machines can't be deleted meanwhile. See why with: kubectl rollout-gate doctor"
+
+        - alert: RolloutGateHasNoLeader
+          expr: absent(rollout_gate_rollouts) and on () count(rollout_gate_admission_duration_seconds_count) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of rollout-gate runs the controllers
+            description: No step runs and no hold ends meanwhile. See the replicas' logs.
+
+        - alert: RolloutGateClusterUnreachable
+          expr: >-
+            max by (cluster_namespace, cluster_name) (rollout_gate_workload_cluster_reachable) == 0
+            and on (cluster_namespace, cluster_name) rollout_gate_hold_age_seconds
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Cluster {{ $labels.cluster_name }} is held, and its steps can't reach it"
+            description: "See why with: kubectl rollout-gate doctor -n {{ $labels.cluster_namespace }}"

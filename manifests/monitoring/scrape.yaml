@@ -1,0 +1,24 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: rollout-gate-metrics
+spec:
+  clusterIP: None
+  selector: {app.kubernetes.io/name: rollout-gate}
+  ports:
+    - {name: metrics, port: 8443, targetPort: metrics}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: rollout-gate
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: rollout-gate}
+  endpoints:
+    - port: metrics
+      scheme: https
+      # Prometheus's account needs to get the non-resource URL /metrics.
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      # As in Cluster API's managers, this port's certificate is self-signed.
+      tlsConfig: {insecureSkipVerify: true}

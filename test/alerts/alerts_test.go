@@ -1,0 +1,87 @@
+// Package alerts checks the shipped alert rules with Prometheus's own code. It is a module of its
+// own, as Prometheus would move the versions of the lab's dependencies.
+package alerts
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/common/promslog"
+	"github.com/prometheus/prometheus/model/rulefmt"
+	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/promql/promqltest"
+	"go.yaml.in/yaml/v3"
+)
+
+func shipped(t *testing.T) []rulefmt.Rule {
+	t.Helper()
+	text, err := os.ReadFile("../../manifests/monitoring/alerts.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var object struct{ Spec yaml.Node }
+	if err := yaml.Unmarshal(text, &object); err != nil {
+		t.Fatal(err)
+	}
+	spec, err := yaml.Marshal(&object.Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	groups, errs := rulefmt.Parse(spec, false, model.UTF8Validation, parser.NewParser(parser.Options{}), promslog.NewNopLogger())
+	if len(errs) > 0 {
+		t.Fatal(errs)
+	}
+	return groups.Groups[0].Rules
+}
+
+func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
+	const (
+		serving  = `rollout_gate_admission_duration_seconds_count{webhook="guard-machine"} 0+1x30`
+		unasked  = `rollout_gate_admission_duration_seconds_count{webhook="guard-machine"} 7x30`
+		leading  = `rollout_gate_rollouts{phase="Idle"} 2x30`
+		failing  = `apiserver_admission_webhook_rejection_count{name="guard.rollout-gate.io", error_type="calling_webhook_error"} 0+1x30`
+		denying  = `apiserver_admission_webhook_rejection_count{name="guard.rollout-gate.io", error_type="no_error"} 0+1x30`
+		held     = `rollout_gate_hold_age_seconds{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp"} 0+60x30`
+		stalled  = `rollout_gate_stalled{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp"} 1x30`
+		cutOff   = `rollout_gate_workload_cluster_reachable{cluster_namespace="fleet", cluster_name="prod"} 0x30`
+		stopping = `rollout_gate_admission_duration_seconds_count{webhook="guard-machine"} 0+1x10 stale`
+	)
+	rules := shipped(t)
+	for name, c := range map[string]struct{ series, want []string }{
+		"at rest":                        {[]string{unasked, leading}, nil},
+		"a hold":                         {[]string{serving, leading, held, denying}, nil},
+		"an unreachable cluster at rest": {[]string{serving, leading, cutOff}, nil},
+		"an unreachable cluster, held":   {[]string{serving, leading, cutOff, held}, []string{"RolloutGateClusterUnreachable"}},
+		"a stalled rollout":              {[]string{serving, leading, held, stalled}, []string{"RolloutGateRolloutStalled"}},
+		"no server":                      {[]string{stopping}, []string{"RolloutGateWebhookDown"}},
+		"a bad certificate":              {[]string{unasked, leading, failing}, []string{"RolloutGateWebhookUnreachable"}},
+		"no leader":                      {[]string{serving}, []string{"RolloutGateHasNoLeader"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			storage := promqltest.LoadedStorage(t, "load 1m\n  "+strings.Join(c.series, "\n  "))
+			engine := promqltest.NewTestEngine(t, false, 0, promqltest.DefaultMaxSamplesPerQuery)
+			var firing []string
+			for _, rule := range rules {
+				query, err := engine.NewInstantQuery(t.Context(), storage, nil, rule.Expr, time.Unix(0, 0).Add(30*time.Minute))
+				if err != nil {
+					t.Fatal(err)
+				}
+				vector, err := query.Exec(t.Context()).Vector()
+				if err != nil {
+					t.Fatal(err)
+				}
+				if len(vector) > 0 {
+					firing = append(firing, rule.Alert)
+				}
+				query.Close()
+			}
+			if !slices.Equal(firing, c.want) {
+				t.Errorf("got %v, want %v", firing, c.want)
+			}
+		})
+	}
+}
