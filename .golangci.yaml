@@ -27,7 +27,7 @@ linters:
             - {pkg: github.com/rollout-gate/rollout-gate/plugin, desc: imports run from plugin and webhook to pkg}
             - {pkg: github.com/rollout-gate/rollout-gate/webhook, desc: imports run from plugin and webhook to pkg}
         decisions:
-          files: ["**/pkg/gate/**", "**/pkg/generation/**", "**/pkg/policy/**", "**/pkg/window/**"]
+          files: ["**/pkg/gate/**", "**/pkg/generation/**", "**/pkg/policy/**", "**/pkg/window/**", "**/pkg/placement/**", "**/pkg/upgrade/**"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: decisions hold no client}
             - {pkg: k8s.io/client-go, desc: decisions hold no client}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -71,7 +72,14 @@ func (e expression) compile(phase Phase) (cel.Program, error) {
 
 func (e expression) check(ctx context.Context, r *run) result {
 	if r.Upgrade == nil {
-		return e.evaluate(ctx, r, map[string]runtime.Object{"machine": r.Machine, "node": r.node, "cluster": r.Cluster}, map[string]any{})
+		machine := r.Machine
+		if read := r.engine.WholeMachine; read != nil && strings.Contains(e.Expression, "machine") {
+			var err error
+			if machine, err = read(ctx, machine); err != nil {
+				return errored(Stable(err))
+			}
+		}
+		return e.evaluate(ctx, r, map[string]runtime.Object{"machine": machine, "node": r.node, "cluster": r.Cluster}, map[string]any{})
 	}
 	versions := map[string]string{"from": r.Upgrade.From, "to": r.Upgrade.Version}
 	// A change to the Cluster's status brings no check of an upgrade.

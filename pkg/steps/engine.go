@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -25,6 +26,10 @@ type Engine struct {
 	Background *Background
 	// AllowedURLs is what http and prometheus steps may call.
 	AllowedURLs AllowedURLs
+	// WholeMachine reads a Machine for a cel step, which may ask for any field. With none, a Target's Machine is whole.
+	WholeMachine func(context.Context, *clusterv1.Machine) (*clusterv1.Machine, error)
+	// Checked, if set, is told the result of every check of a step.
+	Checked func(Step, metav1.ConditionStatus)
 }
 
 // Outcome is the result of one phase's steps.
@@ -94,6 +99,9 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 			continue
 		}
 		res, done := p.check(ctx, step, heldSince)
+		if p.engine.Checked != nil {
+			p.engine.Checked(step, res.status)
+		}
 		if done {
 			return Outcome{}, true
 		}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -97,7 +98,7 @@ func timed(do func() error) (time.Duration, error) {
 	return time.Since(began), err
 }
 
-// create makes a Machine like one of these, as its owner would, and deletes it again.
+// create makes an InfraMachine and a Machine like one of these, as its owner would, and deletes them again.
 func (b *bench) create(s sides, like []clusterv1.Machine) request {
 	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
 		model := like[i%len(like)].DeepCopy()
@@ -106,11 +107,18 @@ func (b *bench) create(s sides, like []clusterv1.Machine) request {
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("%s-%x", model.Name, rand.Uint32()), Labels: model.Labels, OwnerReferences: model.OwnerReferences},
 			Spec:       clusterv1.MachineSpec{ClusterName: model.Spec.ClusterName, Version: model.Spec.Version, Bootstrap: model.Spec.Bootstrap, InfrastructureRef: model.Spec.InfrastructureRef},
 		}
-		took, err := timed(func() error { return c.Create(ctx, machine) })
-		if stamped := machine.Labels[v1alpha1.GenerationLabel] == "1"; err == nil && stamped != (c == s.ours) {
-			err = fmt.Errorf("%s has the labels %v", machine.Name, machine.Labels)
+		machine.Spec.InfrastructureRef.Name = machine.Name
+		infra := &infrav1.DevMachine{ObjectMeta: *machine.ObjectMeta.DeepCopy()}
+		infra.OwnerReferences[0].Controller, infra.Spec.Backend.InMemory = nil, &infrav1.InMemoryMachineBackendSpec{}
+
+		took, err := timed(func() error { return errors.Join(c.Create(ctx, infra), c.Create(ctx, machine)) })
+		for _, object := range []client.Object{machine, infra} {
+			if stamped := object.GetLabels()[v1alpha1.GenerationLabel] == "1"; err == nil && stamped != (c == s.ours) {
+				err = fmt.Errorf("%T %s has the labels %v", object, object.GetName(), object.GetLabels())
+			}
+			err = errors.Join(err, b.lab.Client.Delete(ctx, object))
 		}
-		return took, errors.Join(err, b.lab.Client.Delete(ctx, machine))
+		return took, err
 	}
 }
 

@@ -46,6 +46,7 @@ func TestABadImageIsHeldUntilItsNodesRecover(t *testing.T) {
 	}
 
 	victim := s.controlPlane().waitDeniedFor("BelowFloor")
+	s.waitMetricsOfAStall(victim)
 	s.mend()
 	s.waitNote("Released", victim)
 	s.waitRolledOut()

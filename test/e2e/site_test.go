@@ -43,6 +43,22 @@ func (at *site) stop() error {
 	return errors.Join(err, readErr)
 }
 
+// ownLab starts a lab for one test.
+func ownLab(t *testing.T) *site {
+	t.Helper()
+	l, err := lab.Start(t.Context(), os.Stderr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := newSite(l)
+	t.Cleanup(func() {
+		if err := own.stop(); err != nil {
+			t.Errorf("%v\nthe lab's logs are in %s", err, l.Dir)
+		}
+	})
+	return own
+}
+
 // These stories would disturb the others, so each gets a lab of its own, with nothing of ours installed yet.
 func TestWithTheServerStoppedOrAbsent(t *testing.T) {
 	for name, tell := range map[string]func(*testing.T, *site){
@@ -53,17 +69,7 @@ func TestWithTheServerStoppedOrAbsent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l, err := lab.Start(t.Context(), os.Stderr)
-			if err != nil {
-				t.Fatal(err)
-			}
-			own := newSite(l)
-			t.Cleanup(func() {
-				if err := own.stop(); err != nil {
-					t.Errorf("%v\nthe lab's logs are in %s", err, l.Dir)
-				}
-			})
-			tell(t, own)
+			tell(t, ownLab(t))
 		})
 	}
 }

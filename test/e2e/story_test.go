@@ -80,6 +80,15 @@ func namespaceFor(t *testing.T) string {
 func (s *story) waitReady() {
 	s.t.Helper()
 	s.waitRolledOut()
+	s.startWitness()
+	for _, o := range s.owners() {
+		o.waitWorking(len(o.machines()))
+		o.setFloor(o.Floor)
+	}
+}
+
+func (s *story) startWitness() {
+	s.t.Helper()
 	workload, err := s.cluster.WorkloadConfig(s.t.Context())
 	s.must(err)
 	watched := witness.Cluster{Management: s.at.lab.Config, Workload: workload, Namespace: s.cluster.Namespace}
@@ -90,10 +99,6 @@ func (s *story) waitReady() {
 	defer cancel()
 	s.witness, err = witness.Start(ctx, watched)
 	s.must(err)
-	for _, o := range s.owners() {
-		o.waitWorking(len(o.machines()))
-		o.setFloor(o.Floor)
-	}
 }
 
 // end gives the witness's verdict, explains a failure, and deletes the Cluster so that it costs no more CPU.

@@ -1,5 +1,5 @@
-// Package admission holds the webhooks. They read the management cluster itself, not a
-// cache: Cluster API deletes and creates faster than an informer sees.
+// Package admission holds the webhooks. Cluster API deletes and creates faster than an informer sees,
+// so they read the management cluster itself, but for the cases in cached.go.
 package admission
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -33,8 +34,8 @@ const patience = 9 * time.Second
 // +kubebuilder:webhook:name=validate.rollout-gate.io,path=/validate-rolloutgate,mutating=false,failurePolicy=fail,groups=rollout-gate.io,versions=v1alpha1,resources=rolloutgates,verbs=create;update,matchPolicy=Equivalent,sideEffects=None,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
 
 // Register adds the webhooks to a server. The client must be uncached.
-func Register(server webhook.Server, live client.Client, recorder events.EventRecorder, scope scope.Scope) {
-	owners := &owners{client: live, locks: keymutex.NewHashed(256)}
+func Register(server webhook.Server, live client.Client, cached *mirror.Mirror, recorder events.EventRecorder, scope scope.Scope) {
+	owners := &owners{client: live, cached: cached, locks: keymutex.NewHashed(256)}
 	decoder := admission.NewDecoder(live.Scheme())
 	// A recovered panic is a denial. A dropped connection lets failurePolicy Ignore do its work.
 	failOpen := ptr.To(false)
@@ -42,14 +43,15 @@ func Register(server webhook.Server, live client.Client, recorder events.EventRe
 	stamper := &stamper{owners, decoder, recorder, scope}
 	server.Register("/stamp-machine", &admission.Webhook{Handler: stamper, RecoverPanic: failOpen})
 	server.Register("/stamp-inframachine", &admission.Webhook{Handler: infraStamper{stamper}, RecoverPanic: failOpen})
-	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeEnforce, time.Now()}})
-	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, v1alpha1.ModeAudit, time.Now()}, RecoverPanic: failOpen})
+	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, scope, v1alpha1.ModeEnforce, time.Now()}})
+	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, scope, v1alpha1.ModeAudit, time.Now()}, RecoverPanic: failOpen})
 	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), placementValidator{gateValidator{}, live}))
 }
 
 // owners runs decisions about a Machine's owner as transactions on its record.
 type owners struct {
 	client client.Client
+	cached *mirror.Mirror
 	// locks line up the requests that lost a race, so that each wins its next one. The record's
 	// compare-and-swap is what makes them correct across replicas.
 	locks keymutex.KeyMutex

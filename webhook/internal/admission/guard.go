@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -18,6 +19,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
@@ -27,6 +30,7 @@ type guard struct {
 	owners   *owners
 	decoder  admission.Decoder
 	recorder events.EventRecorder
+	scope    scope.Scope
 	// mode is what the Machine's labels say of its gates. It decides only what an error does.
 	mode    v1alpha1.Mode
 	started time.Time
@@ -34,6 +38,7 @@ type guard struct {
 
 // ruling is the outcome of one deletion.
 type ruling struct {
+	reason gate.Reason
 	// denial is why it is denied, and audited why an auditing gate would deny it.
 	denial, audited string
 	// recheck is true when another owner's deletion may have been admitted in the same moment.
@@ -48,20 +53,39 @@ func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Res
 	log := ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine))
 	ctx = ctrl.LoggerInto(ctx, log)
 
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	dryRun := ptr.Deref(req.DryRun, false)
-	result, err := g.rule(ctx, machine, dryRun)
+	var err error
+	result, settled := g.ruleFromCache(ctx, req, machine)
+	if !settled {
+		result, err = g.rule(ctx, machine, dryRun)
+	}
 	if err == nil && result.recheck {
 		// Other owners have records of their own. Each side writes, then reads, so at least one sees the other.
 		result, err = g.rule(ctx, machine, dryRun)
 	}
 
+	if !settled && (err != nil || result.denial != "") && g.namespaceDeleting(ctx, machine.Namespace) {
+		result, err = ruling{reason: gate.Exempt}, nil
+	}
+
+	var response admission.Response
+	if err != nil {
+		response, result.reason = g.failed(ctx, err), metrics.Undecided
+	} else {
+		response = result.response(ctx)
+	}
+	if !dryRun {
+		metrics.Decided(metrics.Deletion, response.Allowed, cmp.Or(result.reason, gate.Exempt)) // With no reason, its owner is gone.
+	}
+	return response
+}
+
+func (result ruling) response(ctx context.Context) admission.Response {
 	switch {
-	case (err != nil || result.denial != "") && g.namespaceDeleting(ctx, machine.Namespace):
-		return admission.Allowed("its namespace is deleting")
-	case err != nil:
-		return g.failed(ctx, err)
 	case result.denial != "":
-		log.V(2).Info("Denied a deletion", "why", result.denial)
+		ctrl.LoggerFrom(ctx).V(2).Info("Denied a deletion", "why", result.denial)
 		return admission.Denied(result.denial)
 	case result.audited != "":
 		return admission.Allowed("").WithWarnings("rollout-gate (Audit) would hold " + result.audited)
@@ -74,10 +98,7 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 	var result ruling
 	err := g.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 		result = ruling{}
-		rollout := cluster.AssessOwner(owner, time.Now())
-		if !dryRun { // It couldn't ask for the steps to run again.
-			rollout = rollout.WatchedSince(g.started)
-		}
+		rollout := g.assess(cluster, owner, dryRun)
 		m, ok := rollout.Machine(machine.Name)
 		if !ok {
 			return nil
@@ -85,6 +106,7 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 
 		decision := rollout.Decide(m)
 		status := rollout.Note(m, decision)
+		result.reason = decision.Reason
 		var reported string
 		if !decision.Allowed() {
 			result.denial = rollout.Explain(decision)
@@ -113,6 +135,15 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 		return nil
 	})
 	return result, err
+}
+
+func (g *guard) assess(cluster *inventory.Cluster, owner *inventory.Owner, dryRun bool) gate.Rollout {
+	now := time.Now()
+	rollout := cluster.AssessOwner(owner, now)
+	if dryRun {
+		return rollout // It couldn't ask for the steps to run again.
+	}
+	return rollout.WatchedSince(g.scope.WatchedSince(cluster.Cluster, g.started, now))
 }
 
 func (g *guard) failed(ctx context.Context, err error) admission.Response {

@@ -49,7 +49,7 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 	}
 	// One that has a generation was moved or restored with its labels.
 	if model.GenerationOf(machine) == 0 {
-		err := s.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+		err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 			return s.label(ctx, cluster, owner, stamped, ptr.Deref(req.DryRun, false))
 		})
 		if err != nil {

@@ -51,7 +51,7 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request) (admissi
 	}
 
 	var warnings []string
-	err := s.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+	err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 		if !s.scope.Includes(cluster.Cluster) {
 			return nil
 		}

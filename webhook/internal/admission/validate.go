@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/survey"
 	"github.com/rollout-gate/rollout-gate/pkg/version"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
 )
 
 // gateValidator refuses what the schema can't, such as an unknown time zone.
@@ -20,7 +20,7 @@ func (gateValidator) ValidateCreate(_ context.Context, gate *v1alpha1.RolloutGat
 	if metav1.HasAnnotation(gate.ObjectMeta, version.ProbeAnnotation) {
 		return nil, apierrors.NewBadRequest(version.Answer())
 	}
-	if errs := gates.Validate(gate); len(errs) > 0 {
+	if errs := survey.Validate(gate); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("RolloutGate").GroupKind(), gate.Name, errs)
 	}
 	return nil, nil

@@ -23,6 +23,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 )
 
 // +kubebuilder:webhook:name=version.rollout-gate.io,path=/guard-version,mutating=false,failurePolicy=fail,groups=cluster.x-k8s.io;controlplane.cluster.x-k8s.io,versions=v1beta2,resources=clusters;kubeadmcontrolplanes,verbs=update,matchPolicy=Equivalent,sideEffects=NoneOnDryRun,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
@@ -78,6 +79,13 @@ func (g *versionGuard) Handle(ctx context.Context, req admission.Request) admiss
 	}
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Couldn't decide on a version")
+	}
+	switch {
+	case change.dryRun:
+	case err != nil:
+		metrics.Decided(metrics.Version, g.mode == v1alpha1.ModeAudit, metrics.Undecided)
+	case result.Reason != "":
+		metrics.Decided(metrics.Version, result.denial == "", result.Reason)
 	}
 
 	switch {

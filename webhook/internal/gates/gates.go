@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/tools/events"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -48,12 +47,13 @@ func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.Allowe
 	return b.Complete(r)
 }
 
-// Validate returns what is wrong with a gate that its schema accepts.
-func Validate(gate *v1alpha1.RolloutGate) field.ErrorList { return survey.Validate(gate) }
-
 func (r *reconciler) gatesBeside(ctx context.Context, object client.Object) []ctrl.Request {
 	var gates v1alpha1.RolloutGateList
-	if err := r.client.List(ctx, &gates, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+	cluster := object.GetLabels()[clusterv1.ClusterNameLabel]
+	if _, isCluster := object.(*clusterv1.Cluster); isCluster {
+		cluster = object.GetName()
+	}
+	if err := r.client.List(ctx, &gates, client.InNamespace(object.GetNamespace()), inventory.ForCluster(cluster), client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Listing RolloutGates")
 	}
 	var requests []ctrl.Request
@@ -68,7 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.client.Get(ctx, req.NamespacedName, before); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	fleet, err := inventory.List(ctx, r.client, req.Namespace)
+	fleet, err := r.candidates(ctx, before)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -91,6 +91,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.recorder.Eventf(gate, nil, corev1.EventTypeWarning, ready.Reason, "Select", "%.900s", ready.Message)
 	}
 	return ctrl.Result{}, nil
+}
+
+// candidates reads the Clusters that a gate may select.
+func (r *reconciler) candidates(ctx context.Context, gate *v1alpha1.RolloutGate) (inventory.Fleet, error) {
+	if gate.Spec.ClusterName == "" {
+		return inventory.List(ctx, r.client, gate.Namespace)
+	}
+	fleet, err := inventory.Get(ctx, r.client, client.ObjectKey{Namespace: gate.Namespace, Name: gate.Spec.ClusterName})
+	return fleet, client.IgnoreNotFound(err)
 }
 
 // review counts what a gate selects into its status, and returns its Ready condition.

@@ -19,7 +19,9 @@ func TestACacheIsCurrentOnlyWhileItIsToldOfChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		opened := make(chan *watch.FakeWatcher)
 		source := &toolscache.ListWatch{
-			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) { return nil, errors.New("it streams") },
+			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+				return nil, errors.New("it streams")
+			},
 			WatchFuncWithContext: func(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
 				w := watch.NewFake()
 				select {

@@ -14,19 +14,21 @@ import (
 
 // Workloads belongs to one controller, whose requests are Clusters.
 type Workloads struct {
-	clusters clustercache.ClusterCache
+	clusters *Clusters
 	watches  *watches
 }
 
-// New returns the Workloads of the named controller.
-func New(controller string, clusters clustercache.ClusterCache) *Workloads {
-	return &Workloads{clusters: clusters, watches: &watches{controller: controller, reads: map[client.ObjectKey]*reads{}}}
+// For returns the Workloads of the named controller. Call it before the manager starts.
+func (c *Clusters) For(controller string) *Workloads {
+	w := &watches{controller: controller, reads: map[client.ObjectKey]*reads{}}
+	c.readers = append(c.readers, w)
+	return &Workloads{clusters: c, watches: w}
 }
 
 // Watch has the controller hear of Wake, of changes to what it read, and of connections made and lost.
 func (w *Workloads) Watch(b *builder.Builder) *builder.Builder {
 	return b.WatchesRawSource(source.Func(w.watches.start)).
-		WatchesRawSource(w.clusters.GetClusterSource(w.watches.controller, func(_ context.Context, cluster client.Object) []ctrl.Request {
+		WatchesRawSource(w.clusters.connections.GetClusterSource(w.watches.controller, func(_ context.Context, cluster client.Object) []ctrl.Request {
 			return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
 		}, clustercache.WatchForProbeFailure(15*time.Second), clustercache.WatchForProbeFailure(30*time.Second)))
 }
@@ -39,5 +41,5 @@ func (w *Workloads) Finish(cluster client.ObjectKey) { w.watches.finish(cluster)
 
 // Untried reports whether the first try to reach a workload cluster has yet to end, as after a restart.
 func (w *Workloads) Untried(ctx context.Context, cluster client.ObjectKey) bool {
-	return w.clusters.GetHealthCheckingState(ctx, cluster).LastProbeTime.IsZero()
+	return w.clusters.connections.GetHealthCheckingState(ctx, cluster).LastProbeTime.IsZero()
 }

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -20,16 +20,16 @@ import (
 
 var prod = client.ObjectKey{Namespace: "fleet", Name: "prod"}
 
-// connection stands in for Cluster API's cluster cache, which adds each named watcher once.
+// connection stands in for Cluster API's cluster cache, which adds a watcher once.
 type connection struct {
 	clustercache.ClusterCache
 	workload client.Client
-	watchers sets.Set[string]
+	cache    *informertest.FakeInformers
 }
 
 func newConnection() *connection {
 	scheme := inventory.NewScheme()
-	return &connection{watchers: sets.New[string](), workload: fake.NewClientBuilder().WithScheme(scheme).
+	return &connection{workload: fake.NewClientBuilder().WithScheme(scheme).
 		WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).WithIndex(&corev1.Pod{}, steps.PodNodeField, PodNode).Build()}
 }
 
@@ -50,8 +50,11 @@ func (c *connection) GetHealthCheckingState(context.Context, client.ObjectKey) c
 }
 
 func (c *connection) Watch(_ context.Context, _ client.ObjectKey, w clustercache.Watcher) error {
-	c.watchers.Insert(w.Name())
-	return nil
+	if c.cache != nil {
+		return nil
+	}
+	c.cache = &informertest.FakeInformers{}
+	return w.Watch(c.cache)
 }
 
 // lookAt is one check that reads a Node and its Pods.
@@ -68,7 +71,7 @@ func lookAt(t *testing.T, w *Workloads, node string) {
 }
 
 func TestOnlyWhatWasReadBringsAnotherCheck(t *testing.T) {
-	w := New("first", newConnection())
+	w := NewClusters(newConnection()).For("first")
 	lookAt(t, w, "only")
 	for node, want := range map[string]bool{"only": true, "other": false} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "pod"}, Spec: corev1.PodSpec{NodeName: node}}
@@ -84,11 +87,27 @@ func TestOnlyWhatWasReadBringsAnotherCheck(t *testing.T) {
 	}
 }
 
-func TestTwoControllersWatchApartAndShareTheIndex(t *testing.T) {
+func TestAWatchEndsSomeTimeAfterItsLastReader(t *testing.T) {
 	c := newConnection()
-	lookAt(t, New("first", c), "a")
-	lookAt(t, New("second", c), "b")
-	if want := sets.New("first-Node", "first-Pod", "second-Node", "second-Pod", "pods-by-node"); !c.watchers.Equal(want) {
-		t.Errorf("the watchers are %v", sets.List(c.watchers))
+	clusters := NewClusters(c)
+	first, second := clusters.For("first"), clusters.For("second")
+	want := func(sweeps, watches int, when string) {
+		t.Helper()
+		for range sweeps {
+			clusters.sweep(t.Context())
+		}
+		if got := len(c.cache.InformersByGVK); got != watches {
+			t.Fatalf("%s, %d kinds are watched, not %d", when, got, watches)
+		}
 	}
+
+	lookAt(t, first, "a")
+	lookAt(t, second, "b")
+	first.Finish(prod)
+	want(3, 2, "while one controller reads")
+	second.Finish(prod)
+	want(1, 2, "just after that")
+	want(1, 0, "later")
+	lookAt(t, first, "a")
+	want(0, 2, "at the next read")
 }

@@ -2,18 +2,15 @@ package reach
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
 // read is some objects of a workload cluster that a check depends on. Empty fields match all.
@@ -88,47 +85,9 @@ func (w *watches) wasRead(cluster client.ObjectKey, kind schema.GroupKind, objec
 	return r != nil && (r.last.HasAny(covering...) || r.current.HasAny(covering...))
 }
 
-// watcher watches one kind in one workload cluster. The cluster cache adds it once per connection.
-type watcher struct {
-	ctx     context.Context
-	watches *watches
-	cluster client.ObjectKey
-	kind    schema.GroupKind
-	object  client.Object
+func (w *watches) readsKind(cluster client.ObjectKey, kind schema.GroupKind) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	r := w.reads[cluster]
+	return r != nil && slices.ContainsFunc(r.last.Union(r.current).UnsortedList(), func(r read) bool { return r.kind == kind })
 }
-
-func (w watcher) Name() string          { return w.watches.controller + "-" + w.kind.String() }
-func (w watcher) Object() client.Object { return w.object }
-
-func (w watcher) Watch(c cache.Cache) error {
-	informer, err := c.GetInformer(w.ctx, w.object, cache.BlockUntilSynced(false))
-	if err != nil {
-		return err
-	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    w.changed,
-		UpdateFunc: func(_, after any) { w.changed(after) },
-		DeleteFunc: w.changed,
-	})
-	return err
-}
-
-func (w watcher) changed(item any) {
-	// What isn't an object is a deletion that the watch missed.
-	if object, ok := item.(client.Object); !ok || w.watches.wasRead(w.cluster, w.kind, object) {
-		w.watches.wake(w.cluster)
-	}
-}
-
-// podIndex is a watcher only so that the cluster cache adds it once per connection, whichever controller asks.
-type podIndex struct{ ctx context.Context }
-
-func (podIndex) Name() string          { return "pods-by-node" }
-func (podIndex) Object() client.Object { return &corev1.Pod{} }
-
-func (p podIndex) Watch(c cache.Cache) error {
-	return c.IndexField(p.ctx, p.Object(), steps.PodNodeField, PodNode)
-}
-
-// PodNode is the value of steps.PodNodeField.
-func PodNode(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }

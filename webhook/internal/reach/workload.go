@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,11 +18,10 @@ import (
 
 // Connect returns the way to a workload cluster for one check. It asks nothing of that cluster yet.
 func (w *Workloads) Connect(ctx context.Context, cluster client.ObjectKey) steps.Workload {
-	cached, cachedErr := w.clusters.GetClient(ctx, cluster)
-	live, liveErr := w.clusters.GetUncachedClient(ctx, cluster)
-	config, configErr := w.clusters.GetRESTConfig(ctx, cluster)
-	// The cache goes on answering for a minute after the cluster has stopped.
-	if errors.Join(cachedErr, liveErr, configErr) != nil || w.clusters.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures > 0 {
+	cached, cachedErr := w.clusters.connections.GetClient(ctx, cluster)
+	live, liveErr := w.clusters.connections.GetUncachedClient(ctx, cluster)
+	config, configErr := w.clusters.connections.GetRESTConfig(ctx, cluster)
+	if errors.Join(cachedErr, liveErr, configErr) != nil || !w.clusters.Reachable(ctx, cluster) {
 		return steps.Workload{Cached: unreachable{}}
 	}
 	reader := &watchingReader{cached: cached, cluster: cluster, clusters: w.clusters, watches: w.watches, kinds: map[schema.GroupKind]error{}}
@@ -45,7 +42,7 @@ func (unreachable) List(context.Context, client.ObjectList, ...client.ListOption
 type watchingReader struct {
 	cached   client.Client
 	cluster  client.ObjectKey
-	clusters clustercache.ClusterCache
+	clusters *Clusters
 	watches  *watches
 	// kinds has an entry for each kind that was read. An error stands for the rest of the check,
 	// or each Machine would wait out the same timeout.
@@ -107,10 +104,5 @@ func (w *watchingReader) watch(ctx context.Context, gvk schema.GroupVersionKind)
 	if err != nil {
 		return err
 	}
-	if _, pod := object.(*corev1.Pod); pod {
-		if err := w.clusters.Watch(ctx, w.cluster, podIndex{ctx}); err != nil {
-			return err
-		}
-	}
-	return w.clusters.Watch(ctx, w.cluster, watcher{ctx: ctx, watches: w.watches, cluster: w.cluster, kind: gvk.GroupKind(), object: object.(client.Object)})
+	return w.clusters.watch(ctx, w.cluster, gvk.GroupKind(), object.(client.Object))
 }

@@ -1,7 +1,6 @@
 package rollouts
 
 import (
-	"context"
 	"time"
 
 	"k8s.io/client-go/tools/events"
@@ -15,8 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -30,7 +27,7 @@ func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, 
 	b := ctrl.NewControllerManagedBy(mgr).
 		Named("rollouts").
 		For(&clusterv1.Cluster{}).
-		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(r.selectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.cached)), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: concurrency,
 			// A window may open while an error is backed off, so the default of 17 minutes is too long.
@@ -40,23 +37,4 @@ func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, 
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(scope.ClusterOf))
 	}
 	return b.Complete(r)
-}
-
-// selectedBy is called with the old gate and with the new one, so Clusters that it let go of are included.
-func (r *reconciler) selectedBy(ctx context.Context, object client.Object) []ctrl.Request {
-	gate, ok := object.(*v1alpha1.RolloutGate)
-	if !ok {
-		return nil
-	}
-	var clusters clusterv1.ClusterList
-	if err := r.cached.List(ctx, &clusters, client.InNamespace(gate.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Listing Clusters")
-	}
-	var requests []ctrl.Request
-	for i := range clusters.Items {
-		if c := &clusters.Items[i]; policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(c)})
-		}
-	}
-	return requests
 }

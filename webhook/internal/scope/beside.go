@@ -7,11 +7,17 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// ClustersBeside maps a gate to the Clusters of its namespace: it may have just stopped selecting any of them.
-func ClustersBeside(cached client.Reader) handler.MapFunc {
+// ClustersOf maps a gate to the Clusters that it may select. A handler calls it with the old gate
+// and with the new one, so those that it has just let go of are included.
+func ClustersOf(cached client.Reader) handler.MapFunc {
 	return func(ctx context.Context, gate client.Object) []ctrl.Request {
+		if name := gate.(*v1alpha1.RolloutGate).Spec.ClusterName; name != "" {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: gate.GetNamespace(), Name: name}}}
+		}
 		var clusters clusterv1.ClusterList
 		if err := cached.List(ctx, &clusters, client.InNamespace(gate.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Can't list the Clusters that a gate may select")

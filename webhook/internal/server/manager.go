@@ -8,12 +8,12 @@ import (
 	"os"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/controllers/remote"
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -23,6 +23,9 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/admission"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/rollouts"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/upgrades"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
@@ -38,7 +41,8 @@ const name = "rollout-gate"
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
 func (o *options) run(ctx context.Context) error {
-	mgr, err := o.newManager()
+	cached := &mirror.Mirror{}
+	mgr, err := o.newManager(cached)
 	if err != nil {
 		return err
 	}
@@ -49,7 +53,7 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	clusters, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+	connections, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
 		SecretClient:     inlineKubeconfigs{live},
 		WatchFilterValue: o.scope.WatchFilter,
 		Cache:            verdicts.WorkloadCache(),
@@ -59,11 +63,14 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 
-	events := mgr.GetEventRecorder(name)
-	admission.Register(mgr.GetWebhookServer(), live, events, o.scope)
-	admission.RegisterVersions(mgr.GetWebhookServer(), live, events)
+	clusters, events, webhooks := reach.NewClusters(connections), mgr.GetEventRecorder(name), metrics.Timed{Server: mgr.GetWebhookServer()}
+	admission.Register(webhooks, live, cached, events, o.scope)
+	admission.RegisterVersions(webhooks, live, events)
 	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
 	if err := errors.Join(
+		cached.Setup(ctx, mgr),
+		mgr.Add(clusters),
+		mgr.Add(&metrics.Fleet{Cached: mgr.GetClient(), Scope: o.scope, Clock: clock.RealClock{}, Reachable: clusters.Reachable}),
 		rollouts.Setup(mgr, live, events, o.scope, o.concurrency),
 		gates.Setup(mgr, events, o.verdicts.AllowedURLs, o.scope),
 		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
@@ -76,32 +83,29 @@ func (o *options) run(ctx context.Context) error {
 	return mgr.Start(ctx)
 }
 
-func (o *options) newManager() (ctrl.Manager, error) {
+func (o *options) newManager(cached *mirror.Mirror) (ctrl.Manager, error) {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the management cluster: %w", err)
 	}
 	config.UserAgent = remote.DefaultClusterAPIUserAgent(name)
-	tlsOptions, metrics, err := capiflags.GetManagerOptions(o.manager)
+	tlsOptions, diagnostics, err := capiflags.GetManagerOptions(o.manager)
 	if err != nil {
 		return nil, err
 	}
-	cacheOptions := cache.Options{DefaultTransform: cache.TransformStripManagedFields()}
-	if o.scope.Namespace != "" {
-		cacheOptions.DefaultNamespaces = map[string]cache.Config{o.scope.Namespace: {}}
-	}
 
-	return ctrl.NewManager(config, ctrl.Options{
+	options := ctrl.Options{
 		Scheme:                        inventory.NewScheme(),
-		Cache:                         cacheOptions,
-		Metrics:                       *metrics,
+		Metrics:                       *diagnostics,
 		HealthProbeBindAddress:        o.healthAddr,
 		LeaderElection:                o.leaderElect,
 		LeaderElectionID:              o.scope.LeaseName(),
 		LeaderElectionNamespace:       cmp.Or(os.Getenv("POD_NAMESPACE"), "rollout-gate-system"),
 		LeaderElectionReleaseOnCancel: true,
 		WebhookServer:                 webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.certDir, TLSOpts: tlsOptions}),
-	})
+	}
+	cached.Configure(&options, o.scope.Namespace)
+	return ctrl.NewManager(config, options)
 }
 
 // requireKinds says what is missing now, rather than let a cache time out in two minutes.

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/provision"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
@@ -48,8 +49,8 @@ type Options struct {
 }
 
 // Setup adds the controller to a manager. The client must be uncached.
-func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, clusters clustercache.ClusterCache, options Options) error {
-	workloads := reach.New(name, clusters)
+func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, clusters *reach.Clusters, options Options) error {
+	workloads := clusters.For(name)
 	keeper, err := provision.NewKeeper(mgr, workloads.Wake)
 	if err != nil {
 		return err
@@ -65,6 +66,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder e
 			Clock:       clock.RealClock{},
 			Background:  steps.NewBackground(ctx, clock.RealClock{}, parallelism, workloads.Wake),
 			AllowedURLs: options.AllowedURLs,
+			Checked:     metrics.Checked,
 		},
 	}
 
@@ -73,7 +75,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder e
 	b := ctrl.NewControllerManagedBy(mgr).
 		Named(name).
 		For(&clusterv1.Cluster{}, edited).
-		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersBeside(r.cached)), edited).
+		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.cached)), edited).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: spareWorkers * max(options.Concurrency, 1),
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
@@ -89,7 +91,7 @@ func (r *reconciler) concerned(ctx context.Context, object client.Object) []ctrl
 	switch object.(type) {
 	case *clusterv1.Machine, *clusterv1.MachineSet, *clusterv1.MachineDeployment:
 		var gates v1alpha1.RolloutGateList
-		err := r.cached.List(ctx, &gates, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy)
+		err := r.cached.List(ctx, &gates, client.InNamespace(object.GetNamespace()), inventory.ForCluster(object.GetLabels()[clusterv1.ClusterNameLabel]), client.UnsafeDisableDeepCopy)
 		if err == nil && !slices.ContainsFunc(gates.Items, func(g v1alpha1.RolloutGate) bool { return len(g.Spec.Addons) > 0 }) {
 			return nil
 		}

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
@@ -183,16 +182,5 @@ func TestAnAuditedActionOfAnEnforcingGateRunsThoughTheMachineIsReleased(t *testi
 	f.wantJobs(1)
 	if audit := f.record.Status.Audit; audit.WouldHaveHeld > 0 {
 		t.Errorf("the deletion is counted again: %s", audit.Message)
-	}
-}
-
-func TestARolloutBeganWithTheFirstOfTheClustersThatStillRun(t *testing.T) {
-	since := func(status metav1.ConditionStatus, age time.Duration) (r gate.Rollout) {
-		r.Record.Status.Conditions = []metav1.Condition{{Type: v1alpha1.RollingOutCondition, Status: status, LastTransitionTime: metav1.NewTime(noon.Add(-age))}}
-		return r
-	}
-	got := earliestStart([]gate.Rollout{since("True", time.Minute), {}, since("False", 24*time.Hour), since("True", time.Hour)})
-	if want := noon.Add(-time.Hour); !got.Equal(want) {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -41,7 +42,11 @@ func (c *machineCheck) publish(ctx context.Context, verdict v1alpha1.StepsVerdic
 	apply := &machineConditions{ObjectMetaApplyConfiguration: metav1ac.ObjectMeta().WithNamespace(c.stored.Namespace).WithName(c.stored.Name).WithUID(c.stored.UID)}
 	apply.WithAPIVersion(clusterv1.GroupVersion.String()).WithKind("Machine")
 	apply.Status.Conditions = []metav1.Condition{want}
-	return c.client.Status().Apply(ctx, apply, fieldOwner, client.ForceOwnership)
+	if err := c.client.Status().Apply(ctx, apply, fieldOwner, client.ForceOwnership); err != nil {
+		return err
+	}
+	c.wrote(ptr.Deref(apply.ResourceVersion, ""))
+	return nil
 }
 
 // keepsLastKnown reports whether not knowing leaves the verdict as it is. After a move, that is
@@ -55,9 +60,17 @@ func (c *machineCheck) keepsLastKnown() bool {
 
 // withdraw removes the verdict, whoever owns the field by now.
 func (c *machineCheck) withdraw(ctx context.Context) error {
-	changed := c.stored.DeepCopy()
+	if meta.FindStatusCondition(c.stored.Status.Conditions, v1alpha1.PassedCondition) == nil {
+		return nil
+	}
+	// The patch replaces the whole list, of which the cache has only a part.
+	whole := &clusterv1.Machine{}
+	if err := c.live.Get(ctx, client.ObjectKeyFromObject(c.stored), whole); err != nil {
+		return err
+	}
+	changed := whole.DeepCopy()
 	if !meta.RemoveStatusCondition(&changed.Status.Conditions, v1alpha1.PassedCondition) {
 		return nil
 	}
-	return c.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(c.stored, client.MergeFromWithOptimisticLock{}), fieldOwner)
+	return c.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(whole, client.MergeFromWithOptimisticLock{}), fieldOwner)
 }

@@ -20,6 +20,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -43,7 +44,8 @@ type connection struct {
 	workload client.Client
 	health   clustercache.HealthCheckingState
 	down     bool
-	watched  []string
+	// watched is the cache of the connection, once something has asked for it.
+	watched *informertest.FakeInformers
 }
 
 func (c *connection) GetClient(context.Context, client.ObjectKey) (client.Client, error) {
@@ -66,8 +68,11 @@ func (c *connection) GetHealthCheckingState(context.Context, client.ObjectKey) c
 }
 
 func (c *connection) Watch(_ context.Context, _ client.ObjectKey, w clustercache.Watcher) error {
-	c.watched = append(c.watched, w.Name())
-	return nil
+	if c.watched != nil {
+		return nil
+	}
+	c.watched = &informertest.FakeInformers{}
+	return w.Watch(c.watched)
 }
 
 // applyConditions merges conditions by type, as the Machine's schema has the API server do.
@@ -78,7 +83,9 @@ var applyConditions = interceptor.Funcs{
 			return err
 		}
 		meta.SetStatusCondition(&m.Status.Conditions, applied.Status.Conditions[0])
-		return c.Status().Update(ctx, m)
+		err := c.Status().Update(ctx, m)
+		applied.WithResourceVersion(m.ResourceVersion)
+		return err
 	},
 }
 
@@ -123,9 +130,10 @@ func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
 		client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(cluster, f.kcp, f.gate, f.record).
 			WithStatusSubresource(&clusterv1.Machine{}, f.record).WithInterceptorFuncs(applyConditions).Build(),
 		events:    events.NewFakeRecorder(10),
-		workloads: reach.New(name, f.connection),
+		workloads: reach.NewClusters(f.connection).For(name),
 		engine:    &steps.Engine{Clock: clocktesting.NewFakeClock(noon)},
 	}
+	f.live = f.client
 	return f
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,12 +14,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
-
-// version is one state of one Machine.
-type version struct {
-	uid             types.UID
-	resourceVersion string
-}
 
 // machineCheck is one check of one Machine.
 type machineCheck struct {
@@ -115,15 +108,6 @@ func (o *ownerCheck) rechecking() bool {
 	return recheck != nil && recheck.State == v1alpha1.RecheckWanted
 }
 
-// stale reports whether the cache has yet to show our last write, and with it the actions that are done.
-func (c *machineCheck) stale() bool {
-	v := version{c.stored.UID, c.stored.ResourceVersion}
-	if c.wasOverwritten.Has(v) {
-		c.isOverwritten.Insert(v)
-	}
-	return c.isOverwritten.Has(v)
-}
-
 func (c *machineCheck) verdictMatters() bool {
 	return c.m.Verdict.Result != model.Passed || c.target.Memory.Retrying() || c.target.Replacing
 }
@@ -188,9 +172,7 @@ func (c *machineCheck) storeMetadata(ctx context.Context) error {
 	if err := c.client.Patch(ctx, changed, client.MergeFromWithOptions(c.stored, client.MergeFromWithOptimisticLock{}), fieldOwner); err != nil {
 		return err
 	}
-	if changed.ResourceVersion != c.stored.ResourceVersion {
-		c.isOverwritten.Insert(version{c.stored.UID, c.stored.ResourceVersion})
-	}
+	c.wrote(changed.ResourceVersion)
 	c.stored = changed
 	return nil
 }

@@ -6,16 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
@@ -27,13 +23,14 @@ const retrySoon = 5 * time.Second
 // reconciler checks all the Machines of one Cluster.
 type reconciler struct {
 	client      client.Client
+	live        client.Reader
 	events      events.EventRecorder
 	workloads   *reach.Workloads
 	engine      *steps.Engine
 	watchFilter string
 
-	// overwritten holds by Cluster the Machine versions that its last check wrote over: see machineCheck.stale.
-	overwritten sync.Map
+	// written holds by Cluster the writes that its last check hadn't seen in the cache.
+	written sync.Map
 }
 
 // clusterCheck is one check of one Cluster.
@@ -46,16 +43,16 @@ type clusterCheck struct {
 	leaving    sets.Set[string]
 	// rolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
 	rolloutBegan time.Time
-	// wasOverwritten is from the last check, and isOverwritten for the next.
-	wasOverwritten, isOverwritten sets.Set[version]
-	again                         time.Duration
+	// wasUnseen is from the last check, and unseen for the next.
+	wasUnseen, unseen writes
+	again             time.Duration
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	defer r.workloads.Finish(req.NamespacedName)
 	fleet, err := inventory.Get(ctx, r.client, req.NamespacedName)
 	if err != nil {
-		r.overwritten.Delete(req.NamespacedName)
+		r.written.Delete(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	cluster := fleet.Clusters[0]
@@ -65,16 +62,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	rollouts := cluster.Assess(r.engine.Clock.Now())
 	c := &clusterCheck{
-		reconciler:    r,
-		cluster:       cluster,
-		workload:      r.workloads.Connect(ctx, req.NamespacedName),
-		leaving:       leavingNodes(cluster, rollouts),
-		rolloutBegan:  earliestStart(rollouts),
-		isOverwritten: sets.New[version](),
+		reconciler:   r,
+		cluster:      cluster,
+		workload:     r.workloads.Connect(ctx, req.NamespacedName),
+		leaving:      cluster.LeavingNodes(rollouts),
+		rolloutBegan: inventory.EarliestStart(rollouts),
+		unseen:       writes{},
 	}
 	c.connecting = c.workload.Live == nil && r.workloads.Untried(ctx, req.NamespacedName)
-	if last, ok := r.overwritten.Swap(req.NamespacedName, c.isOverwritten); ok {
-		c.wasOverwritten = last.(sets.Set[version])
+	if last, ok := r.written.Swap(req.NamespacedName, c.unseen); ok {
+		c.wasUnseen = last.(writes)
 	}
 
 	var errs []error
@@ -95,31 +92,4 @@ func ignoreStale(err error) error {
 		return nil
 	}
 	return err
-}
-
-func earliestStart(rollouts []gate.Rollout) (earliest time.Time) {
-	for _, rollout := range rollouts {
-		c := meta.FindStatusCondition(rollout.Record.Status.Conditions, v1alpha1.RollingOutCondition)
-		if c != nil && c.Status == metav1.ConditionTrue && (earliest.IsZero() || c.LastTransitionTime.Time.Before(earliest)) {
-			earliest = c.LastTransitionTime.Time
-		}
-	}
-	return earliest
-}
-
-func leavingNodes(cluster *inventory.Cluster, rollouts []gate.Rollout) sets.Set[string] {
-	leaving := sets.New[string]()
-	for _, rollout := range rollouts {
-		for _, m := range rollout.Owner.Machines {
-			if rollout.Leaving(m) {
-				leaving.Insert(m.Node)
-			}
-		}
-	}
-	for _, m := range cluster.Others {
-		if m.DeletionTimestamp != nil {
-			leaving.Insert(m.Status.NodeRef.Name)
-		}
-	}
-	return leaving.Delete("")
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
@@ -63,18 +63,21 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 }
 
 // Setup adds the controller to a manager.
-func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterCache, options Options) error {
-	workloads := reach.New(name, clusters)
+func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, options Options) error {
+	workloads := clusters.For(name)
 	r := &reconciler{
 		client:      mgr.GetClient(),
+		live:        mgr.GetAPIReader(),
 		events:      mgr.GetEventRecorder("rollout-gate"),
 		workloads:   workloads,
 		watchFilter: options.WatchFilter,
 		engine: &steps.Engine{
-			Management:  uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
-			Clock:       clock.RealClock{},
-			Background:  steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), workloads.Wake),
-			AllowedURLs: options.AllowedURLs,
+			Management:   uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
+			Clock:        clock.RealClock{},
+			Background:   steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), workloads.Wake),
+			AllowedURLs:  options.AllowedURLs,
+			WholeMachine: wholeMachines(mgr.GetAPIReader()),
+			Checked:      metrics.Checked,
 		},
 	}
 
@@ -97,6 +100,6 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters clustercache.ClusterC
 		For(&clusterv1.Cluster{}).
 		Watches(&clusterv1.Machine{}, ofCluster).
 		Watches(&v1alpha1.MachineRollout{}, ofCluster).
-		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersBeside(r.client)), selection).
+		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.client)), selection).
 		Complete(r)
 }

@@ -1,7 +1,6 @@
 package verdicts
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -84,7 +83,7 @@ func TestAnUnreachableClusterPassesNothing(t *testing.T) {
 			f.down, f.health, f.watched = false, clustercache.HealthCheckingState{LastProbeTime: noon}, nil
 			f.breakNode("new")
 			f.want("new", fails)
-			if !slices.Contains(f.watched, "verdicts-Node") {
+			if f.watched == nil || f.watched.InformersByGVK[corev1.SchemeGroupVersion.WithKind("Node")] == nil {
 				t.Errorf("after the reconnect it watches %v", f.watched)
 			}
 		})
@@ -98,7 +97,7 @@ func TestAClusterAtRestIsNeitherWatchedNorWritten(t *testing.T) {
 	version := f.machine("only").ResourceVersion + "/" + f.record.ResourceVersion
 
 	f.watched = nil
-	if result := f.check(); !result.IsZero() || len(f.watched) > 0 {
+	if result := f.check(); !result.IsZero() || f.watched != nil {
 		t.Errorf("it returns %v and watches %v", result, f.watched)
 	}
 	if now := f.machine("only").ResourceVersion + "/" + f.record.ResourceVersion; now != version {
