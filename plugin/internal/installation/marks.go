@@ -24,7 +24,7 @@ import (
 // kept are the keys of ours that outlast an uninstall: what a Machine is, and what people wrote.
 // Every other one is a mark, also one of a server that is newer than this plugin.
 var kept = []string{
-	v1alpha1.GenerationLabel, v1alpha1.PlacementGroupLabel,
+	v1alpha1.GenerationLabel, v1alpha1.PlacementGroupLabel, v1alpha1.PlacementLabel, v1alpha1.PlacementErrorAnnotation,
 	v1alpha1.OverrideAnnotation, v1alpha1.PausedAnnotation, v1alpha1.PrepareVersionAnnotation, v1alpha1.OverrideVersionAnnotation,
 }
 
