@@ -5,7 +5,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint
 ACTIONLINT := $(TOOLS)/actionlint
 
 # What "make dist" builds. docs/releasing.md has the defaults of those that are empty here.
-VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-dev)
+VERSION ?= $(shell go run -buildvcs=true ./hack/version)
 PLATFORMS ?=
 IMAGE ?=
 DOWNLOAD_URL ?=
