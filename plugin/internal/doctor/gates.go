@@ -46,8 +46,8 @@ func faultOf(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) []Finding {
 			mend("A gate selects only in its own namespace. Correct its clusterName, clusterSelector or targets, or delete it:", edit...)}
 	}
 
-	// The rest depends on the server's flags, so only it can tell.
-	judged := []string{v1alpha1.InvalidReason, v1alpha1.SelectsNothingReason, v1alpha1.FloorUnreachableReason}
+	// The rest depends on the server's flags and on what it reads, so only it can tell.
+	judged := []string{v1alpha1.SelectsNothingReason, v1alpha1.FloorUnreachableReason}
 	switch ready := meta.FindStatusCondition(gate.Status.Conditions, v1alpha1.ReadyCondition); {
 	case ready == nil || ready.Status != metav1.ConditionFalse || ready.ObservedGeneration != gate.Generation || slices.Contains(judged, ready.Reason):
 		return nil
