@@ -72,19 +72,15 @@ func newCheck(p *plugin) *cobra.Command {
 	return cmd
 }
 
-func (o *checkOptions) complete(args []string) error {
-	switch {
-	case len(args) != 1:
-		return errors.New("name one Cluster")
-	case args[0] == "":
-		return errors.New("the Cluster's name is empty")
+func (o *checkOptions) complete(args []string) (err error) {
+	switch o.cluster, err = oneCluster(args); {
+	case err != nil:
+		return err
 	case slices.Contains(o.files, ""):
-		// A script's unset variable must not check other gates than the one that it means.
 		return errors.New("the name after -f is empty")
 	case !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output):
 		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
 	}
-	o.cluster = args[0]
 	return nil
 }
 
