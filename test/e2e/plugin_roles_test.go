@@ -68,6 +68,18 @@ func TestPluginUnderTheViewerAndOperatorRoles(t *testing.T) {
 		s.waitAnswer(user, "history prod", 0, "prod-md")
 	}
 	s.waitAnswer(operator, "label prod", 0, "Nothing to change")
+
+	// The request waits for its approval, which never comes.
+	s.waitAnswer(viewer, "upgrade prod --to "+fixture.NextVersion, 1, "no permission")
+	s.waitAnswer(operator, "upgrade prod --timeout 5s --to "+fixture.NextVersion, 3, "board")
+	onlyOperator("approve prod --step board --dry-run=server --version "+fixture.NextVersion, 0, "board")
+	onlyOperator("upgrade prod --withdraw", 0)
+
+	s.waitAnswer(operator, "version", 0, "Server:")
+	s.waitAnswer(viewer, "version", 0, "Plugin:", "no version from the server")
+	for _, user := range []string{viewer, operator} {
+		s.waitAnswer(user, "uninstall --dry-run", 1, "no permission")
+	}
 }
 
 func (s *story) userWithRole(name, role string, everywhere bool) string {
