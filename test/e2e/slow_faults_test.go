@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/test/lab"
@@ -140,8 +142,21 @@ func (o *ordeal) hangWorkloadCluster() {
 	o.waitRefusal(o.originals[cp.Name][0].Name, "the workload cluster is unreachable")
 }
 
+// deleteMachineRollouts loses the control plane's request too. That is paused meanwhile, to be as
+// silent as it is between its retries after a long hold.
 func (o *ordeal) deleteMachineRollouts() {
 	o.t.Helper()
+	cp := o.controlPlane()
+	o.annotateObject(cp.Object(), clusterv1.PausedAnnotation, "true")
+	o.waitCAPIPaused(true, &controlplanev1.KubeadmControlPlaneList{})
+	touches := func() (all string) {
+		for _, m := range cp.machines() {
+			all += m.Annotations[v1alpha1.ReleasedAnnotation]
+		}
+		return all
+	}
+	before := touches()
+
 	for _, each := range o.rolled() {
 		deleted := each.machineRollout()
 		o.must(o.client.Delete(o.t.Context(), deleted))
@@ -153,6 +168,8 @@ func (o *ordeal) deleteMachineRollouts() {
 			return errors.Join(equal("that it is new", record.UID != deleted.UID, true), equal("the count", record.Spec.LastGeneration, int64(o.generation)))
 		})
 	}
+	o.eventually("the control plane is woken to ask again", func(context.Context) error { return equal("that it is", touches() != before, true) })
+	o.annotateObject(cp.Object(), clusterv1.PausedAnnotation, "")
 }
 
 // runTwoReplicas replaces the server by what the Deployment runs.

@@ -133,6 +133,9 @@ func (r *reconciler) carryOut(ctx context.Context, p plan, note func(error)) {
 	for _, name := range p.review.Wake {
 		note(r.release(ctx, p.owner, name))
 	}
+	if before.Phase == "" {
+		note(r.wakeUnheard(ctx, p)) // A record that was deleted took its requests along.
+	}
 	r.announce(ctx, p.owner.Record, before)
 }
 

@@ -92,6 +92,11 @@ func (r *reconciler) wakeAfterOutage(ctx context.Context, p plan, next *deadline
 	if !due {
 		return nil
 	}
+	return r.wakeUnheard(ctx, p)
+}
+
+// wakeUnheard has Cluster API repeat the deletions that it wants and that aren't on record.
+func (r *reconciler) wakeUnheard(ctx context.Context, p plan) error {
 	var errs []error
 	for _, m := range p.rollout.UnheardVictims() {
 		errs = append(errs, r.touch(ctx, p.owner.Machine(m.Name)))
