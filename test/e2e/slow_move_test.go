@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
-	"github.com/rollout-gate/rollout-gate/test/lab/witness"
 	"github.com/rollout-gate/rollout-gate/test/lab/workload"
 )
 
@@ -76,13 +75,11 @@ func (s *story) moveTo(target *site) {
 		return equal("clusterctl's exit code", output.ExitCode, 0)
 	}))
 
-	config, err := s.cluster.WorkloadConfig(ctx)
-	s.must(err)
-	watched := witness.Cluster{Management: target.lab.Config, Workload: config, Namespace: s.cluster.Namespace}
 	for _, o := range s.owners() {
 		o.waitEach("has its Node again", func(m *fixture.Machine) error { return equal("that it has", m.Status.NodeRef.IsDefined(), true) })
-		watched.Owners = append(watched.Owners, witness.Owner{Name: o.Name, MachineLabels: o.MachineLabels, Floor: o.Floor})
 	}
-	s.witness, err = witness.Start(ctx, watched)
-	s.must(err)
+	s.startWitness()
+	for _, o := range s.owners() {
+		o.setFloor(o.Floor)
+	}
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/test/lab"
 	"github.com/rollout-gate/rollout-gate/test/lab/daemons"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
@@ -30,16 +28,7 @@ import (
 // installedLab starts a lab for one test, with the server in it.
 func installedLab(t *testing.T, args ...string) *site {
 	t.Helper()
-	l, err := lab.Start(t.Context(), os.Stderr)
-	if err != nil {
-		t.Fatal(err)
-	}
-	own := newSite(l)
-	t.Cleanup(func() {
-		if err := own.stop(); err != nil || t.Failed() {
-			t.Error(errors.Join(err, fmt.Errorf("the lab's logs are in %s", l.Dir)))
-		}
-	})
+	own := ownLab(t)
 	if err := own.install(t.Context(), args...); err != nil {
 		t.Fatal(err)
 	}
