@@ -49,7 +49,7 @@ func writeRows(page io.Writer, prefix string, object schema) {
 		if slices.Contains(object.Required, name) {
 			kind += ", required"
 		}
-		fmt.Fprintf(page, "| `%s` | %s | %s |\n", path, kind, cell(field.Description, name))
+		fmt.Fprintf(page, "| `%s` | %s | %s |\n", path, kind, cell(field.Description))
 		if !known {
 			writeRows(page, path+".", inner)
 		}

@@ -31,7 +31,7 @@ func writeKeys(page io.Writer, dir string) error {
 		}
 	}
 	for _, kind := range []string{"Label", "Annotation"} {
-		fmt.Fprintf(page, "\n## %ss\n\n| Key | Constant | Meaning |\n|---|---|---|\n%s", kind, strings.Join(slices.Sorted(slices.Values(rows[kind])), ""))
+		fmt.Fprintf(page, "\n## %ss\n\n| Key | Go constant and meaning |\n|---|---|\n%s", kind, strings.Join(slices.Sorted(slices.Values(rows[kind])), ""))
 	}
 	return nil
 }
@@ -43,7 +43,7 @@ func addKeys(rows map[string][]string, declaration *ast.GenDecl) {
 		for _, kind := range []string{"Label", "Annotation"} {
 			if strings.HasSuffix(strings.TrimSuffix(name, "Prefix"), kind) {
 				key := strings.Trim(constant.Values[0].(*ast.BasicLit).Value, `"`)
-				rows[kind] = append(rows[kind], fmt.Sprintf("| `%s` | `%s` | %s |\n", key, name, cell(comment, name)))
+				rows[kind] = append(rows[kind], fmt.Sprintf("| `%s` | %s |\n", key, cell(comment)))
 			}
 		}
 	}

@@ -28,8 +28,7 @@ func main() {
 	fmt.Print(page.String())
 }
 
-// cell makes a comment fit a table, without the name that it begins with.
-func cell(comment, name string) string {
-	text := strings.TrimPrefix(strings.Join(strings.Fields(comment), " "), name+" ")
-	return strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "_", `\_`).Replace(strings.TrimPrefix(text, "is "))
+// cell makes a comment fit a table.
+func cell(comment string) string {
+	return strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "_", `\_`).Replace(strings.Join(strings.Fields(comment), " "))
 }

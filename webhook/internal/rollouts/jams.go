@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -20,7 +21,9 @@ import (
 func (r *reconciler) clearJam(ctx context.Context, owner *inventory.Owner, remedy gate.Remedy) error {
 	var changed client.Object
 	var err error
+	kind := "Machine"
 	if remedy.Action == gate.Scale {
+		kind = "MachineSet"
 		set := owner.Set(remedy.Set).DeepCopy()
 		set.Spec.Replicas = ptr.To(int32(remedy.Replicas))
 		changed, err = set, r.live.Patch(ctx, set, client.MergeFromWithOptions(owner.Set(remedy.Set), client.MergeFromWithOptimisticLock{}))
@@ -31,7 +34,7 @@ func (r *reconciler) clearJam(ctx context.Context, owner *inventory.Owner, remed
 		return err
 	}
 
-	ctrl.LoggerFrom(ctx).Info("Clearing a jam", "remedy", remedy.Why)
+	ctrl.LoggerFrom(ctx).Info("Clearing a jam", kind, klog.KObj(changed), "remedy", remedy.Why)
 	regarding := changed
 	if owner.Record != nil {
 		regarding = owner.Record // It outlives the Machine.

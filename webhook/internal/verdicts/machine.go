@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,7 @@ type machineCheck struct {
 
 func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 	stored := o.owner.Machine(m.Name)
+	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Machine", klog.KObj(stored)))
 	memory := steps.Recall(stored)
 	c := &machineCheck{ownerCheck: o, m: m, stored: stored, target: steps.Target{
 		Cluster:      o.cluster.Cluster,
@@ -143,7 +145,7 @@ func (c *machineCheck) run(ctx context.Context, phase steps.Phase) *v1alpha1.Ste
 
 func (c *machineCheck) tidy(ctx context.Context, keep []steps.Step) {
 	if err := c.target.Tidy(ctx, keep); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Can't clean up after a step", "Machine", c.m.Name)
+		ctrl.LoggerFrom(ctx).Error(err, "Can't clean up after a step")
 		c.checkAgainIn(retrySoon)
 	}
 }
