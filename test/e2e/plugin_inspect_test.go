@@ -117,7 +117,8 @@ func (s *story) failingOnWrites(config *rest.Config) string {
 	s.t.Helper()
 	target, err := url.Parse(config.Host)
 	s.must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	// The in-memory provider tells its clusters apart by the Host header, which SetURL rewrites too.
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}
 	proxy.Transport, err = rest.TransportFor(config)
 	s.must(err)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -70,7 +70,7 @@ func TestPluginUnderTheViewerAndOperatorRoles(t *testing.T) {
 	s.waitAnswer(operator, "label prod", 0, "Nothing to change")
 
 	// The request waits for its approval, which never comes.
-	s.waitAnswer(viewer, "upgrade prod --to "+fixture.NextVersion, 1, "no permission")
+	s.waitAnswer(viewer, "upgrade prod --timeout 1m --to "+fixture.NextVersion, 1, "no permission")
 	s.waitAnswer(operator, "upgrade prod --timeout 5s --to "+fixture.NextVersion, 3, "board")
 	onlyOperator("approve prod --step board --dry-run=server --version "+fixture.NextVersion, 0, "board")
 	onlyOperator("upgrade prod --withdraw", 0)
@@ -78,7 +78,8 @@ func TestPluginUnderTheViewerAndOperatorRoles(t *testing.T) {
 	s.waitAnswer(operator, "version", 0, "Server:")
 	s.waitAnswer(viewer, "version", 0, "Plugin:", "no version from the server")
 	for _, user := range []string{viewer, operator} {
-		s.waitAnswer(user, "uninstall --dry-run", 1, "no permission")
+		s.waitKubectl(user, "auth can-i delete validatingwebhookconfigurations/rollout-gate", 1, "no")
+		s.waitKubectl(user, "delete --dry-run=server machine "+fresh.name, 1, "cannot delete")
 	}
 }
 
