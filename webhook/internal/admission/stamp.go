@@ -42,19 +42,26 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 	if err := s.decoder.Decode(req, machine); err != nil {
 		return admission.Response{}, err
 	}
-	stamped := machine.DeepCopy()
-	if machine.Spec.ProviderID != "" && model.PlacementOf(machine).Outcome == "" {
-		// Its new creationTimestamp would make it look as if it had missed its group.
-		marks.SetPlacement(stamped, model.Placement{Outcome: v1alpha1.PlacementAdopted})
+	labelled, adopted := model.GenerationOf(machine) != 0, machine.Spec.ProviderID != "" && model.PlacementOf(machine).Outcome == ""
+	if labelled && !adopted {
+		return admission.Allowed("moved or restored with its labels"), nil
 	}
-	// One that has a generation was moved or restored with its labels.
-	if model.GenerationOf(machine) == 0 {
-		err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
-			return s.label(ctx, cluster, owner, stamped, ptr.Deref(req.DryRun, false))
-		})
-		if err != nil {
-			return admission.Response{}, err
+
+	stamped := machine.DeepCopy()
+	err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+		if !s.scope.Includes(cluster.Cluster) {
+			return nil
 		}
+		if adopted { // Its new creationTimestamp would make it look as if it had missed its group.
+			marks.SetPlacement(stamped, model.Placement{Outcome: v1alpha1.PlacementAdopted})
+		}
+		if labelled {
+			return nil
+		}
+		return s.label(ctx, cluster, owner, stamped, ptr.Deref(req.DryRun, false))
+	})
+	if err != nil {
+		return admission.Response{}, err
 	}
 
 	// Both sides come from our own type, so the patch leaves alone the fields that a newer Cluster API adds.
@@ -68,9 +75,6 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.R
 
 // label gives a Machine the generation and group of its InfraMachine, or else those that it would have got.
 func (s *stamper) label(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, machine *clusterv1.Machine, dryRun bool) error {
-	if !s.scope.Includes(cluster.Cluster) {
-		return nil
-	}
 	rollout := cluster.AssessOwner(owner, time.Now())
 	var infra model.InfraMachine
 	// A MachineDeployment's MachineSet has one generation for good, so the record tells. Another owner
