@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,12 +48,17 @@ func TestPlacementLetsThreeMachinesRollOnThreeHosts(t *testing.T) {
 		}
 		return fmt.Errorf("the servers are %+v", provider.Servers())
 	})
+	s.eventually("the control plane waits for it", func(ctx context.Context) error {
+		kcp := &controlplanev1.KubeadmControlPlane{}
+		err := s.client.Get(ctx, client.ObjectKeyFromObject(cp.Object()), kcp)
+		return errors.Join(err, conditionSays(kcp.Status.Conditions, controlplanev1.KubeadmControlPlaneScalingDownCondition, "from 4 to 3 replicas is blocked"))
+	})
+	s.must(errors.Join(cp.keeps(originals)(t.Context()), equal("the fourth Machine's host", provider.Servers()[3].Host, 0)))
+
 	s.applyGate(func(g *v1alpha1.RolloutGate) {
 		g.Spec.Placement.ControlPlane = &v1alpha1.PlacementRule{Groups: []string{"pg-a", "pg-b"}, Mode: v1alpha1.PlacementApply, Field: spread.Field}
 	})
 	s.waitGuarded()
-	s.must(errors.Join(cp.keeps(originals)(t.Context()), equal("the fourth Machine's host", provider.Servers()[3].Host, 0)))
-
 	// pg-a is full, though no label says so.
 	cp.setImage("v2")
 	cp.waitEach("is outdated", func(m *fixture.Machine) error {
@@ -95,7 +101,8 @@ func TestPlacementHoldsAMachineThatMissedItsGroup(t *testing.T) {
 	bad := s.cluster.Gate()
 	bad.Spec.Placement.Workers = &v1alpha1.PlacementRule{NameTemplate: "{{ .cluster.nam }}-{{ .generation }}"}
 	s.eventually("a bad template is refused", func(ctx context.Context) error {
-		return says(s.client.Create(ctx, bad, client.DryRunAll), `spec.placement.workers.nameTemplate: Invalid value`)
+		answer := fmt.Sprint(s.client.Create(ctx, bad, client.DryRunAll))
+		return equal("that "+answer+" names it", strings.Contains(answer, "spec.placement.workers.nameTemplate: Invalid value"), true)
 	})
 	gate := s.applyGate(func(g *v1alpha1.RolloutGate) {
 		g.Spec.Placement.Workers = &v1alpha1.PlacementRule{NameTemplate: "{{ .cluster.name }}.{{ .generation }}", Mode: v1alpha1.PlacementApply}
@@ -109,11 +116,7 @@ func TestPlacementHoldsAMachineThatMissedItsGroup(t *testing.T) {
 			if err := fixture.Edit(ctx, s.client, gate, func() { gate.Spec.Placement.Workers.Field = edit.field }); err != nil {
 				return err
 			}
-			ready := meta.FindStatusCondition(gate.Status.Conditions, v1alpha1.ReadyCondition)
-			if ready == nil {
-				return errors.New("it has no status")
-			}
-			return says(errors.New(ready.Reason+" "+ready.Message), edit.ready)
+			return conditionSays(gate.Status.Conditions, v1alpha1.ReadyCondition, edit.ready)
 		})
 	}
 	md.waitPassed(originals[0].Name, metav1.ConditionTrue) // It is older than the gate.
@@ -149,9 +152,9 @@ func beginWithTemplates(t *testing.T, namespace string, edit func(*infrav1.DevMa
 	return s
 }
 
-func says(err error, text string) error {
-	if err == nil || !strings.Contains(err.Error(), text) {
-		return fmt.Errorf("got %q, not %q", fmt.Sprint(err), text)
+func conditionSays(conditions []metav1.Condition, name, text string) error {
+	if c := meta.FindStatusCondition(conditions, name); c == nil || !strings.Contains(c.Reason+" "+c.Message, text) {
+		return fmt.Errorf("%s is %v, and doesn't say %q", name, c, text)
 	}
 	return nil
 }
@@ -164,7 +167,7 @@ func (o owner) waitReplaced(originals fixture.Machines) {
 		o.s.eventually(fmt.Sprintf("%s has %d old Machines left", o.Name, left), func(ctx context.Context) error {
 			machines, err := o.Machines(ctx)
 			for _, m := range machines.Living() {
-				if c := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.PassedCondition); c != nil && strings.Contains(c.Message, "; delete it") {
+				if conditionSays(m.Status.Conditions, v1alpha1.PassedCondition, "; delete it") == nil {
 					err = errors.Join(err, o.s.cluster.DeleteMachine(ctx, m.Name))
 				}
 			}
