@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -54,7 +56,11 @@ func (r *reconciler) settle(ctx context.Context, rollout gate.Rollout, machine *
 			labels = generation.InfraLabels(rollout.Owner, m)
 		}
 		labels[v1alpha1.PlacementLabel] = string(outcome.Outcome)
-		if err := inventory.LabelInfraMachine(ctx, r.live, machine, labels); err != nil {
+		switch err := inventory.LabelInfraMachine(ctx, r.live, machine, labels); {
+		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+			// The provider's webhook or the server's role would say the same for ever.
+			ctrl.LoggerFrom(ctx).Error(err, "Leaving an InfraMachine without its labels")
+		case err != nil:
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,6 +37,8 @@ type unseenWorker struct {
 	// infraRequests counts the server's, which fail with infraError if that is set.
 	infraRequests int
 	infraError    error
+	// immutable has the provider refuse every patch.
+	immutable bool
 }
 
 func newUnseenWorker(t *testing.T, edit func(*unseenWorker)) *unseenWorker {
@@ -79,6 +82,9 @@ func newUnseenWorker(t *testing.T, edit func(*unseenWorker)) *unseenWorker {
 			return send(object, func() error { return c.Get(ctx, key, object) })
 		},
 		Patch: func(ctx context.Context, c client.WithWatch, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+			if w.immutable && object.GetObjectKind().GroupVersionKind() == awsMachine {
+				return apierrors.NewInvalid(awsMachine.GroupKind(), object.GetName(), nil)
+			}
 			return send(object, func() error { return c.Patch(ctx, object, patch) })
 		},
 	})
@@ -90,7 +96,7 @@ func newUnseenWorker(t *testing.T, edit func(*unseenWorker)) *unseenWorker {
 func (w *unseenWorker) want(machine, infra [3]string) {
 	w.t.Helper()
 	for range 3 {
-		if _, err := w.reconciler.Reconcile(w.t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.cluster)}); !errors.Is(err, w.infraError) && err != nil {
+		if _, err := w.reconciler.Reconcile(w.t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.cluster)}); err != nil && !errors.Is(err, w.infraError) {
 			w.t.Fatal(err)
 		}
 	}
@@ -130,6 +136,10 @@ func TestWhatMissedTheWebhookIsLabelledAndThenLeftAlone(t *testing.T) {
 
 func TestAnInfraMachineIsLeftAsItIsDuringAMove(t *testing.T) {
 	newUnseenWorker(t, func(w *unseenWorker) { w.cluster.Spec.Paused = new(true) }).want([3]string{"1", "pg-a"}, [3]string{})
+}
+
+func TestAnInfraMachineThatRefusesItsLabelsIsNotTriedForEver(t *testing.T) {
+	newUnseenWorker(t, func(w *unseenWorker) { w.immutable = true }).want([3]string{"1", "pg-a", "missed"}, [3]string{})
 }
 
 func TestAProviderThatIsDownKeepsNoMachineFromBeingGuarded(t *testing.T) {
