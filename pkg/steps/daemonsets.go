@@ -84,9 +84,7 @@ func (d daemonSets) check(ctx context.Context, r *run) result {
 		case set == nil:
 			problems = append(problems, fmt.Sprintf("DaemonSet %s doesn't exist", name))
 		case versionOf(set) != "" && versionOf(set) != view.version:
-			if succeeded, err := view.succeeded(ctx, r, set); err != nil {
-				return errored(err)
-			} else if !succeeded {
+			if view.lacksSuccessor(ctx, set) {
 				problems = append(problems, fmt.Sprintf("add-on %s has no DaemonSet for %s", set.Labels[v1alpha1.AddonLabel], r.Machine.Spec.Version))
 			}
 		case !runsOn(ctx, set, view.node, len(own) > 0):

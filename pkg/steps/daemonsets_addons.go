@@ -2,17 +2,13 @@ package steps
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
 // versionOf returns the version label of the Nodes that an add-on's DaemonSet is for, or "" for any other DaemonSet.
@@ -46,25 +42,14 @@ func withVersion(node *corev1.Node, version string) *corev1.Node {
 	return node
 }
 
-// succeeded reports whether nothing is missing for want of another version's DaemonSet: the Node
-// wouldn't run it anyway, or has one to take its place, or no gate means to make one.
-func (v daemonView) succeeded(ctx context.Context, r *run, other *appsv1.DaemonSet) (bool, error) {
-	if !runsOn(ctx, other, withVersion(v.node, versionOf(other)), false) {
-		return true, nil
-	}
-	addon := other.Labels[v1alpha1.AddonLabel]
+// lacksSuccessor reports whether the Node would run another version's DaemonSet but for its version,
+// and has none to take its place. That is so whether or not a gate still lists the add-on.
+func (v daemonView) lacksSuccessor(ctx context.Context, other *appsv1.DaemonSet) bool {
 	for _, set := range v.existing {
-		sibling := versionOf(set) == v.version && set.Labels[v1alpha1.AddonLabel] == addon
+		sibling := versionOf(set) == v.version && set.Labels[v1alpha1.AddonLabel] == other.Labels[v1alpha1.AddonLabel]
 		if sibling || baseName(set) == baseName(other) && runsOn(ctx, set, v.node, false) {
-			return true, nil
+			return false
 		}
 	}
-	var gates v1alpha1.RolloutGateList
-	if err := r.engine.Management.List(ctx, &gates, client.InNamespace(r.Cluster.Namespace)); err != nil {
-		return false, fmt.Errorf("can't read RolloutGates: %w", err)
-	}
-	cluster := model.Cluster{Namespace: r.Cluster.Namespace, Name: r.Cluster.Name, Labels: r.Cluster.Labels}
-	return !slices.ContainsFunc(gates.Items, func(gate v1alpha1.RolloutGate) bool {
-		return policy.SelectsCluster(&gate, cluster) && slices.ContainsFunc(gate.Spec.Addons, func(a v1alpha1.Addon) bool { return a.Name == addon })
-	}), nil
+	return runsOn(ctx, other, withVersion(v.node, versionOf(other)), false)
 }

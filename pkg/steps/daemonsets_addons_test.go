@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -22,13 +21,6 @@ func proxyFor(version string) *appsv1.DaemonSet {
 	return set
 }
 
-func gateWithProxy() *v1alpha1.RolloutGate {
-	return &v1alpha1.RolloutGate{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "addons"},
-		Spec:       v1alpha1.RolloutGateSpec{ClusterName: "prod", Addons: []v1alpha1.Addon{{Name: "proxy"}}},
-	}
-}
-
 func TestANewNodeWaitsForItsOwnVersionsDaemon(t *testing.T) {
 	for name, c := range map[string]struct {
 		step string
@@ -40,7 +32,7 @@ func TestANewNodeWaitsForItsOwnVersionsDaemon(t *testing.T) {
 		"by a selector":              {step: `{selector: {matchLabels: {app: proxy}}}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, "afterCreate: [{name: a, daemonSets: "+c.step+"}]", gateWithProxy(), proxyFor("v1.33.2"))
+			s := newScene(t, "afterCreate: [{name: a, daemonSets: "+c.step+"}]", proxyFor("v1.33.2"))
 			s.oldNode.DaemonSets = []v1alpha1.NamespacedName{c.old}
 			s.want("False a: add-on proxy has no DaemonSet for v1.34.0")
 			s.put(proxyFor("v1.34.0"))
@@ -62,10 +54,9 @@ func TestAnotherVersionsDaemonHoldsNothingWhereNoneIsMissing(t *testing.T) {
 		step    string
 		objects []client.Object
 	}{
-		"no gate lists the add-on": {`{}`, []client.Object{proxyFor("v1.33.2")}},
-		"kubeadm's own runs there": {`{}`, []client.Object{gateWithProxy(), proxyFor("v1.33.2"), daemon("proxy"), daemonPod("proxy", "new", true)}},
-		"it is for another pool":   {`{}`, []client.Object{gateWithProxy(), elsewhere}},
-		"it is left out":           {`{except: [sys/proxy]}`, []client.Object{gateWithProxy(), proxyFor("v1.33.2"), proxyFor("v1.34.0")}},
+		"kubeadm's own runs there": {`{}`, []client.Object{proxyFor("v1.33.2"), daemon("proxy"), daemonPod("proxy", "new", true)}},
+		"it is for another pool":   {`{}`, []client.Object{elsewhere}},
+		"it is left out":           {`{except: [sys/proxy]}`, []client.Object{proxyFor("v1.33.2"), proxyFor("v1.34.0")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "afterCreate: [{name: a, daemonSets: "+c.step+"}]", c.objects...)
