@@ -95,6 +95,9 @@ func appendObject(objects []*unstructured.Unstructured, object *unstructured.Uns
 	case object.GetName() == "":
 		return nil, fmt.Errorf("a %s has no name", kind.Kind)
 	}
+	if _, _, err := unstructured.NestedString(object.Object, "metadata", "namespace"); err != nil {
+		return nil, fmt.Errorf("the namespace of %s isn't a string", object.GetName())
+	}
 	// A manifest that was exported from a cluster has these.
 	delete(object.Object, "status")
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {

@@ -25,9 +25,10 @@ import (
 
 // Further manifests for the CoreDNS add-on.
 const (
-	invalidService = `{apiVersion: v1, kind: Service, metadata: {name: stats, namespace: kube-system}, spec: {ports: [{port: 99999}]}}`
-	kubeadmService = `{apiVersion: v1, kind: Service, metadata: {name: kube-dns, namespace: kube-system}, spec: {ports: [{port: 53}]}}`
-	zoneFile       = `{apiVersion: v1, kind: ConfigMap, metadata: {name: "zone-${KUBERNETES_VERSION_NAME}", namespace: zones}, data: {db: "$ORIGIN a."}}
+	invalidService  = `{apiVersion: v1, kind: Service, metadata: {name: stats, namespace: kube-system}, spec: {ports: [{port: 99999}]}}`
+	misspeltService = `{apiVersion: v1, kind: Service, metadata: {name: stats, namespace: kube-system}, spec: {prots: []}}`
+	kubeadmService  = `{apiVersion: v1, kind: Service, metadata: {name: kube-dns, namespace: kube-system}, spec: {ports: [{port: 53}]}}`
+	zoneFile        = `{apiVersion: v1, kind: ConfigMap, metadata: {name: "zone-${KUBERNETES_VERSION_NAME}", namespace: zones}, data: {db: "$ORIGIN a."}}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: zones}}`
 )
@@ -136,7 +137,7 @@ func takeOverFromKubeadm(s *story, pods *podWatch) {
 	})
 }
 
-// holdForBadAddons spoils the CoreDNS add-on in three ways, each before the last is mended, and then mends it.
+// holdForBadAddons spoils the CoreDNS add-on in four ways, each before the last is mended, and then mends it.
 func holdForBadAddons(s *story) {
 	s.t.Helper()
 	const mirror = "mirror.example.com"
@@ -174,6 +175,8 @@ func holdForBadAddons(s *story) {
 		gate.Spec.Addons[0].Versions[1].Version, gate.Spec.Addons[0].Values["IMAGE_REPOSITORY"] = "v1.34", mirror
 	})
 	refusedFor(`the cluster refuses Service kube-system/stats: Service "stats" is invalid`)
+	addManifest(misspeltService)
+	refusedFor("the cluster refuses Service kube-system/stats: failed to create typed patch object")
 	addManifest(kubeadmService)
 	refusedFor("Service kube-system/kube-dns exists and isn't ours")
 
@@ -183,7 +186,8 @@ func holdForBadAddons(s *story) {
 		status := running.Status
 		return errors.Join(err,
 			equal("the image", running.Spec.Template.Spec.Containers[0].Image, mirror+"/coredns:v1.12.0"),
-			equal("the status", fmt.Sprint(status.ObservedGeneration, status.Replicas, status.UpdatedReplicas, status.AvailableReplicas), "2 2 2 2"))
+			equal("what its controller observed", status.ObservedGeneration, running.Generation),
+			equal("the status", fmt.Sprint(status.Replicas, status.UpdatedReplicas, status.AvailableReplicas), "2 2 2"))
 	})
 }
 

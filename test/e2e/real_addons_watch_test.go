@@ -83,7 +83,8 @@ func (w *podWatch) seePod(pod *corev1.Pod, exists bool) {
 		return
 	}
 	w.placed.Insert(now)
-	now.ready = exists && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	exists = exists && pod.DeletionTimestamp == nil
+	now.ready = exists && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 	wasReady := w.pods[pod.Name].ready

@@ -146,3 +146,13 @@ func TestAnEditOfAConfigMapIsNoticed(t *testing.T) {
 		t.Errorf("the Cluster was woken %d times", woken)
 	}
 }
+
+func TestTheCauseOfAHoldIsSteadyUntilAnEdit(t *testing.T) {
+	const refusal = "v1.33.2: proxy: the cluster refuses ServiceAccount sys/misspelt: Internal error occurred: failed to create typed patch object: "
+	s := newScene(t, proxyAddon)
+	s.setManifests("proxy", strings.Replace(account, "shared", "misspelt", 1))
+	s.keep(refusal + ".typo1: field not declared in schema")
+	s.keep(refusal + ".typo1: field not declared in schema")
+	s.setManifests("proxy", strings.Replace(account, "shared", "misspelt", 1)+"# one is mended")
+	s.keep(refusal + ".typo3: field not declared in schema")
+}

@@ -55,6 +55,8 @@ type scene struct {
 	// writes counts the Keeper's, but for dry runs. If down is set, all its requests fail.
 	writes int
 	down   bool
+	// typo is which unknown field the cluster last named in an object called misspelt.
+	typo int
 }
 
 func newScene(t *testing.T, addons ...string) *scene {
@@ -138,6 +140,9 @@ func (s *scene) target() Target {
 			switch {
 			case object.(metav1.Object).GetName() == "refused":
 				return apierrors.NewBadRequest("not\nthat")
+			case object.(metav1.Object).GetName() == "misspelt":
+				s.typo++
+				return apierrors.NewInternalError(fmt.Errorf("failed to create typed patch object: .typo%d: field not declared in schema", s.typo))
 			case len((&client.ApplyOptions{}).ApplyOptions(options).DryRun) > 0:
 				return nil
 			}
