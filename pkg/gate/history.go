@@ -142,8 +142,9 @@ func (r Rollout) holder(s standing) v1alpha1.Hold {
 
 // stepOf returns the step that a verdict names, if any. Its message is "<step>: <why>".
 func stepOf(v model.Verdict) string {
-	step, _, found := strings.Cut(v.Message, ": ")
-	if !found || strings.Contains(step, " ") {
+	step, why, found := strings.Cut(v.Message, ": ")
+	// A verdict from before the Node came names the first step, which has held nothing.
+	if !found || strings.Contains(step, " ") || why == "the Machine has no Node yet" {
 		return ""
 	}
 	return cut(step, v1alpha1.MaxHoldStepLength)

@@ -80,6 +80,13 @@ func TestHistoryCountsTheTimeHeldByEachStep(t *testing.T) {
 	})
 }
 
+func TestHistoryBlamesNoStepThatHasYetToRun(t *testing.T) {
+	s := workers(1).old("a").replacement("b", func(m *model.Machine) {
+		m.Verdict = model.Verdict{Result: model.Unknown, Message: "default-csi: the Machine has no Node yet"}
+	})
+	wantHistory(t, s, "1→2 [] Running 0.., WaitingForSteps 0m and since 0")
+}
+
 func TestHistoryNamesTheBeforeDeleteStep(t *testing.T) {
 	s := controlPlane(1).old("a").replacement("b", passing).gate("prod", func(spec *v1alpha1.RolloutGateSpec) {
 		spec.BeforeDelete = []v1alpha1.Step{{Name: "retire", Approval: &v1alpha1.ApprovalStep{}}}
