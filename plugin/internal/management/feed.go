@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,8 @@ const (
 	// steadyAfter is how long a watch must last to count. client-go answers a connection
 	// that is cut with a watch that ends at once, and no error.
 	steadyAfter = time.Second
+	// longestGap is how long after a watch has ended the next may take up where it did.
+	longestGap = 2 * time.Second
 	// silentAfter is how long there may be no watch before the connection is called lost.
 	silentAfter = 8 * time.Second
 	// mostRefusals in a row end a feed that has begun. An API server that has just started refuses
@@ -57,6 +60,8 @@ type feed struct {
 	mu sync.Mutex
 	// begun is set by the first watch or failure.
 	begun bool
+	// listed is true between a list and the watch that follows it.
+	listed bool
 	// opened is when the open watch began, and heard when the store was last known to be current.
 	opened, heard time.Time
 	// failure is the last error since then.
@@ -72,7 +77,8 @@ func newFeed(c *Connection, object client.Object, list client.ObjectList, select
 }
 
 func (f *feed) run(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
+	// The reflector would log each error, which the follower gets to show.
+	ctx, stop := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
 	defer stop()
 	failed := func(err error) error {
 		if ctx.Err() == nil && f.failed(err) {
@@ -93,7 +99,10 @@ func (f *feed) run(ctx context.Context) {
 			if err != nil {
 				return nil, failed(err)
 			}
-			f.update(func() { f.begun, f.opened, f.refusals, f.unserved = true, time.Now(), 0, nil })
+			if !f.open() {
+				w.Stop()
+				return nil, apierrors.NewResourceExpired("list again")
+			}
 			return &closing{w, sync.OnceFunc(f.closed)}, nil
 		},
 	}
@@ -126,7 +135,7 @@ func (f *feed) listAll(ctx context.Context, options metav1.ListOptions) (client.
 	if err := f.c.List(ctx, list, f.options(options)); err != nil {
 		return nil, err
 	}
-	f.update(func() { f.heard = time.Now() })
+	f.update(func() { f.listed, f.heard = true, time.Now() })
 	return list, nil
 }
 
@@ -149,9 +158,20 @@ func (f *feed) failed(err error) (stop bool) {
 		default:
 			f.failure = err
 		}
-		f.begun = true
+		f.begun, f.listed = true, false
 	})
 	return stop
+}
+
+// open notes a new watch, unless it would resume after a gap. Each kind would replay what it
+// missed at its own pace, and together they would show states that never were.
+func (f *feed) open() (ok bool) {
+	f.update(func() {
+		if ok = f.listed || time.Since(f.heard) < longestGap; ok {
+			f.begun, f.listed, f.opened, f.refusals, f.unserved = true, false, time.Now(), 0, nil
+		}
+	})
+	return ok
 }
 
 func (f *feed) closed() {
