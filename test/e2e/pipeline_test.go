@@ -15,6 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
@@ -55,10 +56,12 @@ func TestAHoldAndItsMendAreWatchedWaitedForAndRecorded(t *testing.T) {
 	s.eventually("the terminal shows the loss", shows(console.screen, "Warning: the connection is lost"))
 	s.must(pty.Setsize(console.terminal, &pty.Winsize{Rows: 40, Cols: 120}))
 	s.wantReplacedOnceWaited(func() { s.setImage("v2") }, cp, md)
+	beforeReturn := len(pipe.String())
 	cable.pull(false)
 	s.eventually("the pipe catches up", shows(pipe.String, "The connection is back", "md/prod-md: Idle, serving 1 of 1", "kcp/prod-cp: Idle, serving 1 of 1"))
 	s.eventually("the terminal catches up", shows(console.screen, "Control plane prod-cp Idle", "Workers prod-md Idle"))
 	t.Logf("the pipe:\n%s", pipe)
+	s.must(equal("that it replayed what it had missed", strings.Contains(pipe.String()[beforeReturn:], "Progressing"), false))
 	s.must(equal("that the pipe has an escape sequence", strings.Contains(pipe.String(), "\x1b"), false))
 	s.wantToEndCleanly(console)
 
@@ -66,6 +69,12 @@ func TestAHoldAndItsMendAreWatchedWaitedForAndRecorded(t *testing.T) {
 	md.waitHistory(mended + fmt.Sprintf(overridden, "Superseded"))
 	cp.waitHistory(mended + `2 v1.33.2 \[Infrastructure\] Superseded \[[^;]*daemons[^;]*\] \[\];`)
 	s.wantPrinted("history prod", "by step daemons", "overridden "+old+": disk")
+
+	s.eventually("a table of the fleet needs none of its Machines", func(ctx context.Context) error {
+		overview, err := inventory.ListOverview(ctx, s.client, s.cluster.Namespace, time.Now())
+		return errors.Join(err, equal("the Clusters at rest", len(overview.Resting), 1))
+	})
+	s.eventually("it has the same rows", s.printed("status", "prod kcp/prod-cp Idle 3 - 1 1 prod", "prod md/prod-md Idle 3 - 1 1 prod"))
 }
 
 func TestWaitFollowsATopologyWithNoGate(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubectl/pkg/util/templates"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
@@ -68,15 +69,25 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 	if o.watch {
 		return o.follow(ctx, c)
 	}
-	fleet, err := c.Read(ctx, o.clusters.in(c))
+	var read inventory.Overview
+	var err error
+	if scope := o.clusters.in(c); scope.Name == "" && !o.printsData() {
+		read, err = c.Overview(ctx, scope, o.Clock.Now())
+	} else {
+		read.Fleet, err = c.Read(ctx, scope)
+	}
 	if err != nil {
 		return err
 	}
-	snapshot := management.Snapshot{Fleet: fleet}
-	if fleet.Installed {
+	snapshot := management.Snapshot{Fleet: read.Fleet}
+	if read.Installed {
 		snapshot.Deployment = c.ServerDeployment(ctx)
 	}
-	return o.print(c, o.report(ctx, c, snapshot))
+	r := o.report(ctx, c, snapshot)
+	if len(read.Resting) > 0 {
+		r = report.WithResting(r, read.Resting)
+	}
+	return o.print(c, r)
 }
 
 func (o *statusOptions) print(c *management.Connection, r report.Report) (err error) {

@@ -48,6 +48,11 @@ func (c *Connection) Read(ctx context.Context, scope Scope) (inventory.Fleet, er
 	return inventory.Get(ctx, c, key)
 }
 
+// Overview is Read for a table of many Clusters. It leaves out the Machines of those that are at rest.
+func (c *Connection) Overview(ctx context.Context, scope Scope, now time.Time) (inventory.Overview, error) {
+	return inventory.ListOverview(ctx, c, scope.Namespace, now, scope.listOptions()...)
+}
+
 // Cluster gets a Cluster. If there is none, the error says which there are.
 func (c *Connection) Cluster(ctx context.Context, key client.ObjectKey) (*clusterv1.Cluster, error) {
 	cluster := &clusterv1.Cluster{}
