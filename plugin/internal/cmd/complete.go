@@ -28,6 +28,8 @@ func (p *plugin) addCompletions(root *cobra.Command) {
 		"namespace": p.fromCluster(namespaceNames),
 		"selector":  p.fromCluster(clusterLabels),
 		"step":      p.fromCluster(p.stepNames),
+		"version":   p.fromCluster(p.requestedVersion),
+		"to":        p.fromCluster(p.requestedVersion),
 		"context":   p.fromKubeconfig("context"),
 		"cluster":   p.fromKubeconfig("cluster"),
 		"user":      p.fromKubeconfig("user"),

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
@@ -76,21 +78,57 @@ func (p *plugin) ownerNames(ctx context.Context, c *management.Connection, _ *co
 	return target.owners(func(gate.Rollout) bool { return true }), err
 }
 
-// stepNames are the steps of the Machine that is named. They are those that the command can take.
+// stepNames are those steps of the named Machine, or of the named Cluster's upgrade, that the command can take.
 func (p *plugin) stepNames(ctx context.Context, c *management.Connection, cmd *cobra.Command, args []string) ([]string, error) {
 	if len(args) == 0 {
 		return nil, nil
 	}
-	machine, err := c.Machine(ctx, args[0])
-	if err != nil {
-		return nil, err
+	var list []steps.Step
+	if machine, err := c.Machine(ctx, args[0]); err == nil {
+		rollout, _, err := c.RolloutOf(ctx, machine, p.Clock.Now())
+		if err != nil {
+			return nil, err
+		}
+		list = steps.List(rollout.AllGates)
+	} else {
+		plan, err := p.upgradePlan(ctx, c, args[0])
+		if err != nil {
+			return nil, err
+		}
+		list = steps.ListUpgrade(plan.Gates, nil)
 	}
-	rollout, _, err := c.RolloutOf(ctx, machine, p.Clock.Now())
+
 	var names []string
-	for _, step := range steps.List(rollout.AllGates) {
+	for _, step := range list {
 		if step.Spec.Approval != nil || step.Acts() && cmd.Name() != "approve" {
 			names = append(names, step.Name)
 		}
 	}
-	return names, err
+	return names, nil
+}
+
+func (p *plugin) requestedVersion(ctx context.Context, c *management.Connection, _ *cobra.Command, args []string) ([]string, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	plan, err := p.upgradePlan(ctx, c, args[0])
+	if err != nil {
+		return nil, err
+	}
+	if request, _ := plan.Advance(); request != nil {
+		return []string{request.Version}, nil
+	}
+	return nil, nil
+}
+
+func (p *plugin) upgradePlan(ctx context.Context, c *management.Connection, cluster string) (upgrade.Plan, error) {
+	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: cluster})
+	if err != nil {
+		return upgrade.Plan{}, err
+	}
+	versioned, ok := fleet.Clusters[0].Versioned()
+	if !ok {
+		return upgrade.Plan{}, errors.New("it has no KubeadmControlPlane")
+	}
+	return versioned.Plan(p.Clock.Now()), nil
 }

@@ -42,15 +42,19 @@ func (p *changes) entry(message string) {
 }
 
 func (p *changes) cluster(before, after report.Cluster) {
-	name := func(o report.Owner) string {
-		switch owner := wording.Owner(o.Kind, o.Name); {
+	named := func(what string) string {
+		switch {
 		case p.Namespaces:
-			return after.Namespace + "/" + after.Name + " " + owner
+			return after.Namespace + "/" + after.Name + " " + what
 		case p.details:
-			return owner
+			return what
 		default:
-			return after.Name + " " + owner
+			return after.Name + " " + what
 		}
+	}
+	name := func(o report.Owner) string { return named(wording.Owner(o.Kind, o.Name)) }
+	if request(before.Upgrade) != request(after.Upgrade) {
+		p.entry(named("cluster/"+after.Name) + ": " + request(after.Upgrade))
 	}
 	gone := pair(before.Owners, after.Owners, name, func(was, o report.Owner) {
 		if p.details {
@@ -79,6 +83,13 @@ func (p *changes) cluster(before, after report.Cluster) {
 			p.command(advice.Command)
 		}
 	}
+}
+
+func request(u *report.Upgrade) string {
+	if u == nil {
+		return "no version is requested any more"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("upgrade %s → %s, %s; %s", u.From, u.Version, u.State, u.Message), "; ")
 }
 
 // summary is how an owner stands, with nothing in it that time alone changes.
