@@ -60,7 +60,10 @@ func newOptions() *cobra.Command {
 	return &cobra.Command{
 		Use:   "options",
 		Short: "List the flags that every command takes",
-		Args:  cobra.NoArgs,
+		Example: templates.Examples(`
+			# List kubectl's connection flags
+			kubectl rollout-gate options`),
+		Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintf(cmd.OutOrStdout(), "Every command takes kubectl's connection flags:\n\n%s", cmd.InheritedFlags().FlagUsagesWrapped(terminal.Columns))
 		},

@@ -49,6 +49,9 @@ func Main(ctx context.Context, env Environment, args []string) int {
 	return int(conclude(ctx, root.ExecuteContext(ctx), env.ErrOut))
 }
 
+// Tree returns the commands, to be described and not run.
+func Tree() *cobra.Command { return newRoot(Environment{}) }
+
 // plugin is what every command shares.
 type plugin struct {
 	Environment
