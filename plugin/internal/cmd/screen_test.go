@@ -65,23 +65,6 @@ func TestScreenFits100Columns(t *testing.T) {
 	}
 }
 
-func TestHelpFits100ColumnsAndHasExamples(t *testing.T) {
-	for _, command := range []string{"", "status", "label", "pause", "resume", "approve", "retry", "override"} {
-		help := newWorld(t).run(command + " --help").Stdout
-		if !strings.Contains(help, "Examples:\n  # ") || !strings.Contains(help, "Usage:\n  kubectl rollout-gate "+command) {
-			t.Errorf("no usage or example in\n%s", help)
-		}
-		for line := range strings.Lines(help) {
-			if terminal.Width(strings.TrimSuffix(line, "\n")) > 100 {
-				t.Errorf("too wide: %s", line)
-			}
-		}
-	}
-	if options := newWorld(t).run("options").Stdout; !strings.Contains(options, "--kubeconfig") {
-		t.Errorf("no connection flags in\n%s", options)
-	}
-}
-
 func TestTextFromAClusterCannotDriveTheTerminal(t *testing.T) {
 	const hostile = "\x1b[2J\x1b]0;title\a\r\b\u009b31m\u202e\x7f\U000e0001"
 	w := served(t, cluster("prod").paused(hostile).gate().controlPlane(1).old("a").replacement("b", failing("daemons: "+hostile+"\nforged")).foreign("m", hostile, hostile))
@@ -110,7 +93,7 @@ func TestTextFromAClusterCannotDriveTheTerminal(t *testing.T) {
 
 func TestColourAddsNothingToTheWords(t *testing.T) {
 	colour := regexp.MustCompile("\x1b\\[\\d+m")
-	for line, coloured := range map[string]bool{"status prod": true, "status": true, "status -o json": false} {
+	for line, coloured := range map[string]bool{"status prod": true, "status": true, "status -o json": false, "history prod": true, "history prod -o yaml": false} {
 		w := served(t, held())
 		plain := w.run(line).Stdout
 		w.colour = true

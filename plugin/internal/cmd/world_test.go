@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -53,6 +54,8 @@ type world struct {
 	clock *clocktesting.FakePassiveClock
 	// writes are the commands' creates and patches that weren't dry runs, as "verb Kind name".
 	writes []string
+	// watches has each that the commands have opened as a key.
+	watches sync.Map
 }
 
 // request is one call to the API server.
@@ -165,6 +168,9 @@ func (w *world) connect(flags *genericclioptions.ConfigFlags, _ io.Writer) (*man
 		},
 		Watch: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) (watcher watch.Interface, err error) {
 			err = w.send("watch", list, "", nil, func() error { watcher, err = c.Watch(ctx, list, options...); return err })
+			if err == nil {
+				w.watches.Store(watcher, nil)
+			}
 			return watcher, err
 		},
 		Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
@@ -181,6 +187,13 @@ func (w *world) connect(flags *genericclioptions.ConfigFlags, _ io.Writer) (*man
 		connection.Namespace = *flags.Namespace
 	}
 	return connection, nil
+}
+
+// dropWatches ends the open watches, as a connection that breaks would.
+func (w *world) dropWatches() {
+	for watcher := range w.watches.Range {
+		watcher.(watch.Interface).Stop()
+	}
 }
 
 // result is what a command printed and how it ended.

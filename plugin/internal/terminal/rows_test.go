@@ -1,0 +1,21 @@
+package terminal_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+func TestRowsKeepTheirColoursAndWideCharactersWhole(t *testing.T) {
+	red := func(text string) string { return terminal.Painter(true).Paint(terminal.Red, text) }
+	for text, want := range map[string][]string{
+		"abcd\n\nabcde\n":        {"abcd", "", "abcd", "e"},
+		"a失败\n":                  {"a失", "败"},
+		"ab" + red("cdef") + "g": {"ab" + red("cd"), red("ef") + "g"},
+	} {
+		if got := terminal.Rows(text, 4); !slices.Equal(got, want) {
+			t.Errorf("%q takes the rows %q, want %q", text, got, want)
+		}
+	}
+}
