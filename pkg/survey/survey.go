@@ -17,6 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 )
 
 // Validate returns what is wrong with a gate that its schema accepts.
@@ -27,12 +28,15 @@ func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
 
 // Selection counts what a gate selects in a fleet, and returns the Ready condition that follows if the gate is valid.
 func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, owners int32, ready metav1.Condition) {
-	var unreachable string
+	var unreachable, unguarded string
 	for _, c := range fleet.Clusters {
 		if !policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
 			continue
 		}
 		clusters++
+		if ref := c.Spec.ControlPlaneRef; upgrade.Prepares(gate) && ref.IsDefined() && ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
+			unguarded = cmp.Or(unguarded, fmt.Sprintf("Cluster %s has no KubeadmControlPlane, so a change of its version isn't held", c.Name))
+		}
 		for _, o := range c.Owners {
 			owner := o.Read(time.Now())
 			if p := policy.For(owner, []v1alpha1.RolloutGate{*gate}); p.Selected() {
@@ -48,6 +52,8 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 		ready.Message = fmt.Sprintf("namespace %s has no Cluster %s", gate.Namespace, gate.Spec.ClusterName)
 	case clusters == 0:
 		ready.Message = fmt.Sprintf("no Cluster in namespace %s matches clusterSelector", gate.Namespace)
+	case unguarded != "":
+		ready.Reason, ready.Message = v1alpha1.UpgradesUnguardedReason, unguarded
 	case owners == 0:
 		ready.Message = "it selects no KubeadmControlPlane, MachineDeployment or MachineSet of its Clusters"
 	case unreachable != "":

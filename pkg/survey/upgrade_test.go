@@ -1,0 +1,33 @@
+package survey
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+)
+
+func TestAGateSaysWhereItCannotHoldAVersion(t *testing.T) {
+	board := []v1alpha1.Step{{Name: "board", Approval: &v1alpha1.ApprovalStep{}}}
+	for name, c := range map[string]struct {
+		kind  string
+		steps []v1alpha1.Step
+		want  bool
+	}{
+		"another control plane":  {"TalosControlPlane", board, true},
+		"nothing to hold it for": {"TalosControlPlane", nil, false},
+		"kubeadm's":              {"KubeadmControlPlane", board, false},
+		"none yet":               {"", board, false},
+	} {
+		cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "prod"}}
+		cluster.Spec.ControlPlaneRef.Kind = c.kind
+		gate := &v1alpha1.RolloutGate{Spec: v1alpha1.RolloutGateSpec{ClusterName: "prod", BeforeUpgrade: c.steps}}
+		_, _, ready := Selection(gate, inventory.Fleet{Clusters: []*inventory.Cluster{{Cluster: cluster}}})
+		if (ready.Reason == v1alpha1.UpgradesUnguardedReason) != c.want {
+			t.Errorf("%s: the condition is %+v", name, ready)
+		}
+	}
+}
