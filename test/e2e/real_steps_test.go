@@ -19,5 +19,6 @@ func TestRealSteps(t *testing.T) {
 		"looking": stepsThatLook,
 		"acting":  stepsThatAct,
 		"asking":  stepsThatAsk,
+		"cp":      stepsBeforeAnUpgrade,
 	})
 }
