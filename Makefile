@@ -47,6 +47,7 @@ test: test-unit test-e2e ## Run all but the slow tests
 test-unit: ## Run the tests that need no cluster
 	go test ./...
 	go -C hack/dist test ./...
+	go -C test/alerts test ./...
 
 .PHONY: test-e2e
 test-e2e: ## Run the tests in the lab; RUN=pattern picks some
@@ -74,11 +75,16 @@ demo: ## Watch a bad rollout be held, mended and released
 lab: ## Run a management cluster with a Cluster in it, until Ctrl-C
 	@cd test && go build -o ../bin/lab/ ./cmd/lab && exec ../bin/lab/lab
 
+.PHONY: bench
+bench: ## Measure the figures of docs/performance.md; ARGS=-h lists the options
+	@cd test && go build -o ../bin/lab/ ./bench && exec ../bin/lab/bench $(ARGS)
+
 .PHONY: generate
-generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC and webhook configurations
+generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC, webhook configurations and the reference
 	$(CONTROLLER_GEN) object crd paths=./pkg/api/... output:crd:dir=manifests/crd
 	$(CONTROLLER_GEN) rbac:roleName=rollout-gate webhook paths=./webhook/... \
 		output:rbac:dir=manifests/rbac output:webhook:dir=manifests/webhook
+	go run ./hack/reference > docs/reference.md
 
 .PHONY: verify
 verify: ## Fail if generated files or go.mod files are stale
@@ -89,6 +95,7 @@ vet: ## Type-check all code, tests included
 	go vet ./...
 	cd test && go vet -tags slow ./...
 	cd hack/dist && go vet ./...
+	cd test/alerts && go vet ./...
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint on all code, and actionlint on the workflows
@@ -96,6 +103,7 @@ lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint on all code, and actio
 	$(GOLANGCI_LINT) run
 	cd test && ../$(GOLANGCI_LINT) run --build-tags slow
 	cd hack/dist && ../../$(GOLANGCI_LINT) run
+	cd test/alerts && ../../$(GOLANGCI_LINT) run
 
 $(CONTROLLER_GEN): hack/tools/go.mod
 	go -C hack/tools build -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen

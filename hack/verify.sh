@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-checksums() { find manifests pkg/api -type f -exec cksum {} + | sort -k3; }
+checksums() { find manifests pkg/api docs -type f -exec cksum {} + | sort -k3; }
 
 before=$(checksums)
 make --no-print-directory generate
@@ -12,7 +12,7 @@ if ! diff <(echo "$before") <(checksums); then
   exit 1
 fi
 
-for module in . test hack/dist; do
+for module in . test hack/dist test/alerts; do
   if ! go -C "$module" mod tidy -diff; then
     echo "Run \"go mod tidy\" in $module." >&2
     exit 1
