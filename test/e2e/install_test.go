@@ -236,7 +236,7 @@ func unmarked(m *fixture.Machine) error {
 	var marks []string
 	for _, entries := range []map[string]string{m.Labels, m.Annotations} {
 		for key := range entries {
-			if strings.Contains(key, "rollout-gate") && !slices.Contains(generationKeys, key) {
+			if strings.HasPrefix(key, "rollout-gate.io/") && !slices.Contains(generationKeys, key) && key != v1alpha1.PlacementLabel {
 				marks = append(marks, key)
 			}
 		}

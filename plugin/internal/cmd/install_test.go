@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/version"
 )
 
@@ -58,4 +60,17 @@ func TestVersionTellsWhatItCan(t *testing.T) {
 			stderr: "Warning: no version from the server: the API server doesn't call rollout-gate's webhook\n",
 		},
 	})
+}
+
+func TestUninstallStopsAtAddonsThatNewNodesWouldLack(t *testing.T) {
+	w := newWorld(t)
+	w.must(w.admin.Create(t.Context(), &v1alpha1.RolloutGate{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "prod"},
+		Spec:       v1alpha1.RolloutGateSpec{Addons: []v1alpha1.Addon{{Name: "kube-proxy"}}},
+	}))
+	for line, code := range map[string]int{"uninstall": 1, "uninstall --dry-run": 0, "uninstall --abandon-addons": 0} {
+		if got := w.run(line); got.Code != code || !strings.Contains(got.Stderr, "fleet/prod") {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
 }

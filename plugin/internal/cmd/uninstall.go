@@ -5,10 +5,13 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/kubectl/pkg/util/templates"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
@@ -16,7 +19,7 @@ import (
 
 type uninstallOptions struct {
 	installerOptions
-	deleteGates bool
+	deleteGates, abandonAddons bool
 }
 
 func newUninstall(p *plugin) *cobra.Command {
@@ -43,6 +46,7 @@ func newUninstall(p *plugin) *cobra.Command {
 	o.addTo(cmd)
 	cmd.Flags().Lookup("dry-run").Usage = "Change nothing, and have the API server check each write"
 	cmd.Flags().BoolVar(&o.deleteGates, "delete-gates", false, "Also delete the CRDs, and with them every gate and MachineRollout")
+	cmd.Flags().BoolVar(&o.abandonAddons, "abandon-addons", false, "Go on although gates have add-ons, which new Nodes will then lack")
 	return cmd
 }
 
@@ -60,6 +64,9 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 		return err
 	}
 	o.warnOfHolds(ctx, c)
+	if err := o.checkAddons(ctx, c); err != nil {
+		return err
+	}
 	deployment, err := installation.Deployment(ctx, c)
 	isProvider := err == nil && deployment.Labels[clusterv1.ProviderNameLabel] != ""
 
@@ -97,4 +104,27 @@ func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connec
 		owners = append(owners, record.Namespace+" "+wording.Owner(record.Spec.Owner.Kind, record.Spec.Owner.Name))
 	}
 	o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
+}
+
+// checkAddons stops what would leave every new Node without, say, kube-proxy, just as held rollouts go on.
+func (o *uninstallOptions) checkAddons(ctx context.Context, c *management.Connection) error {
+	var gates v1alpha1.RolloutGateList
+	if err := c.List(ctx, &gates); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+		return err
+	}
+	var names []string
+	for _, gate := range gates.Items {
+		if len(gate.Spec.Addons) > 0 {
+			names = append(names, gate.Namespace+"/"+gate.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	problem := fmt.Sprintf("without the server, new Nodes get no version label, and so none of the add-ons of these gates: %s", wording.Some(names))
+	if !o.abandonAddons && o.dryRun == dryRunNone {
+		return fmt.Errorf("%s; provide those another way and take them out of the gates, or give --abandon-addons", problem)
+	}
+	o.warn(problem + ".")
+	return nil
 }

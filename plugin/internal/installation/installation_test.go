@@ -80,7 +80,7 @@ func TestOnlyTheServersMarksComeOff(t *testing.T) {
 	machine := guarded("a")
 	maps.Copy(machine.Labels, map[string]string{
 		v1alpha1.GenerationLabel: "2", v1alpha1.NodeGenerationLabel: "2", v1alpha1.PlacementGroupLabel: "b",
-		v1alpha1.WaitingLabelPrefix + "board": "true", "not-rollout-gate.io/guarded": "true", "rollout-gate.io": "ours",
+		v1alpha1.WaitingLabelPrefix + "board": "true", "not.rollout-gate.io/guarded": "true", "rollout-gate.io": "ours",
 	})
 	machine.Annotations = map[string]string{v1alpha1.StepsAnnotation: "{}", v1alpha1.OverrideAnnotation: "why"}
 	machine.Spec.ReadinessGates = []clusterv1.MachineReadinessGate{{ConditionType: v1alpha1.PassedCondition}, {ConditionType: "Theirs"}}
@@ -92,7 +92,7 @@ func TestOnlyTheServersMarksComeOff(t *testing.T) {
 	var after clusterv1.Machine
 	check(t, i.Client.Get(t.Context(), client.ObjectKeyFromObject(machine), &after))
 	got := fmt.Sprint(slices.Sorted(maps.Keys(after.Labels)), after.Annotations, after.Spec.ReadinessGates, len(after.Status.Conditions))
-	want := "[not-rollout-gate.io/guarded rollout-gate.io rollout-gate.io/generation rollout-gate.io/placement-group rollout-gate.node.cluster.x-k8s.io/generation] " +
+	want := "[not.rollout-gate.io/guarded rollout-gate.io rollout-gate.io/generation rollout-gate.io/placement-group rollout-gate.node.cluster.x-k8s.io/generation] " +
 		"map[rollout-gate.io/override:why] [{Theirs }] 1"
 	if got != want || stillMarked(t, i, cluster) {
 		t.Errorf("the Machine has %s, and the Cluster %v", got, cluster.Labels)

@@ -21,7 +21,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
-// kept are the keys of ours that outlast an uninstall: what a Machine is, and what people wrote.
+// kept are the keys under rollout-gate.io/ that outlast an uninstall: what a Machine is, and what people wrote.
 // Every other one is a mark, also one of a server that is newer than this plugin.
 var kept = []string{
 	v1alpha1.GenerationLabel, v1alpha1.PlacementGroupLabel, v1alpha1.PlacementLabel, v1alpha1.PlacementErrorAnnotation,
@@ -32,9 +32,8 @@ var kept = []string{
 const maxReturns = 3
 
 func isMark(key, _ string) bool {
-	domain, _, prefixed := strings.Cut(key, "/")
-	ours := domain == v1alpha1.GroupVersion.Group || strings.HasSuffix(domain, "."+v1alpha1.GroupVersion.Group)
-	return prefixed && ours && !slices.Contains(kept, key) && !strings.HasPrefix(key, v1alpha1.ApprovedAnnotationPrefix)
+	ours := strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") || strings.HasPrefix(key, v1alpha1.WaitingLabelPrefix)
+	return ours && !slices.Contains(kept, key)
 }
 
 // withoutMarks returns a copy with none of our marks, and with a Machine's verdict still in it.
