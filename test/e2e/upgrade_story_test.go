@@ -165,6 +165,18 @@ func (s *story) waitExit(args string, code int, parts ...string) {
 	s.t.Logf("$ kubectl rollout-gate %s\n%s%s", args, output.Stdout, output.Stderr)
 }
 
+// waitWarned waits until a dry run of a topology's version is allowed, with a warning.
+func (s *story) waitWarned(version, warning string) {
+	s.t.Helper()
+	kubectl, err := s.at.kubectl()
+	s.must(err)
+	s.eventually(fmt.Sprintf("a dry run warns %q", warning), func(ctx context.Context) error {
+		output, err := kubectl.Run(ctx, "patch", "clusters.cluster.x-k8s.io", s.cluster.Name, "--namespace", s.cluster.Namespace,
+			"--dry-run=server", "--type=merge", "--patch", fmt.Sprintf(`{"spec": {"topology": {"version": %q}}}`, version))
+		return errors.Join(err, hasPrinted(output, warning))
+	})
+}
+
 // ageThePass makes the request's pass look as it would to a client that comes back after ten minutes.
 func (s *story) ageThePass() {
 	s.t.Helper()

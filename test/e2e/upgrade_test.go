@@ -125,6 +125,9 @@ func TestUpgradeOfATopologyFromGitGetsThroughWhenItsStepsPass(t *testing.T) {
 	s.waitVersionLabels(cluster, v1alpha1.GuardedLabel)
 	s.waitVersionLabels(cp.Object(), "")
 
+	s.waitWarned(next, "rollout-gate would deny this write: v1.34.0 waits for its steps, beginning with one-minor")
+	s.must(equal("the request of a dry run", cp.machineRollout().Spec.Upgrade, nil))
+
 	// prepare-version makes the request with no write, and takes it back.
 	s.annotateObject(cluster, v1alpha1.PrepareVersionAnnotation, "v1.33.5")
 	s.eventually("the step is called with both versions", backups.calledFor(first, "v1.33.5", 1))
@@ -167,7 +170,8 @@ func TestUpgradeOfATopologyFromGitGetsThroughWhenItsStepsPass(t *testing.T) {
 		g.Spec.Mode, g.Spec.BeforeUpgrade = v1alpha1.ModeAudit, []v1alpha1.Step{backup, changeBoard}
 	})
 	s.waitVersionLabels(cluster, v1alpha1.AuditedLabel)
-	// Its webhook fails open, so on a busy machine it might miss a write.
+	s.waitWarned(patchVersion, "rollout-gate (Audit) would hold v1.34.1")
+	// Its webhook fails open, so on a busy machine it might miss the real write.
 	s.annotateObject(cluster, v1alpha1.PrepareVersionAnnotation, patchVersion)
 	s.waitNote("WouldHaveHeld", patchVersion+" for board: not approved yet")
 	s.eventually("the sync gets through", s.syncing(patchVersion))

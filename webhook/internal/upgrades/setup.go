@@ -35,7 +35,7 @@ const (
 	name = "upgrades"
 	// spareWorkers multiplies Concurrency: a workload cluster that stops answering ties up a worker until it times out.
 	spareWorkers = 10
-	// parallelism lets a step's call go out while that of a request that was replaced still hangs.
+	// parallelism lets a step's call go out while one from before an edit of its gate still hangs.
 	parallelism = 2
 )
 
