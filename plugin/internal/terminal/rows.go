@@ -6,37 +6,70 @@ import (
 )
 
 // styles matches what a Painter adds to text.
-var styles = regexp.MustCompile("\x1b\\[[0-9]+m")
+var styles = regexp.MustCompile("\x1b\\[([0-9]+)m")
 
-// Rows breaks escaped and painted text into the rows that it takes on a terminal. Each row has its own colours.
+// cell is a character on the screen.
+type cell struct {
+	character rune
+	style     Style
+}
+
+// Rows breaks escaped and painted text into the rows that it takes on a terminal, at spaces where it can.
+// Each row has its own colours.
 func Rows(text string, columns int) []string {
-	const reset = "\x1b[0m"
 	var rows []string
 	for line := range strings.Lines(text) {
-		var row strings.Builder
-		used, style := 0, ""
-		for line = strings.TrimSuffix(line, "\n"); line != ""; {
-			if line[0] == '\x1b' {
-				code := line[:strings.IndexByte(line, 'm')+1]
-				if style, line = code, line[max(len(code), 1):]; code == reset {
-					style = ""
-				}
-				row.WriteString(code)
-				continue
+		cells := cellsOf(strings.TrimSuffix(line, "\n"))
+		for first := true; first || len(cells) > 0; first = false {
+			end := rowEnd(cells, columns)
+			rows, cells = append(rows, painted(cells[:end])), cells[end:]
+			for len(cells) > 0 && cells[0].character == ' ' {
+				cells = cells[1:]
 			}
-			character := fitting(line, 0)
-			if used > 0 && used+Width(character) > columns {
-				if style != "" {
-					row.WriteString(reset)
-				}
-				rows, used = append(rows, row.String()), 0
-				row.Reset()
-				row.WriteString(style)
-			}
-			row.WriteString(character)
-			used, line = used+Width(character), line[len(character):]
 		}
-		rows = append(rows, row.String())
 	}
 	return rows
+}
+
+func cellsOf(line string) []cell {
+	var cells []cell
+	style, codes := Plain, styles.FindAllStringSubmatch(line, -1)
+	for i, text := range styles.Split(line, -1) {
+		for _, r := range text {
+			cells = append(cells, cell{r, style})
+		}
+		if style = Plain; i < len(codes) && codes[i][1] != "0" {
+			style = Style(codes[i][1])
+		}
+	}
+	return cells
+}
+
+// rowEnd returns how many cells go into a row, and never less than one.
+func rowEnd(cells []cell, columns int) int {
+	wordEnd := 0
+	for i, c := range cells {
+		if i > 0 && c.character == ' ' && cells[i-1].character != ' ' {
+			wordEnd = i
+		}
+		switch columns -= runeWidth(c.character); {
+		case columns >= 0:
+		case wordEnd > 0:
+			return wordEnd
+		default:
+			return max(i, 1)
+		}
+	}
+	return len(cells)
+}
+
+func painted(cells []cell) string {
+	var row, run strings.Builder
+	for i, c := range cells {
+		if run.WriteRune(c.character); i == len(cells)-1 || cells[i+1].style != c.style {
+			row.WriteString(Painter(true).Paint(c.style, run.String()))
+			run.Reset()
+		}
+	}
+	return row.String()
 }
