@@ -9,7 +9,7 @@ import (
 )
 
 // interruptGrace is how long a command has to tidy up after Ctrl-C.
-const interruptGrace = 2 * time.Second
+const interruptGrace = 5 * time.Second
 
 // Process runs the process's own command line until it ends or is interrupted, and returns its exit code.
 func Process() int {
@@ -22,6 +22,7 @@ func Process() int {
 	case code := <-done:
 		return code
 	case <-ctx.Done():
+		stop() // A second Ctrl-C ends it at once.
 	}
 
 	select {
