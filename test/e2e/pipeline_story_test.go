@@ -147,11 +147,11 @@ type console struct {
 	ended chan struct{}
 }
 
-func (s *story) onTerminal(rows, columns uint16, args ...string) *console {
+func (s *story) onTerminal(cmd *exec.Cmd) *console {
 	s.t.Helper()
-	c := &console{cmd: s.pluginCommand(args...), ended: make(chan struct{})}
+	c := &console{cmd: cmd, ended: make(chan struct{})}
 	var err error
-	c.terminal, err = pty.StartWithSize(c.cmd, &pty.Winsize{Rows: rows, Cols: columns})
+	c.terminal, err = pty.StartWithSize(c.cmd, &pty.Winsize{Rows: 40, Cols: 120})
 	s.must(err)
 	go func() {
 		defer close(c.ended)
@@ -164,6 +164,15 @@ func (s *story) onTerminal(rows, columns uint16, args ...string) *console {
 		c.terminal.Close()
 	})
 	return c
+}
+
+func (c *console) hasEnded(context.Context) error {
+	select {
+	case <-c.ended:
+		return nil
+	default:
+		return errors.New("it still runs")
+	}
 }
 
 var escapeSequence = regexp.MustCompile("\x1b\\[[?0-9]*[A-Za-z]|\r")

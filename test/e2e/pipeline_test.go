@@ -27,11 +27,13 @@ func TestAHoldAndItsMendAreWatchedWaitedForAndRecorded(t *testing.T) {
 		s.changeGate(gate, func(g *v1alpha1.RolloutGate) { g.Spec.ProgressDeadline = &metav1.Duration{Duration: d} })
 	}
 	cable := s.newCable()
-	pipe, console := s.intoPipe("status", "prod", "--watch", "--server", cable.url), s.onTerminal(40, 120, "status", "prod", "--watch", "--server", cable.url)
+	watch := []string{"status", "prod", "--watch", "--server", cable.url}
+	pipe, console := s.intoPipe(watch...), s.onTerminal(s.pluginCommand(watch...))
 	s.eventually("the pipe has the screen", shows(pipe.String, "Workers prod-md Idle"))
 	s.eventually("the terminal has a bar", shows(console.screen, "Workers prod-md Idle ██████████"))
 	s.wantCompletion(old)
 	s.wantWatchingToNeedItsVerb()
+	s.wantNoColourIfAsked()
 
 	s.breakOn("bad")
 	s.setImage("bad")
@@ -126,6 +128,16 @@ func (s *story) wantWatchingToNeedItsVerb() {
 	})
 }
 
+func (s *story) wantNoColourIfAsked() {
+	s.t.Helper()
+	cmd := s.pluginCommand("status", "prod")
+	cmd.Env = append(cmd.Env, "NO_COLOR=1")
+	c := s.onTerminal(cmd)
+	s.eventually("status has ended", c.hasEnded)
+	s.must(shows(c.String, "Workers prod-md Idle")(s.t.Context()))
+	s.must(equal("that it has colour", strings.Contains(c.String(), "\x1b"), false))
+}
+
 func (s *story) wantToFitAfterResizing(c *console, rows, columns int) {
 	s.t.Helper()
 	s.must(pty.Setsize(c.terminal, &pty.Winsize{Rows: uint16(rows), Cols: uint16(columns)}))
@@ -147,14 +159,7 @@ func (s *story) wantToEndCleanly(c *console) {
 	s.t.Helper()
 	_, err := c.terminal.WriteString("\x03")
 	s.must(err)
-	s.eventually("Ctrl-C ends it", func(context.Context) error {
-		select {
-		case <-c.ended:
-			return nil
-		default:
-			return errors.New("it still runs")
-		}
-	})
+	s.eventually("Ctrl-C ends it", c.hasEnded)
 	output := c.String()
 	_, after, left := strings.Cut(output, "\x1b[?1049l")
 	s.must(errors.Join(
