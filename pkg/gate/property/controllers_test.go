@@ -52,6 +52,8 @@ func (w *world) startServer() {
 	w.oracle.serverStarted()
 }
 
+func (s *server) machineInformer() *actor { return s.informers[1] }
+
 func (w *world) stopServer() {
 	if w.server != nil {
 		w.kill(slices.Concat(w.server.informers, w.server.controllers)...)

@@ -52,14 +52,22 @@ var events = []event{
 		m.Chosen = true
 		w.written(m)
 	})},
-	{"people delete Machines", 5, func(w *world, o *owner) {
-		for _, p := range w.people[:1+w.dice.IntN(len(w.people))] {
-			toMachine((*machine).staying, func(_ *world, m *machine) {
-				// A control plane with no member left is beyond Cluster API's help.
-				if !m.owner.controlPlane || m.outdated() {
-					p.victims = append(p.victims, m)
-				}
-			})(w, pick(w, o, pick(w, w.owners...)))
+	{"people delete Machines", 4, (*world).deleteByHand},
+	// Chance alone would seldom bring these two together with a second deletion.
+	{"an admitted DELETE is slow", 3, func(w *world, o *owner) {
+		if d := w.awaitAdmission(); d != nil {
+			d.caller.stalled = true
+			w.pass(pick(w, 0, 8*time.Second, 25*time.Second))
+			w.deleteByHand(o)
+			w.run(100)
+		}
+	}},
+	{"the cache misses a deletion", 3, func(w *world, o *owner) {
+		if w.awaitAdmission() != nil && w.server != nil {
+			w.server.machineInformer().stalled = true
+			w.run(50)
+			w.deleteByHand(o)
+			w.run(100)
 		}
 	}},
 	{"Cluster API's backoff ends", 1, (*world).edited},
@@ -101,6 +109,27 @@ func toMachine(match func(*machine) bool, happen func(*world, *machine)) func(*w
 			happen(w, m)
 		}
 	}
+}
+
+func (w *world) deleteByHand(o *owner) {
+	// A control plane with no member left is beyond Cluster API's help.
+	spare := func(m *machine) bool { return m.staying() && (m.outdated() || !m.owner.controlPlane) }
+	for _, p := range w.people[:1+w.dice.IntN(len(w.people))] {
+		toMachine(spare, func(_ *world, m *machine) { p.victims = append(p.victims, m) })(w, pick(w, o, pick(w, w.owners...)))
+	}
+}
+
+// awaitAdmission runs until a DELETE is admitted and has yet to take effect, or else returns nil.
+func (w *world) awaitAdmission() *deletion {
+	for range 300 {
+		if admitted := where(w.oracle.deletions, func(d *deletion) bool { return d.admitted }); len(admitted) > 0 {
+			return admitted[0]
+		}
+		if w.run(1) {
+			break
+		}
+	}
+	return nil
 }
 
 func (w *world) change(o *owner, broken bool) {

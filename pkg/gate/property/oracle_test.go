@@ -49,6 +49,7 @@ type past struct {
 // deletion is a DELETE under way.
 type deletion struct {
 	victim *machine
+	caller *actor
 	// admitted is true if the webhook was asked, and allowed it.
 	admitted bool
 	// These have held ever since it was sent.
@@ -129,8 +130,13 @@ func (o *oracle) conceived(m *machine) {
 	m.past.conceived, m.past.rebuilt = o.step, m.set != nil && m.outdated()
 }
 
+// stamping is called when the webhook has read a new Machine's owner.
+func (o *oracle) stamping(m *machine) {
+	m.past.overtaken = m.owner.controlPlane && m.template != m.owner.template
+}
+
 func (o *oracle) born(m *machine) {
-	m.past.born, m.past.overtaken = true, m.owner.controlPlane && m.template != m.owner.template
+	m.past.born = true
 	// Of one that missed the webhook, nothing tells whether it was outdated when it was made.
 	m.past.rebuilt = (m.past.rebuilt || m.outdated() || m.Generation == 0) && slices.ContainsFunc(o.everyone, func(other *machine) bool {
 		return other.owner == m.owner && other.template == m.template && o.mayBeIncumbent(other)
@@ -154,8 +160,8 @@ func (o *oracle) serverStarted() {
 	}
 }
 
-func (o *oracle) asked(m *machine) *deletion {
-	d := &deletion{victim: m, guarded: true, serving: true, served: true, sick: true, paused: true, frozen: true, floor: o.floor(m.owner)}
+func (o *oracle) asked(a *actor, m *machine) *deletion {
+	d := &deletion{victim: m, caller: a, guarded: true, serving: true, served: true, sick: true, paused: true, frozen: true, floor: o.floor(m.owner)}
 	d.deletingAtFirst = where(o.everyone, func(other *machine) bool { return other.Deleting })
 	o.deletions = append(o.deletions, d)
 	o.follow(d)
@@ -231,9 +237,7 @@ func (o *oracle) labelled(m *machine) {
 		if other == m || other.owner != m.owner || other.Generation == 0 {
 			continue
 		}
-		// A known limit: a change that falls within a create, or between two reads, puts the new template on record
-		// for an old generation. The controller corrects that, unless the Machine is gone before it gets to run.
-		if (other.past.overtaken || !other.past.outdatedSince.IsZero()) && other.dismantled && !other.past.noticed {
+		if mayTakeNumber(m, other) {
 			continue
 		}
 		switch shared, alike := other.Generation == m.Generation, other.template == m.template && other.set == m.set; {
@@ -243,6 +247,14 @@ func (o *oracle) labelled(m *machine) {
 			o.failf("%s and %s of %s have the generations %d and %d", other.Name, m.Name, m.Set, other.Generation, m.Generation)
 		}
 	}
+}
+
+// mayTakeNumber is a known limit, for a control plane's generation that has no Machine left. A change that falls
+// within a create, or between two reads, pairs it with the wrong template: for the new Machine, or for the old one
+// if that is gone before the controller gets to run.
+func mayTakeNumber(m, old *machine) bool {
+	missed := (old.past.overtaken || !old.past.outdatedSince.IsZero()) && !old.past.noticed
+	return old.dismantled && (m.past.overtaken || missed)
 }
 
 // settled is called when the server is up and nothing is left to do, in a hold or not.

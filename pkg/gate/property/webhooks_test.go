@@ -21,6 +21,7 @@ func (w *world) create(a *actor, m *machine) bool {
 	o, i := m.owner, slices.Index(w.owners, m.owner)
 	for server, began := w.server, w.now; server != nil; w.reached["a birth that lost a race"] = true {
 		s := w.readLive(a)
+		w.oracle.stamping(m)
 		rollouts, _ := w.assess(s)
 		birth := rollouts[i].Birth(m.Set)
 		if w.server != server || w.now.Sub(began) > webhookTimeout {
@@ -54,7 +55,7 @@ func (w *world) delete(a *actor, m *machine) bool {
 	if m.Deleting {
 		return true
 	}
-	began, deletion := w.now, w.oracle.asked(m)
+	began, deletion := w.now, w.oracle.asked(a, m)
 	defer w.oracle.forget(deletion)
 
 	// The objectSelector and the matchConditions. If the Machine changes meanwhile, it is validated again.
