@@ -17,61 +17,6 @@ import (
 // secondWake is that of package rollouts.
 const secondWake = 20 * time.Second
 
-// maxLag is how far a cache may be behind.
-const maxLag = 40 * time.Second
-
-// server is one life of our server. All that it holds is lost in a restart.
-type server struct {
-	started time.Time
-	// cache is kept by an informer for each kind, and these don't keep in step.
-	cache       snapshot
-	cacheWrites int
-	wakes       int
-	// caughtUp is when the cache last showed everything.
-	caughtUp               time.Time
-	informers, controllers []*actor
-}
-
-func (w *world) startServer() {
-	w.now = w.now.Add(time.Second)
-	s := &server{started: w.now, caughtUp: w.now}
-	for _, kind := range []struct {
-		writes *int
-		read   func(*world)
-	}{{&w.recordWrites, s.cache.readRecords}, {&w.machineWrites, s.cache.readMachines}, {&w.specWrites, s.cache.readSpecs}} {
-		kind.read(w)
-		s.informers = append(s.informers, w.spawn(func() int { return *kind.writes }, func(*actor) {
-			kind.read(w)
-			s.cacheWrites++
-		}))
-	}
-	s.controllers = append(s.controllers,
-		w.spawn(func() int { return s.cacheWrites }, func(a *actor) { w.reconcileRollouts(a, s) }),
-		w.spawn(func() int { return s.cacheWrites + w.nodeWrites }, func(a *actor) { w.reconcileVerdicts(a, s.cache) }))
-	w.server = s
-	w.oracle.serverStarted()
-}
-
-func (s *server) machineInformer() *actor { return s.informers[1] }
-
-func (w *world) stopServer() {
-	if w.server != nil {
-		w.kill(slices.Concat(w.server.informers, w.server.controllers)...)
-		w.server = nil
-	}
-}
-
-// pass moves the clock, and keeps the cache within maxLag of it.
-func (w *world) pass(d time.Duration) {
-	w.now = w.now.Add(d)
-	if s := w.server; s != nil && w.now.Sub(s.caughtUp) > maxLag {
-		for _, informer := range s.informers {
-			informer.resume()
-		}
-		s.caughtUp = w.now
-	}
-}
-
 // plan is that of package rollouts.
 type plan struct {
 	rollout gate.Rollout
@@ -107,7 +52,7 @@ func (w *world) plan(s snapshot) (plans []plan, irrevocable bool) {
 
 // reconcileRollouts follows the Reconcile of package rollouts.
 func (w *world) reconcileRollouts(a *actor, server *server) {
-	s := server.cache
+	s := server.leader.snapshot
 	plans, irrevocable := w.plan(s)
 	if irrevocable {
 		s = w.readLive(a)

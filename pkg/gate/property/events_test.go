@@ -53,20 +53,21 @@ var events = []event{
 		w.written(m)
 	})},
 	{"people delete Machines", 4, (*world).deleteByHand},
-	// Chance alone would seldom bring these two together with a second deletion.
+	// Chance alone would seldom bring a deletion into just these moments.
 	{"an admitted DELETE is slow", 3, func(w *world, o *owner) {
-		if d := w.awaitAdmission(); d != nil {
+		if d := w.awaitAdmission(o); d != nil {
 			d.caller.stalled = true
 			w.pass(pick(w, 0, 8*time.Second, 25*time.Second))
-			w.deleteByHand(o)
+			w.deleteByHand(d.victim.owner)
 			w.run(100)
 		}
 	}},
 	{"the cache misses a deletion", 3, func(w *world, o *owner) {
-		if w.awaitAdmission() != nil && w.server != nil {
-			w.server.machineInformer().stalled = true
-			w.run(50)
-			w.deleteByHand(o)
+		if d := w.awaitAdmission(o); d != nil && w.server != nil {
+			w.server.follower.ofMachines.resume()
+			w.server.follower.ofMachines.stalled, w.provider.stalled = true, true // The drain takes its time.
+			w.run(150)
+			w.deleteByHand(d.victim.owner)
 			w.run(100)
 		}
 	}},
@@ -88,12 +89,19 @@ var events = []event{
 		w.nodeWrites++
 	}},
 	{"the server stops", 1, func(w *world, _ *owner) { w.stopServer() }},
-	{"the server restarts", 4, func(w *world, o *owner) {
+	{"the server restarts", 3, func(w *world, _ *owner) {
 		w.stopServer()
-		if w.dice.IntN(2) == 0 {
-			toMachine(func(m *machine) bool { return m.Role == v1alpha1.RoleReplacement }, func(w *world, m *machine) { w.setWorks(m, false) })(w, o)
-		}
 		w.startServer()
+	}},
+	{"steps fail during a restart", 2, func(w *world, o *owner) {
+		passing := func(m *machine) bool { return m.Role == v1alpha1.RoleReplacement && m.Verdict.Result == model.Passed }
+		w.runUntil(func() bool { return slices.ContainsFunc(o.machines, passing) })
+		w.stopServer()
+		toMachine(passing, func(w *world, m *machine) { w.setWorks(m, false) })(w, o)
+		w.startServer()
+		w.server.verdicts.stalled = true
+		w.deleteByHand(o)
+		w.run(60)
 	}},
 }
 
@@ -119,17 +127,17 @@ func (w *world) deleteByHand(o *owner) {
 	}
 }
 
-// awaitAdmission runs until a DELETE is admitted and has yet to take effect, or else returns nil.
-func (w *world) awaitAdmission() *deletion {
-	for range 300 {
-		if admitted := where(w.oracle.deletions, func(d *deletion) bool { return d.admitted }); len(admitted) > 0 {
-			return admitted[0]
-		}
-		if w.run(1) {
-			break
-		}
+// awaitAdmission starts a rollout if there is none, and runs until the DELETE of a serving Machine is
+// admitted and has yet to take effect. It returns nil if that doesn't come about.
+func (w *world) awaitAdmission(o *owner) *deletion {
+	if w.unstall(); !slices.ContainsFunc(o.machines, (*machine).outdated) {
+		w.change(o, false)
 	}
-	return nil
+	admitted := func(d *deletion) bool { return d.admitted && d.serving }
+	if !w.runUntil(func() bool { return slices.ContainsFunc(w.oracle.deletions, admitted) }) {
+		return nil
+	}
+	return where(w.oracle.deletions, admitted)[0]
 }
 
 func (w *world) change(o *owner, broken bool) {

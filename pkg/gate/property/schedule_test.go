@@ -83,12 +83,26 @@ func (w *world) run(n int) bool {
 	return len(awake) == 0
 }
 
-// settle runs until nothing is left to do, now or at any later time. Cluster API's backoff is no
-// such time: what it was denied, it tries again only when it is woken.
-func (w *world) settle() {
+// runUntil reports whether something came about before long.
+func (w *world) runUntil(done func() bool) bool {
+	for n := 0; n < 300 && !done(); n++ {
+		if w.run(1) {
+			break
+		}
+	}
+	return done()
+}
+
+func (w *world) unstall() {
 	for _, a := range w.actors {
 		a.stalled = false
 	}
+}
+
+// settle runs until nothing is left to do, now or at any later time. Cluster API's backoff is no
+// such time: what it was denied, it tries again only when it is woken.
+func (w *world) settle() {
+	w.unstall()
 	for range 200 {
 		if !w.run(50_000) {
 			break

@@ -83,7 +83,7 @@ func drawWorld(t *rapid.T) *world {
 	for _, name := range oneOf(t, "owners", []string{"md"}, []string{"cp"}, []string{"md"}, []string{"cp"}, []string{"cp", "md"}) {
 		w.addOwner(w.drawOwner(t, name))
 	}
-	w.spawn(func() int { return w.machineWrites }, w.provider)
+	w.provider = w.spawn(func() int { return w.machineWrites }, w.provide)
 	for range 3 {
 		w.addPerson()
 	}

@@ -138,9 +138,9 @@ func (w *world) guard(a *actor, d *deletion, server *server) (decision gate.Deci
 	return decision, false
 }
 
-// guardFromCache is the webhook's first try, with no live read.
+// guardFromCache is the webhook's first try, with no live read. Here it serves people too, which only asks more of it.
 func (w *world) guardFromCache(a *actor, d *deletion, server *server) (gate.Decision, bool) {
-	s, i := server.cache, slices.Index(w.owners, d.victim.owner)
+	s, i := pick(w, server.leader, server.follower, server.follower).snapshot, slices.Index(w.owners, d.victim.owner)
 	rollouts, _ := w.assess(s)
 	rollout := rollouts[i].WatchedSince(server.started)
 	m, ok := rollout.Machine(d.victim.Name)

@@ -21,9 +21,10 @@ type world struct {
 	// gates are the rules as objects.
 	gates []v1alpha1.RolloutGate
 	// server is nil while it is down.
-	server *server
-	people []*person
-	actors []*actor
+	server   *server
+	people   []*person
+	provider *actor
+	actors   []*actor
 
 	// unreachable is true while no step can be checked, and undrainable while the beforeDelete step fails.
 	unreachable, undrainable bool
@@ -165,8 +166,8 @@ func (w *world) setWorks(m *machine, works bool) {
 	w.nodeWrites++
 }
 
-// provider boots new Machines and takes down deleting ones, a step at a time and in any order.
-func (w *world) provider(a *actor) {
+// provide boots new Machines and takes down deleting ones, a step at a time and in any order.
+func (w *world) provide(a *actor) {
 	var busy []*machine
 	for _, o := range w.owners {
 		busy = append(busy, where(o.machines, func(m *machine) bool { return m.Deleting || m.node == booting })...)
