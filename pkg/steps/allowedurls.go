@@ -93,6 +93,15 @@ func parseURL(text string) (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("must be a URL, with placeholders only in its path and query")
 	}
+	// With a space or an ü in it, net/url would encode the decoded path afresh, and so turn a value's %2F into a /.
+	if u.RawPath != "" && u.EscapedPath() != u.RawPath {
+		parts := strings.Split(u.RawPath, "/")
+		for i, part := range parts {
+			decoded, _ := url.PathUnescape(part) // Parse has checked it.
+			parts[i] = url.PathEscape(decoded)
+		}
+		u.RawPath = strings.Join(parts, "/")
+	}
 	return u, checkURL(u)
 }
 
