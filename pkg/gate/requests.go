@@ -198,15 +198,13 @@ func (r Rollout) wantsOneGone(m model.Machine) bool {
 	}
 }
 
-func (r Rollout) liveReservations() []v1alpha1.Reservation {
+// openReservations are kept until they lapse, even once their Machine is deleting or gone:
+// a webhook's cache of Machines may lag behind its cache of records.
+func (r Rollout) openReservations() []v1alpha1.Reservation {
 	return slices.DeleteFunc(slices.Clone(r.Record.Status.Reservations), func(reservation v1alpha1.Reservation) bool {
 		return r.now.Sub(reservation.Time.Time) >= reservationLapse
 	})
 }
-
-// openReservations are kept until they lapse, even once their Machine is deleting or gone:
-// a webhook's cache of Machines may lag behind its cache of records.
-func (r Rollout) openReservations() []v1alpha1.Reservation { return r.liveReservations() }
 
 // withReserved returns the rollout as it would be with or without a Machine's reservation.
 func (r Rollout) withReserved(m model.Machine, reserved bool) Rollout {

@@ -69,7 +69,7 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 			r.Policy = r.AllGates.Enforced(s.Owner)
 		}
 		r.Owner.Machines = r.withRoles(r.ledger.Machines())
-		for _, reservation := range r.liveReservations() {
+		for _, reservation := range r.openReservations() {
 			r.reserved[reservation.UID] = true
 		}
 		for _, m := range r.machines(r.Leaving) {
