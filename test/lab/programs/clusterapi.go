@@ -64,7 +64,7 @@ func (c *Cache) Manager(ctx context.Context, clusterAPI Module, pkg string) (str
 		c.progress.Printf("building Cluster API's %s manager, which takes minutes the first time", pkg)
 		err := errors.Join(
 			copyEdited(clusterAPI.ManagerDir(pkg), dir, "main.go", listenOnLoopback),
-			copyEdited(clusterAPI.pins, dir, "go.mod", func(mod string) (string, error) { return managerModule(mod, c.Checkout), nil }),
+			copyEdited(clusterAPI.pins, dir, "go.mod", func(mod string) (string, error) { return managerModule(mod, pkg, c.Checkout), nil }),
 			copyEdited(clusterAPI.pins, dir, "go.sum", func(sum string) (string, error) { return sum, nil }),
 		)
 		if err != nil {
@@ -101,8 +101,8 @@ var (
 	parentReplace = regexp.MustCompile(`(?m)=> \.\./?$`)
 )
 
-// managerModule keeps a module's pins under a path that may import Cluster API's internal packages.
-func managerModule(pins, checkout string) string {
-	mod := moduleLine.ReplaceAllLiteralString(pins, "module sigs.k8s.io/cluster-api/lab")
+// managerModule keeps a module's pins under a path that may import the internal packages of the manager pkg.
+func managerModule(pins, pkg, checkout string) string {
+	mod := moduleLine.ReplaceAllLiteralString(pins, "module sigs.k8s.io/cluster-api/"+pkg+"/lab")
 	return parentReplace.ReplaceAllLiteralString(mod, fmt.Sprintf("=> %q", checkout))
 }
