@@ -18,6 +18,8 @@ import (
 
 func thePluginLabelsARolloutWithNothingInstalled(t *testing.T, own *site) {
 	s := own.begin(t, fixture.ControlPlane(3), fixture.Workers("md", 2))
+	s.checkWritesNothing()
+	s.waitAnswer(own.lab.Kubeconfig, "doctor", 2, "✗ problem Install rollout-gate isn't installed")
 	originals := s.livingMachines()
 
 	// With no gate to do it, a drain that never ends stops each rollout after its first new Machine.
@@ -82,6 +84,7 @@ func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
 	s.eventually("status sees the server", serverIsUp)
 
 	s.must(s.at.server.Kill())
+	s.doctorFindsTheServerDown()
 	md.setImage("v2")
 	fresh := md.waitMachines("v2", 1)[0].Name
 	s.wantScreen("The server seems to be down", "deleting guarded Machines waits", "kubectl rollout-gate override MACHINE", "kubectl rollout-gate label prod")
@@ -97,4 +100,5 @@ func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
 	md.scale(2)
 	md.waitRolledOut()
 	md.wantGenerations(2, 2)
+	s.doctorFindsAStrangeCertificate()
 }

@@ -22,6 +22,7 @@ func TestRealClusterThatHangsPassesNothingUntilItIsBack(t *testing.T) {
 	s.witness.Stop() // It would lose sight of the Nodes too.
 	s.must(s.real.Hang(true))
 	fresh.waitShows("Unknown StepUnknown daemons: the workload cluster is unreachable")
+	s.waitAnswer(s.at.lab.Kubeconfig, "doctor", 2, "✗ problem Connections", "is unreachable")
 	s.resumeRollouts()
 	md.waitDeniedFor("BelowFloor")
 	s.consistently("the original stays", quietSpell, md.keeps(original))
