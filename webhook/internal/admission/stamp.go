@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -29,7 +30,13 @@ type stamper struct {
 }
 
 func (s *stamper) Handle(ctx context.Context, req admission.Request) admission.Response {
-	response, err := s.stamp(ctx, req)
+	var response admission.Response
+	machine := &clusterv1.Machine{}
+	err := s.decoder.Decode(req, machine)
+	if err == nil {
+		ctx = about(ctx, machine)
+		response, err = s.stamp(ctx, req, machine)
+	}
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Admitting a Machine without its labels")
 		return admission.Allowed("").WithWarnings("rollout-gate will label this Machine later: " + err.Error())
@@ -37,11 +44,12 @@ func (s *stamper) Handle(ctx context.Context, req admission.Request) admission.R
 	return response
 }
 
-func (s *stamper) stamp(ctx context.Context, req admission.Request) (admission.Response, error) {
-	machine := &clusterv1.Machine{}
-	if err := s.decoder.Decode(req, machine); err != nil {
-		return admission.Response{}, err
-	}
+// about has the context's logger name a Machine and its Cluster.
+func about(ctx context.Context, machine *clusterv1.Machine) context.Context {
+	return ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine)))
+}
+
+func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clusterv1.Machine) (admission.Response, error) {
 	labelled, adopted := model.GenerationOf(machine) != 0, machine.Spec.ProviderID != "" && model.PlacementOf(machine).Outcome == ""
 	if labelled && !adopted {
 		return admission.Allowed("moved or restored with its labels"), nil

@@ -32,7 +32,17 @@ import (
 type infraStamper struct{ *stamper }
 
 func (s infraStamper) Handle(ctx context.Context, req admission.Request) admission.Response {
-	response, err := s.stamp(ctx, req)
+	var response admission.Response
+	infra := &unstructured.Unstructured{}
+	err := s.decoder.Decode(req, infra)
+	if err == nil {
+		machine, ok := machineToBe(infra)
+		if !ok {
+			return admission.Allowed("not a new InfraMachine of a KubeadmControlPlane or a MachineSet")
+		}
+		ctx = about(ctx, machine)
+		response, err = s.stamp(ctx, req, infra, machine)
+	}
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Admitting an InfraMachine without its group")
 		return admission.Allowed("").WithWarnings("rollout-gate gave this InfraMachine no group: " + err.Error())
@@ -40,16 +50,7 @@ func (s infraStamper) Handle(ctx context.Context, req admission.Request) admissi
 	return response
 }
 
-func (s infraStamper) stamp(ctx context.Context, req admission.Request) (admission.Response, error) {
-	infra := &unstructured.Unstructured{}
-	if err := s.decoder.Decode(req, infra); err != nil {
-		return admission.Response{}, err
-	}
-	machine, ok := machineToBe(infra)
-	if !ok {
-		return admission.Allowed("not a new InfraMachine of a KubeadmControlPlane or a MachineSet"), nil
-	}
-
+func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *unstructured.Unstructured, machine *clusterv1.Machine) (admission.Response, error) {
 	var warnings []string
 	err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 		if !s.scope.Includes(cluster.Cluster) {
