@@ -20,6 +20,7 @@ func thePluginLabelsARolloutWithNothingInstalled(t *testing.T, own *site) {
 	s := own.begin(t, fixture.ControlPlane(3), fixture.Workers("md", 2))
 	s.checkWritesNothing()
 	s.waitAnswer(own.lab.Kubeconfig, "doctor", 2, "✗ problem Install rollout-gate isn't installed")
+	s.wantPrinted("wait prod --timeout "+patience.String(), "cluster/prod is rolled out")
 	originals := s.livingMachines()
 
 	// With no gate to do it, a drain that never ends stops each rollout after its first new Machine.
