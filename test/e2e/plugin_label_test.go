@@ -7,9 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -62,9 +65,13 @@ func thePluginLabelsARolloutWithNothingInstalled(t *testing.T, own *site) {
 	byPlugin := s.generationLabels()
 	for _, o := range s.owners() {
 		for _, m := range o.machines() {
-			s.must(fixture.Edit(t.Context(), s.client, &m.Machine, func() {
-				maps.DeleteFunc(m.Labels, func(key, _ string) bool { return slices.Contains(generationKeys, key) })
-			}))
+			// The server would copy what the InfraMachine says.
+			infra := &infrav1.DevMachine{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Spec.InfrastructureRef.Name}}
+			for _, object := range []client.Object{&m.Machine, infra} {
+				s.must(fixture.Edit(t.Context(), s.client, object, func() {
+					maps.DeleteFunc(object.GetLabels(), func(key, _ string) bool { return strings.HasPrefix(key, "rollout-gate.") })
+				}))
+			}
 		}
 	}
 	s.must(equal("that the labels are gone", maps.Equal(s.generationLabels(), unlabelled), true))
