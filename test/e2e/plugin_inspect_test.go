@@ -59,7 +59,7 @@ func TestPluginChecksAGateAndDiagnosesIt(t *testing.T) {
 		s.waitKubectl(admin, "apply -f "+s.saveGate(name, spec), 0)
 	}
 	s.waitAnswer(admin, "doctor prod", 2, "/typo selects nothing: namespace "+s.cluster.Namespace+" has no Cluster prd",
-		"the floor of 1 is out of reach: with maxSurge 0", "/calls can never hold", "3 problems")
+		"the floor of 1 is out of reach: with maxSurge 0", "/calls has a URL that the server refuses", "3 problems")
 	s.waitAnswer(admin, "check prod", 2, "gate calls gate floor", "which --allow-url doesn't allow", "A rollout would stall")
 }
 

@@ -121,8 +121,8 @@ func TestDoctorOnTheInstall(t *testing.T) {
 			p.serverLacks = []string{"patch machines", "delete machines", "patch machines/status", "update leases"}
 		}, 2,
 			[]string{"may not delete/patch machines, patch machines/status, update leases."}},
-		"the user's role": {func(p *patient) { p.userLacks = []string{"watch machines"} }, 2,
-			[]string{"You may not watch machines in namespace fleet.", "a RoleBinding to the ClusterRole rollout-gate-viewer"}},
+		"the user's role": {func(p *patient) { p.userLacks = []string{"watch machinesets", "watch machines"} }, 2,
+			[]string{"You may not watch machinesets, machines in namespace fleet.", "a RoleBinding to the ClusterRole rollout-gate-viewer"}},
 
 		"a viewer is told what wasn't checked": {func(p *patient) {
 			p.userLacks = []string{"patch machines"}
@@ -157,7 +157,7 @@ func TestDoctorOnTheFleet(t *testing.T) {
 		"a gate selects nothing": {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.ClusterName = "prd" }), 2,
 			[]string{"Gate fleet/prod selects nothing: namespace fleet has no Cluster prd.", "kubectl edit rolloutgate prod -n fleet", "No gate selects this Cluster"}},
 		"a gate is invalid":       {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.BeforeDelete = spec.AfterCreate }), 2, []string{"Gate fleet/prod is invalid", "means nothing in beforeDelete"}},
-		"a URL isn't allowed":     {atWork("prod").with(refusedURL), 2, []string{"A step of gate fleet/calls can never hold", "Add an --allow-url"}},
+		"a URL isn't allowed":     {atWork("prod").with(refusedURL), 2, []string{"Gate fleet/calls has a URL that the server refuses", "Add an --allow-url"}},
 		"a floor is out of reach": {atWork("prod", floorOf3).maxSurge0(), 2, []string{"✗ problem Floors In Cluster fleet/prod, the floor of 3 is out of reach", "or raise maxSurge"}},
 		"or would be":             {atWork("prod", floorOf3, audit).maxSurge0(), 0, []string{"! warning Floors", "before the gate enforces"}},
 		"a cluster is lost":       {atWork("prod").edit(lost), 2, []string{"Cluster fleet/prod is unreachable, for Cluster API too"}},

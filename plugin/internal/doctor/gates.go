@@ -52,8 +52,8 @@ func faultOf(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) []Finding {
 	case ready == nil || ready.Status != metav1.ConditionFalse || ready.ObservedGeneration != gate.Generation || slices.Contains(judged, ready.Reason):
 		return nil
 	case ready.Reason == v1alpha1.URLNotAllowedReason:
-		return []Finding{problem("A step of gate %s can never hold: %s", name, sentence(ready.Message)).
-			mend("Add an --allow-url for it to the args of the server's Deployment, or change the step's URL.")}
+		return []Finding{problem("Gate %s has a URL that the server refuses: %s", name, sentence(ready.Message)).
+			mend("Add an --allow-url for it to the args of the server's Deployment, or change the URL.")}
 	default:
 		return []Finding{problem("Gate %s isn't Ready: %s", name, sentence(ready.Message)).mend("Correct it:", edit...)}
 	}

@@ -57,7 +57,7 @@ func (e *exam) permissionsOf(kind, name, namespace string) ([]permission, error)
 }
 
 // denied asks the API server about each permission, since RBAC needn't be its only authorizer.
-// It names those that are lacking, by resource.
+// It names those that are lacking by resource, with the verbs wherever they change.
 func denied(ctx context.Context, wanted []permission, allows func(context.Context, *permission) (bool, error)) ([]string, error) {
 	allowed := make([]bool, len(wanted))
 	group, ctx := errgroup.WithContext(ctx)
@@ -72,7 +72,7 @@ func denied(ctx context.Context, wanted []permission, allows func(context.Contex
 		return nil, err
 	}
 
-	var resources []string
+	var resources, phrases []string
 	verbs := map[string][]string{}
 	for i, p := range wanted {
 		resource := strings.TrimSuffix(p.Resource+"/"+p.Subresource, "/")
@@ -88,9 +88,12 @@ func denied(ctx context.Context, wanted []permission, allows func(context.Contex
 		verbs[resource] = append(verbs[resource], p.Verb)
 	}
 	for i, resource := range resources {
-		resources[i] = strings.Join(verbs[resource], "/") + " " + resource
+		if i == 0 || !slices.Equal(verbs[resource], verbs[resources[i-1]]) {
+			resource = strings.Join(verbs[resource], "/") + " " + resource
+		}
+		phrases = append(phrases, resource)
 	}
-	return resources, nil
+	return phrases, nil
 }
 
 func (e *exam) serverRBAC(ctx context.Context) []Finding {

@@ -131,9 +131,12 @@ func (e *exam) server(context.Context) []Finding {
 	}
 	// Every replica answers the webhook, also while none leads or the controllers are stuck.
 	if e.status.Server.State == report.ServerBehind && !down {
-		behind := problem("%s", e.status.Server.Message)
-		if e.probe.err == nil {
-			behind = warning("The webhook answers, but the controllers are behind. %s", e.status.Server.Message)
+		behind := warning("%s", e.status.Server.Message)
+		switch {
+		case e.probe.err == nil:
+			behind.Message = "The webhook answers, but the controllers are behind. " + behind.Message
+		case e.deployment.err != nil:
+			behind.Result = Problem // It is the only evidence that this user gets.
 		}
 		findings = append(findings, behind.mend("If that lasts, read the server's log:", log...))
 	}

@@ -84,7 +84,7 @@ func (p *page) checkedOwner(o check.Owner) {
 		p.paragraph(plain("  Not run, since they act: "), plain(strings.Join(actions, ", ")))
 	}
 	if o.OldNodes != nil {
-		p.paragraph(plain("  Like the old Nodes: "), plain(cmp.Or(likeOldNodes(*o.OldNodes), "no DaemonSet, CSI driver or extended resource")))
+		p.paragraph(plain("  Like the old Nodes: "), plain(cmp.Or(likeOldNodes(*o.OldNodes), "nothing is asked of new Nodes on that account")))
 	}
 }
 
