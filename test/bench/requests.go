@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
 // apart keeps what the controllers do after one request out of the next one's time.
@@ -39,8 +33,8 @@ func (b *bench) requests(ctx context.Context, s sides, first, end int) ([]pair, 
 	progress.Print("measuring requests")
 	fifth := max((end-first)/5, 1)
 	atRest, err := b.machinesOf(ctx, first, first+fifth)
-	held, heldErr := b.outdate(ctx, first+fifth, first+2*fifth, "100%")
-	free, freeErr := b.outdate(ctx, first+2*fifth, end, "0%")
+	held, heldErr := b.outdate(ctx, s, first+fifth, first+2*fifth, "100%")
+	free, freeErr := b.outdate(ctx, s, first+2*fifth, end, "0%")
 	if err := errors.Join(err, heldErr, freeErr, b.waitQuiet(ctx, 0, settling)); err != nil {
 		return nil, err
 	}
@@ -101,16 +95,7 @@ func timed(do func() error) (time.Duration, error) {
 // create makes an InfraMachine and a Machine like one of these, as its owner would, and deletes them again.
 func (b *bench) create(s sides, like []clusterv1.Machine) request {
 	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
-		model := like[i%len(like)].DeepCopy()
-		maps.DeleteFunc(model.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "rollout-gate.") })
-		machine := &clusterv1.Machine{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("%s-%x", model.Name, rand.Uint32()), Labels: model.Labels, OwnerReferences: model.OwnerReferences},
-			Spec:       clusterv1.MachineSpec{ClusterName: model.Spec.ClusterName, Version: model.Spec.Version, Bootstrap: model.Spec.Bootstrap, InfrastructureRef: model.Spec.InfrastructureRef},
-		}
-		machine.Spec.InfrastructureRef.Name = machine.Name
-		infra := &infrav1.DevMachine{ObjectMeta: *machine.ObjectMeta.DeepCopy()}
-		infra.OwnerReferences[0].Controller, infra.Spec.Backend.InMemory = nil, &infrav1.InMemoryMachineBackendSpec{}
-
+		infra, machine := sibling(like[i%len(like)])
 		took, err := timed(func() error { return errors.Join(c.Create(ctx, infra), c.Create(ctx, machine)) })
 		for _, object := range []client.Object{machine, infra} {
 			if stamped := object.GetLabels()[v1alpha1.GenerationLabel] == "1"; err == nil && stamped != (c == s.ours) {
@@ -140,38 +125,4 @@ func admitted(victims []clusterv1.Machine) request {
 		victims = victims[1:]
 		return timed(func() error { return c.Delete(ctx, victim) })
 	}
-}
-
-// outdate starts a rollout of the workers of some Clusters, under a floor, and returns those workers.
-func (b *bench) outdate(ctx context.Context, first, end int, minServing string) ([]clusterv1.Machine, error) {
-	for i := first; i < end; i++ {
-		gate := &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: clusterName(i)}}
-		pool := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: clusterName(i) + "-md"}}
-		if err := errors.Join(
-			fixture.Edit(ctx, b.lab.Client, gate, func() { gate.Spec.MinServing.Workers = new(intstr.FromString(minServing)) }),
-			fixture.Edit(ctx, b.lab.Client, pool, func() { pool.Spec.Template.Spec.InfrastructureRef.Name += "-next" }),
-		); err != nil {
-			return nil, err
-		}
-	}
-	machines, err := b.machinesOf(ctx, first, end)
-	return only(machines, false), err
-}
-
-func (b *bench) machinesOf(ctx context.Context, first, end int) ([]clusterv1.Machine, error) {
-	var machines []clusterv1.Machine
-	for i := first; i < end; i++ {
-		var list clusterv1.MachineList
-		if err := b.lab.Client.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: clusterName(i)}); err != nil {
-			return nil, err
-		}
-		machines = append(machines, list.Items...)
-	}
-	return machines, nil
-}
-
-func only(machines []clusterv1.Machine, controlPlane bool) []clusterv1.Machine {
-	return slices.DeleteFunc(slices.Clone(machines), func(m clusterv1.Machine) bool {
-		return metav1.HasLabel(m.ObjectMeta, clusterv1.MachineControlPlaneLabel) != controlPlane
-	})
 }

@@ -39,7 +39,9 @@ func (c *Cache) Kubernetes(ctx context.Context, program Kubernetes) (string, err
 			return filepath.Abs(path)
 		}
 	}
-	if micromamba, err := exec.LookPath("micromamba"); err == nil {
+	// conda-forge's etcd, 3.4.16, can't report a watch's progress. The API server then serves every
+	// list from etcd and decodes a whole namespace for it, as no cluster of today does.
+	if micromamba, err := exec.LookPath("micromamba"); err == nil && program != Etcd {
 		dir, err := c.installKubernetes(ctx, micromamba)
 		if err == nil || ctx.Err() != nil {
 			return filepath.Join(dir, string(program)), err
@@ -52,9 +54,9 @@ func (c *Cache) Kubernetes(ctx context.Context, program Kubernetes) (string, err
 
 func (c *Cache) installKubernetes(ctx context.Context, micromamba string) (string, error) {
 	dir, err := c.once(ctx, "conda-"+condaVersion, func(dir string) error {
-		c.progress.Printf("installing Kubernetes %s and etcd from conda-forge", condaVersion)
+		c.progress.Printf("installing Kubernetes %s from conda-forge", condaVersion)
 		_, err := c.run(ctx, "installing Kubernetes", dir, micromamba, "create", "-y", "-q", "-p", filepath.Join(dir, "env"),
-			"--override-channels", "-c", "conda-forge", "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd")
+			"--override-channels", "-c", "conda-forge", "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion)
 		return err
 	})
 	return filepath.Join(dir, "env", "bin"), err
