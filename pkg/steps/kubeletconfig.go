@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -121,7 +122,9 @@ func matches(wanted, live any) bool {
 		got, ok := live.(string)
 		a, aErr := time.ParseDuration(want)
 		b, bErr := time.ParseDuration(got)
-		return ok && (want == got || aErr == nil && bErr == nil && a == b)
+		// A kubelet reports a quantity in its canonical form: 1Gi for 1024Mi.
+		quantity, notQuantity := resource.ParseQuantity(want)
+		return ok && (want == got || aErr == nil && bErr == nil && a == b || notQuantity == nil && quantity.String() == got)
 	default:
 		return wanted == live
 	}

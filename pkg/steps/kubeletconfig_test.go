@@ -6,25 +6,27 @@ import (
 	"testing"
 )
 
-const configz = `{"kubeletconfig": {"maxPods": 110, "syncFrequency": "1m0s", "clusterDNS": ["a", "b"], "failSwapOn": true,
+const configz = `{"kubeletconfig": {"maxPods": 110, "reservedMemory": [{"numaNode": 0, "limits": {"memory": "1Gi"}}],
+	"syncFrequency": "1m0s", "clusterDNS": ["a", "b"], "failSwapOn": true,
 	"evictionHard": {"memory.available": "100Mi", "nodefs.available": "10%"}, "featureGates": {"A": true}, "fromTheFuture": 1}}`
 
 func TestKubeletConfigComparesASubset(t *testing.T) {
 	for fields, want := range map[string]string{
-		`maxPods: 110, kind: KubeletConfiguration`:   "True",
-		`maxPods: 200, failSwapOn: false`:            "False k: failSwapOn is true, false wanted, and 1 more",
-		`syncFrequency: 1m`:                          "True",
-		`syncFrequency: 61s`:                         `False k: syncFrequency is "1m0s", "61s" wanted`,
-		`evictionHard: {memory.available: 100Mi}`:    "True",
-		`evictionHard: {memory.available: 1Gi}`:      `False k: evictionHard.memory.available is "100Mi", "1Gi" wanted`,
-		`evictionSoft: {memory.available: 1Gi}`:      `False k: evictionSoft.memory.available isn't set, "1Gi" wanted`,
-		`clusterDNS: [a, b]`:                         "True",
-		`clusterDNS: [a]`:                            `False k: clusterDNS is ["a","b"], ["a"] wanted`,
-		`readOnlyPort: 0, rotateCertificates: false`: "True",
-		`readOnlyPort: 10255`:                        "False k: readOnlyPort isn't set, 10255 wanted",
-		`readonlyPort: 0`:                            "False k: readonlyPort isn't set, 0 wanted",
-		`featureGates: {B: false}`:                   "False k: featureGates.B isn't set, false wanted",
-		`fromTheFuture: 1`:                           "True",
+		`maxPods: 110, kind: KubeletConfiguration`:     "True",
+		`maxPods: 200, failSwapOn: false`:              "False k: failSwapOn is true, false wanted, and 1 more",
+		`syncFrequency: 1m`:                            "True",
+		`reservedMemory: [{limits: {memory: 1024Mi}}]`: `True`,
+		`syncFrequency: 61s`:                           `False k: syncFrequency is "1m0s", "61s" wanted`,
+		`evictionHard: {memory.available: 100Mi}`:      "True",
+		`evictionHard: {memory.available: 1Gi}`:        `False k: evictionHard.memory.available is "100Mi", "1Gi" wanted`,
+		`evictionSoft: {memory.available: 1Gi}`:        `False k: evictionSoft.memory.available isn't set, "1Gi" wanted`,
+		`clusterDNS: [a, b]`:                           "True",
+		`clusterDNS: [a]`:                              `False k: clusterDNS is ["a","b"], ["a"] wanted`,
+		`readOnlyPort: 0, rotateCertificates: false`:   "True",
+		`readOnlyPort: 10255`:                          "False k: readOnlyPort isn't set, 10255 wanted",
+		`readonlyPort: 0`:                              "False k: readonlyPort isn't set, 0 wanted",
+		`featureGates: {B: false}`:                     "False k: featureGates.B isn't set, false wanted",
+		`fromTheFuture: 1`:                             "True",
 	} {
 		t.Run(fields, func(t *testing.T) {
 			s := newScene(t, "afterCreate: [{name: k, kubeletConfig: {fields: {"+fields+"}}}]")

@@ -62,9 +62,8 @@ func aSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T, own *site) {
 	s.must(equal("that the soak began again", second.After(first), true))
 
 	// Only the restarted server sees the longer duration, so that verdict is its own.
-	s.must(s.at.server.Stop())
+	s.must(s.at.server.Restart(t.Context()))
 	soakFor(2 * time.Hour)
-	s.must(s.at.server.Start(t.Context()))
 	fresh.waitFails("settle", "must hold for 2h")
 	s.must(equal("how much later it ends", fresh.waitSoakEnd("settle").Sub(second), time.Hour))
 
