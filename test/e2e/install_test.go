@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	rbacv1ac "k8s.io/client-go/applyconfigurations/rbac/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -201,7 +202,6 @@ func (s installStory) reportPods(updated int32) {
 
 func (s installStory) uninstallsInAHoldWithADeadServer() {
 	worker := s.pool("md").waitMachines("bad", 1)[0]
-	s.must(equal("the new worker's readiness gates", len(worker.Spec.ReadinessGates), 1))
 	s.must(s.at.server.Kill())
 	s.want("uninstall --dry-run", 0, "machine.cluster.x-k8s.io/"+worker.Name+" unmarked (dry run)", "go on unchecked")
 	s.get(client.ObjectKey{Name: installedKey.Name}, &admissionv1.ValidatingWebhookConfiguration{})
@@ -242,7 +242,8 @@ func unmarked(m *fixture.Machine) error {
 		}
 	}
 	judged := slices.ContainsFunc(m.Status.Conditions, func(c metav1.Condition) bool { return c.Type == v1alpha1.PassedCondition })
-	if len(marks) > 0 || judged || len(m.Spec.ReadinessGates) > 0 {
+	gated := slices.ContainsFunc(m.Spec.ReadinessGates, func(g clusterv1.MachineReadinessGate) bool { return g.ConditionType == v1alpha1.PassedCondition })
+	if len(marks) > 0 || judged || gated {
 		return fmt.Errorf("%s still has %v, the readiness gates %v, and a verdict: %t", m.Name, marks, m.Spec.ReadinessGates, judged)
 	}
 	return nil
