@@ -85,6 +85,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC, webhook confi
 	$(CONTROLLER_GEN) rbac:roleName=rollout-gate webhook paths=./webhook/... \
 		output:rbac:dir=manifests/rbac output:webhook:dir=manifests/webhook
 	go run ./hack/reference > docs/reference.md
+	go run ./plugin/internal/reference docs/commands.md
 
 .PHONY: verify
 verify: ## Fail if generated files or go.mod files are stale
