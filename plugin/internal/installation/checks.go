@@ -43,6 +43,11 @@ func CheckPrerequisites(mapper meta.RESTMapper) error {
 
 // CheckReplaceable refuses to install over what another tool looks after, or beside it.
 func CheckReplaceable(ctx context.Context, c client.Reader) error {
+	if other, err := furtherServer(ctx, c); err != nil {
+		return err
+	} else if other != "" {
+		return fmt.Errorf("%s is a further server, and the shards share their CRDs: upgrade them together, the way they were installed", other)
+	}
 	deployment, err := Deployment(ctx, c)
 	switch {
 	case err != nil:
@@ -77,18 +82,15 @@ func isLater(a, b string) bool {
 	return errA == nil && errB == nil && first.GreaterThan(second)
 }
 
-// checkAlone refuses to take the marks from under a further server, such as a shard, which would
-// leave its rollouts unguarded until it put them back.
-func (i Installer) checkAlone(ctx context.Context) error {
+// furtherServer returns the name of the webhook configuration of another server, such as a shard, or "".
+func furtherServer(ctx context.Context, c client.Reader) (string, error) {
 	var configurations admissionv1.ValidatingWebhookConfigurationList
-	if err := i.Client.List(ctx, &configurations); err != nil {
-		return err
-	}
-	for _, c := range configurations.Items {
-		guards := slices.ContainsFunc(c.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return w.Name == guardWebhook })
-		if guards && c.Name != manifests.Name && !wasInstalled(&c) {
-			return fmt.Errorf("ValidatingWebhookConfiguration %s belongs to a further rollout-gate server: delete it and that server first", c.Name)
+	err := c.List(ctx, &configurations)
+	for _, configuration := range configurations.Items {
+		guards := slices.ContainsFunc(configuration.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return w.Name == guardWebhook })
+		if guards && configuration.Name != manifests.Name && !wasInstalled(&configuration) {
+			return configuration.Name, nil
 		}
 	}
-	return nil
+	return "", err
 }

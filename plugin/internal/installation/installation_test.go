@@ -171,6 +171,13 @@ func TestAProviderIsLeftToClusterctl(t *testing.T) {
 	}
 }
 
+func TestShardsAreLeftToTheirOverlay(t *testing.T) {
+	i, _ := installerOn(interceptor.Funcs{}, webhooksCalled("rollout-gate-b"))
+	if err := CheckReplaceable(t.Context(), i.Client); !strings.Contains(fmt.Sprint(err), "rollout-gate-b is a further server") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestADowngradeIsNoticed(t *testing.T) {
 	crd := named(crdKind, "", gatesCRD)
 	crd.SetLabels(map[string]string{"app.kubernetes.io/version": "v0.10.0"})

@@ -18,8 +18,11 @@ import (
 // Uninstall removes an install of these objects, and needs no server for that. The namespace
 // stays, and so do the CRDs with what is stored under them.
 func (i Installer) Uninstall(ctx context.Context, objects []*unstructured.Unstructured) error {
-	if err := i.checkAlone(ctx); err != nil {
+	// To take the marks from under another server would leave its rollouts unguarded until it put them back.
+	if other, err := furtherServer(ctx, i.Client); err != nil {
 		return err
+	} else if other != "" {
+		return fmt.Errorf("ValidatingWebhookConfiguration %s belongs to a further rollout-gate server: delete it and that server first", other)
 	}
 	// The server loses its ServiceAccount and its roles here. So it can't put a mark back, even from
 	// a Pod that will never hear of its deletion, and there is no need to wait for that Pod.
