@@ -99,7 +99,7 @@ func withGroups(rollouts []Rollout) []Rollout {
 			if !rules[i].Gives(g.Number, group) {
 				group = rules[i].Choose(g.Number, occupancy(i))
 			}
-			r.ledger = r.ledger.WithGroup(g.Number, group, v1alpha1.PlacementHint)
+			r.ledger = r.ledger.WithGroup(g.Number, group, rules[i].ModeFor(members))
 		}
 		for j, m := range r.ledger.Machines() {
 			r.Owner.Machines[j].Group = m.Group

@@ -89,6 +89,9 @@ func TestTheGroupOfANewInfraMachine(t *testing.T) {
 			"Hint becomes Apply":          {rolling().replacement("b", inGroup("pg-b", v1alpha1.PlacementHinted)).recorded(), 2, "pg-b", true, false},
 			// No such group exists, so writing it would stop the repair.
 			"a repair from before the gate": {pool().current("a").but("a", inGroup(byDefault+"-1", v1alpha1.PlacementHinted)), 1, byDefault + "-1", false, false},
+			"though the gate keeps the default names": {pool().gate("prod", applying()).current("a").but("a", inGroup(byDefault+"-1", v1alpha1.PlacementHinted)),
+				1, byDefault + "-1", false, false},
+			"a default name that is new": {rolling().gate("prod", applying()), 2, byDefault + "-2", true, false},
 		} {
 			t.Run(name, func(t *testing.T) {
 				p := tc.story.placed(tc.generation)
@@ -122,6 +125,7 @@ func TestWhichMachinesMissedTheirGroup(t *testing.T) {
 		want  v1alpha1.PlacementOutcome
 	}{
 		"the webhook was down":       {unseen(), model.InfraMachine{}, v1alpha1.PlacementMissed},
+		"with the default names":     {unseen().gate("prod", applying()), model.InfraMachine{}, v1alpha1.PlacementMissed},
 		"only the Machine missed it": {unseen(), model.InfraMachine{Placement: model.Placement{Outcome: v1alpha1.PlacementApplied}}, v1alpha1.PlacementApplied},
 		"made just before Apply":     {unseen(), model.InfraMachine{Placement: model.Placement{Outcome: v1alpha1.PlacementHinted}}, v1alpha1.PlacementHinted},
 		"its template chose":         {unseen(), model.InfraMachine{Chosen: true, LivesIn: "mine"}, v1alpha1.PlacementKept},

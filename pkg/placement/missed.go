@@ -32,7 +32,7 @@ func (r Rule) Judge(g v1alpha1.Generation, m model.Machine, infra model.InfraMac
 // No gate can be edited while it doesn't, so one that is older than the Machine already said Apply.
 func (r Rule) expects(g v1alpha1.Generation, m model.Machine) bool {
 	passed := m.Verdict.Result == model.Passed || m.Verdict.Result == model.AuditFailed
-	return r.Applies(g) && m.Placement.Outcome == "" && !passed && !m.Created.Before(r.Gate.CreationTimestamp.Time)
+	return r.Applies(g) && m.Placement.Outcome == "" && !passed && !r.predates(m)
 }
 
 // Verdict returns why a Machine of a generation doesn't pass for its group, or nil if that doesn't keep it from passing.

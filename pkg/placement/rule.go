@@ -77,8 +77,20 @@ func (r Rule) Pooled() bool { return len(r.spec.Groups) > 0 }
 // Applies reports whether a generation's group is written into its new InfraMachines. A generation from
 // before the gate has a name that nobody made a group for, and writing that would stop its repair.
 func (r Rule) Applies(g v1alpha1.Generation) bool {
-	return r.Applying() && (g.PlacementMode == v1alpha1.PlacementApply || r.Gives(g.Number, g.PlacementGroup))
+	// A default name is given with no gate too, so it doesn't show that one gave it.
+	ours := r.Pooled() || r.spec.NameTemplate != "" || g.PlacementMode == ""
+	return r.Applying() && (g.PlacementMode == v1alpha1.PlacementApply || ours && r.Gives(g.Number, g.PlacementGroup))
 }
+
+// ModeFor returns the mode that a generation whose Machines all missed the webhook would have got from it.
+func (r Rule) ModeFor(members []model.Machine) v1alpha1.PlacementMode {
+	if r.Applying() && !slices.ContainsFunc(members, r.predates) {
+		return v1alpha1.PlacementApply
+	}
+	return v1alpha1.PlacementHint
+}
+
+func (r Rule) predates(m model.Machine) bool { return m.Created.Before(r.Gate.CreationTimestamp.Time) }
 
 // Gives reports whether the rule could give a generation this group.
 func (r Rule) Gives(generation int64, group string) bool {
