@@ -17,19 +17,6 @@ type Marks struct {
 	AwaitsVerdict bool
 }
 
-// Birth is what a new Machine gets, and the record that must be stored first.
-type Birth struct {
-	Generation int64
-	Marks      Marks
-	Record     v1alpha1.MachineRolloutSpec
-}
-
-// Birth decides for a Machine that is being created, in the given MachineSet if it is a worker.
-func (r Rollout) Birth(set string) Birth {
-	p := r.Place(set)
-	return Birth{Generation: p.Generation.Number, Marks: r.BornWith(set, p.Generation.Number), Record: p.Record}
-}
-
 // BornWith returns the marks of a Machine that is being created in a generation.
 func (r Rollout) BornWith(set string, generation int64) Marks {
 	if !r.AllGates.Selected() {

@@ -38,7 +38,8 @@ func TestWhatANewMachineIsBornWith(t *testing.T) {
 			gate.Marks{Guarded: true, Role: replacement, AwaitsVerdict: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := tc.story.assess().Birth(tc.set).Marks; got != tc.want {
+			r := tc.story.assess()
+			if got := r.BornWith(tc.set, r.Place(tc.set).Generation.Number); got != tc.want {
 				t.Errorf("got %+v, want %+v", got, tc.want)
 			}
 		})

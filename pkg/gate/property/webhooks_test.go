@@ -23,13 +23,13 @@ func (w *world) create(a *actor, m *machine) bool {
 		s := w.readLive(a)
 		w.oracle.stamping(m)
 		rollouts, _ := w.assess(s)
-		birth := rollouts[i].Birth(m.Set)
+		place := rollouts[i].Place(m.Set)
 		if w.server != server || w.now.Sub(began) > webhookTimeout {
 			break
 		}
-		if w.storeSpec(a, o, &s.records[i], birth.Record) {
-			m.Generation = birth.Generation
-			m.mark(birth.Marks)
+		if w.storeSpec(a, o, &s.records[i], place.Record) {
+			m.Generation = place.Generation.Number
+			m.mark(rollouts[i].BornWith(m.Set, m.Generation))
 			break
 		}
 	}
