@@ -51,7 +51,7 @@ func Register(server webhook.Server, live client.Client, cached *mirror.Mirror, 
 // owners runs decisions about a Machine's owner as transactions on its record.
 type owners struct {
 	client client.Client
-	cached *mirror.Mirror
+	cached clusterCache
 	// locks line up the requests that lost a race, so that each wins its next one. The record's
 	// compare-and-swap is what makes them correct across replicas.
 	locks keymutex.KeyMutex

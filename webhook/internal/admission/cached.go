@@ -18,6 +18,11 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
+// clusterCache is a mirror.Mirror.
+type clusterCache interface {
+	Cluster(ctx context.Context, key client.ObjectKey) (*inventory.Cluster, bool)
+}
+
 // glance returns a Machine's Cluster and owner from the cache, if that has them and their record.
 func (o *owners) glance(ctx context.Context, machine *clusterv1.Machine) (*inventory.Cluster, *inventory.Owner, bool) {
 	cluster, ok := o.cached.Cluster(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
