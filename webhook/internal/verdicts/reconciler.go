@@ -29,7 +29,7 @@ type reconciler struct {
 	engine      *steps.Engine
 	watchFilter string
 
-	// written holds by Cluster the writes that its last check hadn't seen in the cache.
+	// written holds by Cluster the writes that no check has seen in the cache yet.
 	written sync.Map
 }
 
@@ -43,9 +43,8 @@ type clusterCheck struct {
 	leaving    sets.Set[string]
 	// rolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
 	rolloutBegan time.Time
-	// wasUnseen is from the last check, and unseen for the next.
-	wasUnseen, unseen writes
-	again             time.Duration
+	unseen       writes
+	again        time.Duration
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -67,12 +66,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		workload:     r.workloads.Connect(ctx, req.NamespacedName),
 		leaving:      cluster.LeavingNodes(rollouts),
 		rolloutBegan: inventory.EarliestStart(rollouts),
-		unseen:       writes{},
+		unseen:       r.awaited(req.NamespacedName),
 	}
 	c.connecting = c.workload.Live == nil && r.workloads.Untried(ctx, req.NamespacedName)
-	if last, ok := r.written.Swap(req.NamespacedName, c.unseen); ok {
-		c.wasUnseen = last.(writes)
-	}
 
 	var errs []error
 	for i, rollout := range rollouts {

@@ -3,9 +3,7 @@ package verdicts
 import (
 	"context"
 	"testing"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	clocktesting "k8s.io/utils/clock/testing"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,16 +29,22 @@ func TestAVerdictThatTheCacheHasYetToShowIsNotPublishedAgain(t *testing.T) {
 	f := newFleet(t, v1alpha1.RolloutGateSpec{DefaultSteps: v1alpha1.DefaultStepsDisabled, AfterCreate: []v1alpha1.Step{good}}).rollout()
 	f.want("new", "True Passed")
 	cache := lagging{f.client, []clusterv1.Machine{*f.machine("old"), *f.machine("new")}}
-	turned := func() time.Time {
-		return meta.FindStatusCondition(f.machine("new").Status.Conditions, v1alpha1.PassedCondition).LastTransitionTime.Time
-	}
 	f.breakNode("new")
 	f.check()
-	first := turned()
-
-	f.client = cache
-	f.engine.Clock.(*clocktesting.FakeClock).Step(2 * time.Second)
-	if f.check(); !turned().Equal(first) {
-		t.Errorf("the verdict of %s was written again at %s", first, turned())
+	writes := func(cache lagging) bool {
+		before := f.machine("new").ResourceVersion
+		f.client = cache
+		f.check()
+		return f.machine("new").ResourceVersion != before
+	}
+	if writes(cache) {
+		t.Fatal("it was written again")
+	}
+	// This is like a check that ends before it comes to the Machines.
+	if writes(lagging{Client: cache.Client}) || writes(cache) {
+		t.Fatal("it was written again after a check that left the Machine out")
+	}
+	if f.engine.Clock.(*clocktesting.FakeClock).Step(awaitWrite); !writes(cache) {
+		t.Error("a cache that never shows the write keeps the Machine from being checked")
 	}
 }
