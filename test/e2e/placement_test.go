@@ -40,20 +40,21 @@ func TestPlacementLetsThreeMachinesRollOnThreeHosts(t *testing.T) {
 
 	// With no gate, the fourth Machine finds no host, and Cluster API frees none until it has.
 	cp.rolloutAfter()
+	s.eventually("the control plane waits for a fourth Machine", func(ctx context.Context) error {
+		kcp := &controlplanev1.KubeadmControlPlane{}
+		err := s.client.Get(ctx, client.ObjectKeyFromObject(cp.Object()), kcp)
+		return errors.Join(err, conditionSays(kcp.Status.Conditions, controlplanev1.KubeadmControlPlaneScalingDownCondition, "from 4 to 3 replicas is blocked"))
+	})
+	// Only now is its name sure: Cluster API deletes an InfraMachine whose Machine it failed to create.
 	var stuck string
-	s.eventually("a fourth Machine finds no host", func(context.Context) error {
+	s.eventually("that finds no host", func(context.Context) error {
 		if servers := provider.Servers(); len(servers) == 4 && servers[3].Host == 0 {
 			stuck = servers[3].Name
 			return nil
 		}
 		return fmt.Errorf("the servers are %+v", provider.Servers())
 	})
-	s.eventually("the control plane waits for it", func(ctx context.Context) error {
-		kcp := &controlplanev1.KubeadmControlPlane{}
-		err := s.client.Get(ctx, client.ObjectKeyFromObject(cp.Object()), kcp)
-		return errors.Join(err, conditionSays(kcp.Status.Conditions, controlplanev1.KubeadmControlPlaneScalingDownCondition, "from 4 to 3 replicas is blocked"))
-	})
-	s.must(errors.Join(cp.keeps(originals)(t.Context()), equal("the fourth Machine's host", provider.Servers()[3].Host, 0)))
+	s.must(cp.keeps(originals)(t.Context()))
 
 	s.applyGate(func(g *v1alpha1.RolloutGate) {
 		g.Spec.Placement.ControlPlane = &v1alpha1.PlacementRule{Groups: []string{"pg-a", "pg-b"}, Mode: v1alpha1.PlacementApply, Field: spread.Field}
