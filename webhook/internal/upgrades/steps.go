@@ -36,11 +36,14 @@ func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrad
 		}
 	}
 
-	switch {
+	switch lacksAddons := request != nil && found.AddonProblems[request.Version] != ""; {
 	case request == nil:
-	case found.AddonProblems[request.Version] != "":
+	case lacksAddons && c.workload.Live != nil:
 		target.Memory.BreakSoaks(list)
+	case lacksAddons && c.workloads.Untried(ctx, client.ObjectKeyFromObject(v)):
+		// A server that has just started hasn't looked at them, which breaks no soak.
 	default:
+		// A control plane that doesn't answer holds the add-ons, but no step: one may be what mends it.
 		outcome := c.engine.Run(ctx, list, steps.BeforeUpgrade, target)
 		c.checkAgainIn(outcome.Again)
 		found.Verdict, found.Steps = outcome.Verdict, outcome.Steps

@@ -30,22 +30,32 @@ import (
 
 const next = "v1.34.0"
 
-// disconnected is a cluster cache that has tried the workload cluster, and failed.
-type disconnected struct{ clustercache.ClusterCache }
-
-func (disconnected) GetClient(context.Context, client.ObjectKey) (client.Client, error) {
-	return nil, clustercache.ErrClusterNotConnected
+// connection is a cluster cache that has a client for the workload cluster, or has failed to get one, or has yet to try.
+type connection struct {
+	clustercache.ClusterCache
+	workload client.Client
+	untried  bool
 }
 
-func (disconnected) GetUncachedClient(context.Context, client.ObjectKey) (client.Client, error) {
-	return nil, clustercache.ErrClusterNotConnected
+func (c *connection) GetClient(context.Context, client.ObjectKey) (client.Client, error) {
+	if c.workload == nil {
+		return nil, clustercache.ErrClusterNotConnected
+	}
+	return c.workload, nil
 }
 
-func (disconnected) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
-	return nil, clustercache.ErrClusterNotConnected
+func (c *connection) GetUncachedClient(ctx context.Context, cluster client.ObjectKey) (client.Client, error) {
+	return c.GetClient(ctx, cluster)
 }
 
-func (disconnected) GetHealthCheckingState(context.Context, client.ObjectKey) clustercache.HealthCheckingState {
+func (*connection) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
+	return &rest.Config{}, nil
+}
+
+func (c *connection) GetHealthCheckingState(context.Context, client.ObjectKey) clustercache.HealthCheckingState {
+	if c.untried {
+		return clustercache.HealthCheckingState{}
+	}
 	return clustercache.HealthCheckingState{LastProbeTime: time.Unix(1, 0)}
 }
 
@@ -53,11 +63,13 @@ func (disconnected) GetHealthCheckingState(context.Context, client.ObjectKey) cl
 type scene struct {
 	t *testing.T
 	*reconciler
-	clock   *clocktesting.FakeClock
-	cluster *clusterv1.Cluster
-	kcp     *controlplanev1.KubeadmControlPlane
-	record  *v1alpha1.MachineRollout
-	backups atomic.Int32
+	clock      *clocktesting.FakeClock
+	cluster    *clusterv1.Cluster
+	kcp        *controlplanev1.KubeadmControlPlane
+	record     *v1alpha1.MachineRollout
+	gate       *v1alpha1.RolloutGate
+	backups    atomic.Int32
+	connection connection
 	// addons is what keeping them comes to, and requested what they were last kept for.
 	addons    provision.Outcome
 	requested []string
@@ -78,13 +90,13 @@ func newScene(t *testing.T) *scene {
 	s.cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: controlplanev1.GroupVersion.Group, Kind: string(owner.Kind), Name: owner.Name}
 	endpoint := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.backups.Add(1) }))
 	t.Cleanup(endpoint.Close)
-	gate := &v1alpha1.RolloutGate{ObjectMeta: in("gate"), Spec: v1alpha1.RolloutGateSpec{ClusterName: "prod", BeforeUpgrade: []v1alpha1.Step{
+	s.gate = &v1alpha1.RolloutGate{ObjectMeta: in("gate"), Spec: v1alpha1.RolloutGateSpec{ClusterName: "prod", BeforeUpgrade: []v1alpha1.Step{
 		{Name: "backup", HTTP: &v1alpha1.HTTPStep{Method: v1alpha1.HTTPMethodPost, Endpoint: v1alpha1.Endpoint{URL: endpoint.URL}}},
 	}}}
 
-	api := fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(s.cluster, s.kcp, s.record, gate).WithStatusSubresource(s.record).Build()
+	api := fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(s.cluster, s.kcp, s.record, s.gate).WithStatusSubresource(s.record).Build()
 	s.reconciler = &reconciler{
-		cached: api, live: api, recorder: events.NewFakeRecorder(100), workloads: reach.New(name, disconnected{}), engine: &steps.Engine{Clock: s.clock},
+		cached: api, live: api, recorder: events.NewFakeRecorder(100), workloads: reach.NewClusters(&s.connection).For(name), engine: &steps.Engine{Clock: s.clock},
 		keep: func(_ context.Context, target provision.Target) provision.Outcome {
 			s.requested = target.Requested
 			return s.addons
@@ -155,6 +167,7 @@ func TestNoActionStartsWhileClusterAPIIsPaused(t *testing.T) {
 
 func TestAddonsComeBeforeTheSteps(t *testing.T) {
 	s := newScene(t)
+	s.connection.workload = fake.NewClientBuilder().Build()
 	s.addons = provision.Outcome{Problems: map[string]string{next: "dns: refused"}, Again: time.Minute}
 	s.want("False add-on dns: refused", 0)
 	if result := s.settle(); result.RequeueAfter != time.Minute || !slices.Equal(s.requested, []string{next}) {
@@ -162,6 +175,34 @@ func TestAddonsComeBeforeTheSteps(t *testing.T) {
 	}
 	s.addons = provision.Outcome{}
 	s.want("True", 1)
+}
+
+var unreachable = provision.Outcome{Problems: map[string]string{next: "dns: " + steps.ErrUnreachable.Error()}}
+
+func TestStepsStartThoughTheControlPlaneIsTooSickForItsAddons(t *testing.T) {
+	s := newScene(t)
+	s.addons = unreachable
+	s.want("False add-on dns: the workload cluster is unreachable", 1)
+	s.addons = provision.Outcome{}
+	s.want("True", 1)
+}
+
+func TestARestartStartsNoActionAheadOfTheAddons(t *testing.T) {
+	s := newScene(t)
+	s.addons, s.connection.untried = unreachable, true
+	s.want("False add-on dns: the workload cluster is unreachable", 0)
+}
+
+func TestASoakOutlastsARestartThatHasYetToReachTheAddons(t *testing.T) {
+	s := newScene(t)
+	s.gate.Spec.BeforeUpgrade = []v1alpha1.Step{{Name: "calm", Soak: &v1alpha1.SoakStep{Duration: metav1.Duration{Duration: time.Hour}}}}
+	s.must(s.live.Update(t.Context(), s.gate))
+	s.settle()
+	s.clock.Step(time.Hour - 5*time.Second)
+	s.addons, s.connection.untried = unreachable, true
+	s.settle()
+	s.addons, s.connection.untried = provision.Outcome{}, false
+	s.want("True", 0)
 }
 
 func TestNothingIsLeftOfARequestWhoseVersionIsWritten(t *testing.T) {
