@@ -3,6 +3,7 @@ package upgrades
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -60,5 +61,7 @@ func (c *check) announceEnd(ctx context.Context, plan upgrade.Plan, ending upgra
 
 func (c *check) event(ctx context.Context, record *v1alpha1.MachineRollout, eventType, reason, message string) {
 	ctrl.LoggerFrom(ctx).Info(reason, "message", message)
-	c.recorder.Eventf(record, nil, eventType, reason, "Upgrade", "%.900s", message)
+	// Events that differ only in their note are merged, as those of two versions' add-ons would be.
+	action := fmt.Sprintf("Upgrade-%.4x", sha256.Sum256([]byte(message)))
+	c.recorder.Eventf(record, nil, eventType, reason, action, "%.900s", message)
 }

@@ -2,6 +2,8 @@ package upgrades
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -203,6 +206,26 @@ func TestASoakOutlastsARestartThatHasYetToReachTheAddons(t *testing.T) {
 	s.settle()
 	s.addons, s.connection.untried = provision.Outcome{}, false
 	s.want("True", 0)
+}
+
+// merging keeps one note for each key by which client-go merges Events.
+type merging map[string]string
+
+func (m merging) Eventf(regarding, _ runtime.Object, eventType, reason, action, note string, args ...any) {
+	if key := fmt.Sprint(regarding.(client.Object).GetResourceVersion(), eventType, reason, action); m[key] == "" {
+		m[key] = fmt.Sprintf(note, args...)
+	}
+}
+
+func TestEachVersionsAddonFailureHasItsOwnEvent(t *testing.T) {
+	s, recorded := newScene(t), merging{}
+	s.recorder, s.addons = recorded, provision.Outcome{Problems: map[string]string{"v1.33.2": "dns: refused", next: "dns: no value"}}
+	s.settle()
+	for version, problem := range s.addons.Problems {
+		if notes := slices.Collect(maps.Values(recorded)); !slices.Contains(notes, version+": "+problem) {
+			t.Errorf("there is no Event for %s among %q", version, notes)
+		}
+	}
 }
 
 func TestNothingIsLeftOfARequestWhoseVersionIsWritten(t *testing.T) {
