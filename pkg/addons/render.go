@@ -103,6 +103,10 @@ func (r Renderer) prepare(object *Object, addon, version string) error {
 	if why := slices.Concat(content.IsPathSegmentName(ref.Name), content.IsPathSegmentName(ref.Namespace)); len(why) > 0 {
 		return fmt.Errorf("its name and namespace %s", why[0])
 	}
+	ttl, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
+	if ttl != nil && ref.GroupKind() == (schema.GroupKind{Group: "batch", Kind: "Job"}) {
+		return errors.New("it would be put back and run again each time that it expires, so leave out ttlSecondsAfterFinished")
+	}
 	labels := map[string]string{v1alpha1.AddonLabel: addon}
 	annotations := map[string]string{v1alpha1.AddonObjectAnnotation: ref.String()}
 	base, podSpec := withoutVersion(ref.Name, version), podSpecs[ref.GroupKind()]
