@@ -86,6 +86,8 @@ func (d daemonSets) check(ctx context.Context, r *run) result {
 		case versionOf(set) != "" && versionOf(set) != view.version:
 			if view.lacksSuccessor(ctx, set) {
 				problems = append(problems, fmt.Sprintf("add-on %s has no DaemonSet for %s", set.Labels[v1alpha1.AddonLabel], r.Machine.Spec.Version))
+			} else if slices.Contains(d.Names, baseName(set)) && !view.has(baseName(set)) {
+				problems = append(problems, fmt.Sprintf("DaemonSet %s doesn't exist for %s", baseName(set), r.Machine.Spec.Version))
 			}
 		case !runsOn(ctx, set, view.node, len(own) > 0):
 		case ready >= 0:

@@ -42,6 +42,16 @@ func withVersion(node *corev1.Node, version string) *corev1.Node {
 	return node
 }
 
+// has reports whether a DaemonSet of this base name exists for the Node's version, or for every version.
+func (v daemonView) has(base v1alpha1.NamespacedName) bool {
+	for _, set := range v.existing {
+		if baseName(set) == base && (versionOf(set) == "" || versionOf(set) == v.version) {
+			return true
+		}
+	}
+	return false
+}
+
 // lacksSuccessor reports whether the Node would run another version's DaemonSet but for its version,
 // and has none to take its place. That is so whether or not a gate still lists the add-on.
 func (v daemonView) lacksSuccessor(ctx context.Context, other *appsv1.DaemonSet) bool {

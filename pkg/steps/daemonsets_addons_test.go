@@ -65,3 +65,10 @@ func TestAnotherVersionsDaemonHoldsNothingWhereNoneIsMissing(t *testing.T) {
 		})
 	}
 }
+
+func TestANamedDaemonIsMissingThoughItsAddonHasAnother(t *testing.T) {
+	other := proxyFor("v1.34.0")
+	other.Name, other.Annotations[v1alpha1.AddonBaseNameAnnotation] = "other-v1-34-0", "other"
+	s := newScene(t, "afterCreate: [{name: a, daemonSets: {names: [sys/proxy]}}]", proxyFor("v1.33.2"), other)
+	s.want("False a: DaemonSet sys/proxy doesn't exist for v1.34.0")
+}
