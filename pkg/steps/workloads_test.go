@@ -113,6 +113,7 @@ func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 	timedOut := func(d *appsv1.Deployment) {
 		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse}}
 	}
+	ofAnAddon := func(d *appsv1.Deployment) { d.Labels = map[string]string{v1alpha1.AddonVersionLabel: "v1.33.2"} }
 	refusedFor := func(age time.Duration) func(*appsv1.Deployment) {
 		return func(d *appsv1.Deployment) {
 			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: ago(age)}}
@@ -154,6 +155,9 @@ func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 		"one broken blocks the next":    {"", objects{statefulWeb(3), a(of("StatefulSet")), webPod("b", "", unreadyFor(2*time.Hour))}, "True"},
 		"past its deadline":             {"", objects{web(2, timedOut), a()}, "True"},
 		"past its deadline, waited for": {patient, objects{web(2, timedOut), a()}, short},
+
+		"an add-on's Deployment": {patient, objects{web(2, ofAnAddon), a()}, "True"},
+		"an add-on's budget":     {"", objects{web(2, ofAnAddon), budget(1, 1, 2), a()}, spent},
 
 		"refused before the rollout":     {"", objects{web(2, refusedFor(2*time.Hour)), a()}, "True"},
 		"refused since a drain":          {"", objects{web(2, refusedFor(50*time.Minute)), a()}, short},
