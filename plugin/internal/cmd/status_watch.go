@@ -26,11 +26,15 @@ func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (e
 		show = o.toTerminal(c, live)
 	}
 
+	var r report.Report
 	once := c.Once()
 	err = c.Follow(ctx, o.clusters.in(c), func(s management.Snapshot) (bool, error) {
-		reading, cancel := context.WithTimeout(ctx, buildsPatience)
-		defer cancel()
-		r := o.report(reading, once, s)
+		// Time would go on changing what can't be seen any more, and call a rollout stalled that isn't.
+		if s.Lost == nil || r.Time.IsZero() {
+			reading, cancel := context.WithTimeout(ctx, buildsPatience)
+			defer cancel()
+			r = o.report(reading, once, s)
+		}
 		if ctx.Err() != nil {
 			return true, nil
 		}
@@ -45,13 +49,10 @@ func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (e
 func (o *statusOptions) printsData() bool { return o.output == "json" || o.output == "yaml" }
 
 func (o *statusOptions) toTerminal(c *management.Connection, live *terminal.Live) func(report.Report, error) error {
-	var since time.Time
 	return func(r report.Report, lost error) error {
 		frame := view.Frame{Report: r, Named: o.clusters.scope.Name != "", Empty: o.clusters.noneFound(c), Options: o.viewOn(o.Out)}
-		if lost == nil {
-			since = r.Time.Time
-		} else {
-			frame.Lost = fmt.Sprintf("the connection is lost, and this is as of %s: %v. Trying again.", since.Format(time.TimeOnly), lost)
+		if lost != nil {
+			frame.Lost = fmt.Sprintf("the connection is lost, and this is as of %s: %v. Trying again.", r.Time.Format(time.TimeOnly), lost)
 		}
 		return live.Show(frame.Rows)
 	}
@@ -61,7 +62,6 @@ func (o *statusOptions) toPipe(c *management.Connection) func(report.Report, err
 	var last *report.Report
 	link := linkLog{plugin: o.plugin}
 	return func(r report.Report, lost error) error {
-		// Time would go on changing what can't be seen any more, and call a rollout stalled that isn't.
 		if link.note(lost); lost != nil {
 			return nil
 		}

@@ -146,6 +146,26 @@ func TestWatchOutlastsALostConnectionButNotALostPermission(t *testing.T) {
 	})
 }
 
+func TestTheLiveScreenStandsStillWhileTheConnectionIsLost(t *testing.T) {
+	w, lost := served(t, held()), &atomic.Bool{}
+	w.terminal = func() terminal.Size { return terminal.Size{Columns: 100, Rows: 60} }
+	w.faults = []fault{func(w *world, _ request) error {
+		if !lost.Load() {
+			return nil
+		}
+		return &url.Error{Op: "Get", Err: errors.New("no route at " + w.clock.Now().Format(time.TimeOnly))}
+	}}
+	f := w.follow("status prod -w")
+	f.until("Held 4m")
+	lost.Store(true)
+	w.dropWatches()
+	f.until("no route at 12:00:00")
+	w.clock.SetTime(now.Add(3 * time.Hour))
+	if frame := lastFrame(f.until("no route at 15:00:00")); !strings.Contains(frame, "as of 12:00:00") || !strings.Contains(frame, "Held 4m") || strings.Contains(frame, "Stalled") {
+		t.Errorf("it should show what it last knew:\n%s", frame)
+	}
+}
+
 var escapeSequence = regexp.MustCompile("\x1b\\[[?0-9]*[A-Za-z]")
 
 func lastFrame(r result) string {
