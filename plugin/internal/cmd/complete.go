@@ -25,19 +25,20 @@ type source func(ctx context.Context, c *management.Connection, cmd *cobra.Comma
 func (p *plugin) addCompletions(root *cobra.Command) {
 	positional := map[string]source{"CLUSTER": clusterNames, "MACHINE": machineNames, "MACHINE|CLUSTER": machineOrClusterNames, "OWNER": p.ownerNames}
 	flags := map[string]cobra.CompletionFunc{
-		"namespace": p.fromCluster(namespaceNames),
-		"selector":  p.fromCluster(clusterLabels),
-		"step":      p.fromCluster(p.stepNames),
-		"version":   p.fromCluster(p.requestedVersion),
-		"to":        p.fromCluster(p.requestedVersion),
-		"context":   p.fromKubeconfig("context"),
-		"cluster":   p.fromKubeconfig("cluster"),
-		"user":      p.fromKubeconfig("user"),
-		"output":    formats,
-		"dry-run":   dryRuns,
+		"namespace":        p.fromCluster(namespaceNames),
+		"selector":         p.fromCluster(clusterLabels),
+		"step":             p.fromCluster(p.stepNames),
+		"version":          p.fromCluster(p.requestedVersion),
+		"to":               p.fromCluster(p.requestedVersion),
+		"context":          p.fromKubeconfig("context"),
+		"workload-context": p.fromKubeconfig("context"),
+		"cluster":          p.fromKubeconfig("cluster"),
+		"user":             p.fromKubeconfig("user"),
+		"output":           formats,
+		"dry-run":          cobra.FixedCompletions([]string{string(dryRunClient), string(dryRunNone), string(dryRunServer)}, cobra.ShellCompDirectiveNoFileComp),
 	}
 	// These take a path, which the shell completes.
-	paths := []string{"kubeconfig", "cache-dir", "certificate-authority", "client-certificate", "client-key", "filename", "file", "dir"}
+	paths := []string{"kubeconfig", "cache-dir", "certificate-authority", "client-certificate", "client-key", "workload-kubeconfig", "filename", "dir"}
 
 	for _, cmd := range append(root.Commands(), root) {
 		if cmd != root {
@@ -103,13 +104,6 @@ func formats(cmd *cobra.Command, _ []string, word string) ([]string, cobra.Shell
 	return offer(slices.DeleteFunc([]string{"json", "yaml", "wide"}, func(format string) bool {
 		return !strings.Contains(strings.ToLower(cmd.Flag("output").Usage), format)
 	}), word)
-}
-
-func dryRuns(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-	if _, ok := cmd.Flag("dry-run").Value.(*dryRun); !ok {
-		return offer(nil, word)
-	}
-	return offer([]string{string(dryRunClient), string(dryRunServer), string(dryRunNone)}, word)
 }
 
 func offer(candidates []string, word string) ([]string, cobra.ShellCompDirective) {
