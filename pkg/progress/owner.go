@@ -115,7 +115,7 @@ func (s subject) obstacle(m model.Machine) string {
 	switch {
 	case m.Deleting:
 		return "it is being deleted"
-	case !m.Healthy() || s.unproven(m):
+	case !m.Healthy() || s.unproven(m) || s.unchecked(m):
 		return gate.Obstacle(m)
 	case !meta.IsStatusConditionTrue(conditions, clusterv1.MachineNodeReadyCondition):
 		// A lost connection makes no Machine unhealthy, but a pipeline's next job needs more than that.
@@ -129,14 +129,14 @@ func (s subject) obstacle(m model.Machine) string {
 	}
 }
 
-// unproven reports whether an enforcing gate has yet to see a new Machine pass.
+// unproven reports whether an enforcing gate takes a Machine for new, and has yet to see it pass.
 func (s subject) unproven(m model.Machine) bool {
-	if !s.Policy.Enforcing() || s.Passing(m) {
-		return false
-	}
-	// The label comes with the first verdict, and a control-plane Machine has no readiness gate.
-	unchecked := m.Verdict.Result == model.Unchecked && slices.ContainsFunc(s.Policy.Gates, func(g *v1alpha1.RolloutGate) bool {
-		return !m.Created.Before(g.CreationTimestamp.Time)
-	})
-	return unchecked || m.AwaitsVerdict || s.objects.Machine(m.Name).Labels[v1alpha1.UnprovenLabel] == "true"
+	return s.Policy.Enforcing() && !s.Passing(m) && (m.AwaitsVerdict || s.objects.Machine(m.Name).Labels[v1alpha1.UnprovenLabel] == "true")
+}
+
+// unchecked reports whether a Machine may turn out unproven: the label comes with the first verdict, and a
+// control-plane Machine has no readiness gate. It is no stall, since the gate may only now have come to select it.
+func (s subject) unchecked(m model.Machine) bool {
+	return s.Policy.Enforcing() && !s.Passing(m) && m.Verdict.Result == model.Unchecked &&
+		slices.ContainsFunc(s.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return !m.Created.Before(g.CreationTimestamp.Time) })
 }
