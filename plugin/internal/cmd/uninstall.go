@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -64,7 +65,7 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 		return err
 	}
 	o.warnOfHolds(ctx, c)
-	if err := o.checkAddons(ctx, c); err != nil {
+	if err := o.checkGates(ctx, c); err != nil {
 		return err
 	}
 	deployment, err := installation.Deployment(ctx, c)
@@ -106,22 +107,28 @@ func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connec
 	o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
 }
 
-// checkAddons stops what would leave every new Node without, say, kube-proxy, just as held rollouts go on.
-func (o *uninstallOptions) checkAddons(ctx context.Context, c *management.Connection) error {
+// checkGates stops what would leave every new Node without, say, kube-proxy, just as held rollouts go on.
+func (o *uninstallOptions) checkGates(ctx context.Context, c *management.Connection) error {
 	var gates v1alpha1.RolloutGateList
 	if err := c.List(ctx, &gates); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 		return err
 	}
-	var names []string
+	var withAddons, withTaints []string
 	for _, gate := range gates.Items {
 		if len(gate.Spec.Addons) > 0 {
-			names = append(names, gate.Namespace+"/"+gate.Name)
+			withAddons = append(withAddons, gate.Namespace+"/"+gate.Name)
+		}
+		if slices.ContainsFunc(gate.Spec.AfterCreate, func(step v1alpha1.Step) bool { return step.RemoveTaints != nil }) {
+			withTaints = append(withTaints, gate.Namespace+"/"+gate.Name)
 		}
 	}
-	if len(names) == 0 {
+	if len(withTaints) > 0 {
+		o.warn("without the server, new Nodes keep the taints that these gates lift: " + wording.Some(withTaints) + ".")
+	}
+	if len(withAddons) == 0 {
 		return nil
 	}
-	problem := fmt.Sprintf("without the server, new Nodes get no version label, and so none of the add-ons of these gates: %s", wording.Some(names))
+	problem := fmt.Sprintf("without the server, new Nodes get no version label, and so none of the add-ons of these gates: %s", wording.Some(withAddons))
 	if !o.abandonAddons && o.dryRun == dryRunNone {
 		return fmt.Errorf("%s; provide those another way and take them out of the gates, or give --abandon-addons", problem)
 	}
