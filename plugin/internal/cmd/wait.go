@@ -80,7 +80,7 @@ func (o *waitOptions) run(ctx context.Context, c *management.Connection) error {
 		if o.link.note(s.Lost); s.Lost != nil {
 			return false, nil
 		}
-		return o.look(ctx, c, scope, s.Clusters[0])
+		return o.look(ctx, c, scope, s.InForce().Clusters[0])
 	})
 	if _, stalled := errors.AsType[*exit](err); err == nil || stalled || ctx.Err() == nil {
 		return err
@@ -150,7 +150,7 @@ func (o *waitOptions) readLive(ctx context.Context, c *management.Connection, sc
 	} else if err != nil {
 		return progress.Progress{}, err
 	}
-	return progress.Of(fleet.Clusters[0], class, o.Clock.Now()), nil
+	return progress.Of(fleet.InForce().Clusters[0], class, o.Clock.Now()), nil
 }
 
 // tell prints what has changed. An owner that waits for nothing gets a line only if it did before.

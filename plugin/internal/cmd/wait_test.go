@@ -69,13 +69,19 @@ func aged(age time.Duration) machineOption {
 
 func neverPassed(m *clusterv1.Machine) { m.Labels[v1alpha1.UnprovenLabel] = "true" }
 
+// uninstalled leaves of a record what uninstall does.
+func uninstalled(r *v1alpha1.MachineRollout) {
+	r.Status = v1alpha1.MachineRolloutStatus{Generation: r.Status.Generation}
+}
+
 func TestWaitEndsWhenNothingIsLeft(t *testing.T) {
 	runCases(t, map[string]testCase{
-		"with no gate":            {given: given(resting()), run: "wait prod", stdout: rolledOut},
-		"with nothing installed":  {given: given(resting()), unserved: true, faults: []fault{notInstalled}, run: "wait prod", stdout: rolledOut},
-		"with a topology":         {given: given(resting().reconciled(2, "True", "", "")), run: "wait prod", stdout: rolledOut},
-		"an old Machine may fail": {given: given(cluster("prod").gate().controlPlane(1).old("a", crashing)), run: "wait prod", stdout: rolledOut},
-		"an audit holds nothing":  {given: given(cluster("prod").gate(audit).controlPlane(1).old("a", crashing, neverPassed)), run: "wait prod", stdout: rolledOut},
+		"with no gate":                       {given: given(resting()), run: "wait prod", stdout: rolledOut},
+		"with nothing installed":             {given: given(resting()), unserved: true, faults: []fault{notInstalled}, run: "wait prod", stdout: rolledOut},
+		"with a topology":                    {given: given(resting().reconciled(2, "True", "", "")), run: "wait prod", stdout: rolledOut},
+		"an old Machine may fail":            {given: given(cluster("prod").gate().controlPlane(1).old("a", crashing)), run: "wait prod", stdout: rolledOut},
+		"an audit holds nothing":             {given: given(cluster("prod").gate(audit).controlPlane(1).old("a", crashing, neverPassed)), run: "wait prod", stdout: rolledOut},
+		"nor does a gate after an uninstall": {given: given(cluster("prod").gate().controlPlane(1).old("a", aged(time.Hour)).record(uninstalled)), run: "wait prod --timeout 1m", stdout: rolledOut},
 		"tomorrow's rollout.after": {
 			given: given(resting().kcp(func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec.Rollout.After = ago(-24 * time.Hour) })), run: "wait prod", stdout: rolledOut,
 		},
@@ -119,23 +125,24 @@ func TestWaitDoesNotMistakeTheOldStateForTheEnd(t *testing.T) {
 		given *clusterBuilder
 		want  string
 	}{
-		"the Cluster has changed":       {resting().edit(func(c *clusterv1.Cluster) { c.Generation = 2 }), "cluster/prod: " + unseen},
-		"the control plane has":         {resting().kcp(func(k *kcp) { k.Generation = 2 }), "kcp/prod-cp: " + unseen},
-		"it has judged no Machine":      {resting().upgrading(), "kcp/prod-cp: " + unseen},
-		"its rollout.after has come":    {resting().kcp(func(k *kcp) { k.Spec.Rollout.After = ago(time.Second) }), "to act on rollout.after"},
-		"or has by another clock":       {workers().md(func(md *clusterv1.MachineDeployment) { md.Spec.Rollout.After = ago(-5 * time.Second) }), "to act on rollout.after"},
-		"a template has changed":        {workers().md(func(md *clusterv1.MachineDeployment) { md.Spec.Template.Spec.Version = newVersion }), "md/prod-md: Progressing, 1 outdated"},
-		"the topology has changed":      {resting().reconciled(1, "True", "", ""), "cluster/prod: " + unseen},
-		"workers are queued":            {resting().reconciled(2, "False", "ClusterUpgrading", "Cluster is upgrading\n  * md pending"), "waiting for the topology: Cluster is upgrading; md pending"},
-		"the class has changed":         {resting().reconciled(2, "True", "", "", func(c *clusterv1.ClusterClass) { c.Generation = 2 }), "a change to ClusterClass std"},
-		"its template isn't handed on":  {resting().reconciled(2, "True", "", "").kcp(func(k *kcp) { k.Annotations = map[string]string{clusterv1.TemplateClonedFromNameAnnotation: "cp-v1"} }), "hand it template cp-v2"},
-		"a version was refused":         {resting().requested(new(ago(time.Minute))), "a refused change stands: v1.34.0 waits for"},
-		"there is no control plane yet": {workers().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef = resting().cluster.Spec.ControlPlaneRef }), "prod-cp to be created"},
-		"the last new one isn't made":   {cluster("prod").controlPlane(3).old("a b"), "from 2 to 3"},
-		"it has no Node":                {cluster("prod").controlPlane(1).old("a", nodeless), "prod-cp-a (it has no Node yet)"},
-		"it has no verdict":             {cluster("prod").gate().controlPlane(1).old("a", aged(time.Minute)), "prod-cp-a (its steps have yet to run)"},
-		"it has never passed":           {cluster("prod").gate().controlPlane(1).old("a", aged(time.Minute), crashing, neverPassed), "prod-cp-a (daemons: "},
-		"the last old one is going":     {cluster("prod").controlPlane(1).old("a", deleting).old("b"), "prod-cp-a (it is being deleted)"},
+		"the Cluster has changed":          {resting().edit(func(c *clusterv1.Cluster) { c.Generation = 2 }), "cluster/prod: " + unseen},
+		"the control plane has":            {resting().kcp(func(k *kcp) { k.Generation = 2 }), "kcp/prod-cp: " + unseen},
+		"it has judged no Machine":         {resting().upgrading(), "kcp/prod-cp: " + unseen},
+		"its rollout.after has come":       {resting().kcp(func(k *kcp) { k.Spec.Rollout.After = ago(time.Second) }), "to act on rollout.after"},
+		"or has by another clock":          {workers().md(func(md *clusterv1.MachineDeployment) { md.Spec.Rollout.After = ago(-5 * time.Second) }), "to act on rollout.after"},
+		"a template has changed":           {workers().md(func(md *clusterv1.MachineDeployment) { md.Spec.Template.Spec.Version = newVersion }), "md/prod-md: Progressing, 1 outdated"},
+		"the topology has changed":         {resting().reconciled(1, "True", "", ""), "cluster/prod: " + unseen},
+		"workers are queued":               {resting().reconciled(2, "False", "ClusterUpgrading", "Cluster is upgrading\n  * md pending"), "waiting for the topology: Cluster is upgrading; md pending"},
+		"the class has changed":            {resting().reconciled(2, "True", "", "", func(c *clusterv1.ClusterClass) { c.Generation = 2 }), "a change to ClusterClass std"},
+		"its template isn't handed on":     {resting().reconciled(2, "True", "", "").kcp(func(k *kcp) { k.Annotations = map[string]string{clusterv1.TemplateClonedFromNameAnnotation: "cp-v1"} }), "hand it template cp-v2"},
+		"a version was refused":            {resting().requested(new(ago(time.Minute))), "a refused change stands: v1.34.0 waits for"},
+		"there is no control plane yet":    {workers().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef = resting().cluster.Spec.ControlPlaneRef }), "prod-cp to be created"},
+		"the last new one isn't made":      {cluster("prod").controlPlane(3).old("a b"), "from 2 to 3"},
+		"it has no Node":                   {cluster("prod").controlPlane(1).old("a", nodeless), "prod-cp-a (it has no Node yet)"},
+		"it has no verdict":                {cluster("prod").gate().controlPlane(1).old("a", aged(time.Minute)), "prod-cp-a (its steps have yet to run)"},
+		"its gate has only now come to it": {cluster("prod").gate().controlPlane(1).old("a", aged(time.Hour)), "prod-cp-a (its steps have yet to run)"},
+		"it has never passed":              {cluster("prod").gate().controlPlane(1).old("a", aged(time.Minute), crashing, neverPassed), "prod-cp-a (daemons: "},
+		"the last old one is going":        {cluster("prod").controlPlane(1).old("a", deleting).old("b"), "prod-cp-a (it is being deleted)"},
 		"a Machine isn't judged": {cluster("prod").controlPlane(1).old("a", func(m *clusterv1.Machine) {
 			meta.RemoveStatusCondition(&m.Status.Conditions, clusterv1.MachineUpToDateCondition)
 		}), "has yet to call it up to date"},

@@ -40,6 +40,9 @@ type subject struct {
 
 // Build makes the Report.
 func Build(in Input) Report {
+	if in.Deployment == nil {
+		in.Fleet = in.Fleet.InForce()
+	}
 	subjects := make([]subject, len(in.Fleet.Clusters))
 	for i, cluster := range in.Fleet.Clusters {
 		subjects[i] = subject{cluster, cluster.Assess(in.Now)}

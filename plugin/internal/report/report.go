@@ -30,7 +30,7 @@ type ServerState string
 const (
 	// ServerUp means that it is installed and nothing suggests that it isn't running.
 	ServerUp ServerState = "Up"
-	// ServerNotInstalled means that the management cluster doesn't serve our kinds.
+	// ServerNotInstalled means that the management cluster doesn't serve our kinds, or an uninstall has left only those.
 	ServerNotInstalled ServerState = "NotInstalled"
 	// ServerDown means that its Deployment has no available Pod.
 	ServerDown ServerState = "Down"
