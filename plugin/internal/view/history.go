@@ -25,12 +25,8 @@ func History(h report.History, options Options) string {
 	p := &page{Options: options}
 	p.wrap(0, span{fmt.Sprintf("Cluster %s/%s", h.Namespace, h.Cluster), terminal.Bold})
 	for _, o := range h.Owners {
-		kind := "Workers"
-		if o.Kind == v1alpha1.KindKubeadmControlPlane {
-			kind = "Control plane"
-		}
 		p.newline()
-		p.wrap(0, span{kind + " " + o.Name, terminal.Bold})
+		p.wrap(0, ownerTitle(o.Kind, o.Name))
 		if len(o.Rollouts) == 0 {
 			p.paragraph(plain("  "), plain("No rollout is on record."))
 		} else {

@@ -95,14 +95,10 @@ func (p *page) bars(r report.Report) {
 	var rolling, resting [][]span
 	for _, c := range r.Clusters {
 		for _, o := range c.Owners {
-			floor := "-"
-			if o.Floor != nil {
-				floor = strconv.Itoa(int(*o.Floor))
-			}
 			row := slices.Concat(
 				headings(c.Namespace, c.Name, wording.Owner(o.Kind, o.Name)),
 				[]span{phase(o)},
-				headings(generations(o, "→"), progress(o), strconv.Itoa(o.Serving), floor),
+				headings(generations(o, "→"), progress(o), strconv.Itoa(o.Serving), floor(o)),
 			)
 			if idle(o) {
 				resting = append(resting, row)
@@ -112,19 +108,7 @@ func (p *page) bars(r report.Report) {
 		}
 	}
 	rows := slices.Concat([][]span{headings("NAMESPACE", "CLUSTER", "OWNER", "PHASE", "GEN", "REPLACED", "SERVING", "FLOOR")}, rolling, resting)
-	if !p.Namespaces {
-		dropColumn(rows, "NAMESPACE")
-	}
-	for _, heading := range []string{"GEN", "FLOOR", "SERVING"} {
-		if !p.Wide && tableWidth(rows) > terminal.Columns {
-			dropColumn(rows, heading)
-		}
-	}
-	widths := columnWidths(rows)
-	for _, row := range rows {
-		p.cells(row, widths, gap)
-		p.newline()
-	}
+	p.ownerTable(rows, "GEN", "FLOOR", "SERVING")
 }
 
 func progress(o report.Owner) string {

@@ -42,12 +42,7 @@ func (p *page) everyMachine(machines []report.Machine, now time.Time) {
 			cmp.Or(string(m.Role), "-"), duration.HumanDuration(now.Sub(m.Created.Time)))
 		rows = append(rows, append(row, state(m)))
 	}
-	widths := columnWidths(rows)
-	for _, row := range rows {
-		p.pad(indent)
-		p.cells(row, widths, gap)
-		p.newline()
-	}
+	p.table(indent, rows)
 }
 
 func (p *page) foldedMachines(machines []report.Machine) {

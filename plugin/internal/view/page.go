@@ -107,6 +107,16 @@ func (p *page) cells(row []span, widths []int, gap int) {
 	}
 }
 
+// table writes rows whose cells aren't wrapped.
+func (p *page) table(indent int, rows [][]span) {
+	widths := columnWidths(rows)
+	for _, row := range rows {
+		p.pad(indent)
+		p.cells(row, widths, gap)
+		p.newline()
+	}
+}
+
 func headings(names ...string) []span {
 	row := make([]span, len(names))
 	for i, name := range names {

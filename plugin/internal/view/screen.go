@@ -64,11 +64,7 @@ func (p *page) server(s report.Server) {
 }
 
 func (p *page) owner(o report.Owner, now time.Time) {
-	kind := "Workers"
-	if o.Kind == v1alpha1.KindKubeadmControlPlane {
-		kind = "Control plane"
-	}
-	head := []span{{kind + " " + o.Name, terminal.Bold}, phase(o)}
+	head := []span{ownerTitle(o.Kind, o.Name), phase(o)}
 	if o.Since != nil {
 		head[1].text += " " + duration.ShortHumanDuration(max(now.Sub(o.Since.Time), 0))
 	}
@@ -90,6 +86,13 @@ func (p *page) owner(o report.Owner, now time.Time) {
 	for _, line := range details(o) {
 		p.paragraph(plain("  "+line.label+": "), plain(line.text))
 	}
+}
+
+func ownerTitle(kind v1alpha1.OwnerKind, name string) span {
+	if kind == v1alpha1.KindKubeadmControlPlane {
+		return span{"Control plane " + name, terminal.Bold}
+	}
+	return span{"Workers " + name, terminal.Bold}
 }
 
 type detail struct{ label, text string }

@@ -24,26 +24,25 @@ func Table(r report.Report, options Options) string {
 			rows = append(rows, ownerRow(c, o))
 		}
 	}
-	if !options.Namespaces {
-		dropColumn(rows, "NAMESPACE")
-	}
 	if !options.Wide {
 		dropColumn(rows, "MESSAGE")
-		// Names are never cut, since commands take them. With long ones, these give way.
-		for _, heading := range []string{"GEN", "GATES", "FLOOR"} {
-			if tableWidth(rows) > terminal.Columns {
-				dropColumn(rows, heading)
-			}
+	}
+	p := &page{Options: options}
+	p.ownerTable(rows, "GEN", "GATES", "FLOOR")
+	return p.out.String()
+}
+
+// ownerTable never cuts a name, since commands take them. With long ones, the spare columns give way in turn.
+func (p *page) ownerTable(rows [][]span, spare ...string) {
+	if !p.Namespaces {
+		dropColumn(rows, "NAMESPACE")
+	}
+	for _, heading := range spare {
+		if !p.Wide && tableWidth(rows) > terminal.Columns {
+			dropColumn(rows, heading)
 		}
 	}
-
-	p := &page{Options: options}
-	widths := columnWidths(rows)
-	for _, row := range rows {
-		p.cells(row, widths, gap)
-		p.newline()
-	}
-	return p.out.String()
+	p.table(0, rows)
 }
 
 func tableWidth(rows [][]span) int {
@@ -55,12 +54,9 @@ func tableWidth(rows [][]span) int {
 }
 
 func ownerRow(c report.Cluster, o report.Owner) []span {
-	replaced, floor, gates := "-", "-", cmp.Or(strings.Join(o.Gates, ","), "<none>")
+	replaced, gates := "-", cmp.Or(strings.Join(o.Gates, ","), "<none>")
 	if o.Phase != v1alpha1.PhaseIdle {
 		replaced = fmt.Sprintf("%d/%d", o.Replaced, o.Replicas)
-	}
-	if o.Floor != nil {
-		floor = strconv.Itoa(int(*o.Floor))
 	}
 	if o.Mode == v1alpha1.ModeAudit {
 		gates += "(Audit)"
@@ -68,8 +64,15 @@ func ownerRow(c report.Cluster, o report.Owner) []span {
 	return slices.Concat(
 		headings(c.Namespace, c.Name, wording.Owner(o.Kind, o.Name)),
 		[]span{phase(o)},
-		headings(generations(o, "→"), replaced, strconv.Itoa(o.Serving), floor, gates, cmp.Or(o.Message, "-")),
+		headings(generations(o, "→"), replaced, strconv.Itoa(o.Serving), floor(o), gates, cmp.Or(o.Message, "-")),
 	)
+}
+
+func floor(o report.Owner) string {
+	if o.Floor == nil {
+		return "-"
+	}
+	return strconv.Itoa(int(*o.Floor))
 }
 
 // Footnotes draws what the Table can't show: the state of the server, and where to read on.
