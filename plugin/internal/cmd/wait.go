@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,15 +59,12 @@ func newWait(p *plugin) *cobra.Command {
 	return cmd
 }
 
-func (o *waitOptions) complete(args []string) error {
-	switch {
-	case len(args) != 1 || args[0] == "":
-		return errors.New("name one Cluster")
-	case o.timeout < 0:
+func (o *waitOptions) complete(args []string) (err error) {
+	if o.timeout < 0 {
 		return errors.New("--timeout must not be negative")
 	}
-	o.cluster = args[0]
-	return nil
+	o.cluster, err = oneCluster(args)
+	return err
 }
 
 func (o *waitOptions) run(ctx context.Context, c *management.Connection) error {
@@ -126,7 +124,8 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 	o.tell(p)
 
 	if stalled, ok := p.Stalled(); ok && !o.ignoreStalled {
-		return true, exitf(exitUnmet, "%s is stalled; see: kubectl rollout-gate status %s -n %s", wording.Owner(stalled.Kind, stalled.Name), cluster.Name, cluster.Namespace)
+		status := append([]string{"kubectl", "rollout-gate", "status", cluster.Name, "-n", cluster.Namespace}, o.targetFlags()...)
+		return true, exitf(exitUnmet, "%s is stalled; see: %s", wording.Owner(stalled.Kind, stalled.Name), strings.Join(status, " "))
 	}
 	if p.Complete() {
 		o.say("cluster/" + cluster.Name + " is rolled out")

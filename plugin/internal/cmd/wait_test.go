@@ -172,6 +172,7 @@ func TestWaitTellsStalledFromTimedOut(t *testing.T) {
 		err   string
 	}{
 		"stalled":                {pastDeadline(2), "wait prod", 2, "error: kcp/prod-cp is stalled; see: kubectl rollout-gate status prod -n fleet\n"},
+		"in another context":     {pastDeadline(2), "wait prod --context lab", 2, "error: kcp/prod-cp is stalled; see: kubectl rollout-gate status prod -n fleet --context=lab\n"},
 		"by its last new one":    {cluster("prod").gate().controlPlane(1).old("a", aged(time.Hour), crashing, neverPassed), "wait prod", 2, "error: kcp/prod-cp is stalled"},
 		"held":                   {held(), "wait prod --timeout 300ms", 3, "error: timed out after 300ms"},
 		"stalled, and let be so": {pastDeadline(2), "wait prod --timeout 300ms --ignore-stalled", 3, "error: timed out after 300ms"},
