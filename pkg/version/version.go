@@ -4,6 +4,8 @@ package version
 import (
 	"regexp"
 	"runtime/debug"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 )
 
 // Development is the version of a build that knows none.
@@ -25,6 +27,13 @@ func Get() string {
 
 // Image returns the server's image of the same release. It is empty if the build was told of none.
 func Image() string { return image }
+
+// Later reports whether release a came after b. It is false if either is no semantic version, as that of a development build.
+func Later(a, b string) bool {
+	first, firstErr := utilversion.ParseSemantic(a)
+	second, secondErr := utilversion.ParseSemantic(b)
+	return firstErr == nil && secondErr == nil && first.GreaterThan(second)
+}
 
 // ProbeAnnotation on a new RolloutGate has the webhook refuse it with Answer. Only a server that
 // runs can do that, and only through a working Service, certificate and webhook configuration.

@@ -34,7 +34,6 @@ func (p *plugin) addCompletions(root *cobra.Command) {
 		"workload-context": p.fromKubeconfig("context"),
 		"cluster":          p.fromKubeconfig("cluster"),
 		"user":             p.fromKubeconfig("user"),
-		"output":           formats,
 		"dry-run":          cobra.FixedCompletions([]string{string(dryRunClient), string(dryRunNone), string(dryRunServer)}, cobra.ShellCompDirectiveNoFileComp),
 	}
 	// These take a path, which the shell completes.
@@ -97,13 +96,6 @@ func (p *plugin) fromKubeconfig(kind string) cobra.CompletionFunc {
 			"user":    slices.Collect(maps.Keys(config.AuthInfos)),
 		}[kind], word)
 	}
-}
-
-// formats offers those that the flag's usage names.
-func formats(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-	return offer(slices.DeleteFunc([]string{"json", "yaml", "wide"}, func(format string) bool {
-		return !strings.Contains(strings.ToLower(cmd.Flag("output").Usage), format)
-	}), word)
 }
 
 func offer(candidates []string, word string) ([]string, cobra.ShellCompDirective) {

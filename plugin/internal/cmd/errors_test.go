@@ -35,7 +35,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"a name with -A":      {run: "status prod -A", err: usage("status", "a Cluster's name doesn't go with --all-namespaces: give its namespace with -n")},
 		"a name with -l":      {run: "label prod -l a=b", err: usage("label", "a Cluster's name doesn't go with --selector")},
 		"two names":           {run: "label a b", err: usage("label", "name at most one Cluster")},
-		"an unknown format":   {run: "status -o xml", err: usage("status", `--output must be json, yaml or wide, not "xml"`)},
+		"an unknown format":   {run: "status -o xml", err: usage("status", `invalid argument "xml" for "-o, --output" flag: must be json, yaml or wide`)},
 		"an unknown dry run":  {run: "label --dry-run=yes", err: usage("label", `invalid argument "yes" for "--dry-run" flag: must be client, server or none`)},
 		"nothing to pause":    {run: "pause", err: usage("pause", "name a Cluster, and at most one of its owners")},
 		"nothing to override": {run: "override --reason x", err: usage("override", "name one Machine")},

@@ -115,3 +115,11 @@ func arguments(complete func(args []string) error) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// none checks the arguments of a command that takes none.
+func none(args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("it takes no argument, but got %q", args[0])
+	}
+	return nil
+}

@@ -1,26 +1,21 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
 type historyOptions struct {
 	*plugin
 	target pausableArguments
-	output string
+	output output
 }
 
 func newHistory(p *plugin) *cobra.Command {
@@ -39,18 +34,11 @@ func newHistory(p *plugin) *cobra.Command {
 
 			# Get those of one pool of workers for a script
 			kubectl rollout-gate history prod md/prod-gpu -n fleet -o json`),
-		Args: arguments(o.complete),
+		Args: arguments(o.target.complete),
 		RunE: p.connected(o.run),
 	}
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json or yaml")
+	o.output.addTo(cmd)
 	return cmd
-}
-
-func (o *historyOptions) complete(args []string) error {
-	if !slices.Contains([]string{"", "json", "yaml"}, o.output) {
-		return fmt.Errorf("--output must be json or yaml, not %q", o.output)
-	}
-	return o.target.complete(args)
 }
 
 func (o *historyOptions) run(ctx context.Context, c *management.Connection) error {
@@ -62,16 +50,5 @@ func (o *historyOptions) run(ctx context.Context, c *management.Connection) erro
 		return errors.New("rollout-gate isn't installed in this management cluster, and it is its server that records rollouts")
 	}
 	h := report.BuildHistory(c.Namespace, target.cluster.Name, target.rollouts, o.Clock.Now())
-
-	var text string
-	switch o.output {
-	case "json":
-		text, err = view.JSON(h)
-	case "yaml":
-		text, err = view.YAML(h)
-	default:
-		text = view.History(h, view.Options{Colour: terminal.Painter(o.Colour(o.Out))})
-	}
-	_, writeErr := io.WriteString(o.Out, text)
-	return cmp.Or(err, writeErr)
+	return o.show(o.output, h, func(options view.Options) string { return view.History(h, options) })
 }

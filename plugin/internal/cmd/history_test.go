@@ -71,7 +71,7 @@ time: "2027-03-03T12:00:00Z"
 			given: given(rolling()), unserved: true, faults: []fault{notInstalled}, run: "history prod",
 			err: "rollout-gate isn't installed in this management cluster, and it is its server that records rollouts",
 		},
-		"an unknown format": {run: "history prod -o wide", err: `--output must be json or yaml, not "wide"; see 'kubectl rollout-gate history --help'`},
+		"an unknown format": {run: "history prod -o wide", err: `invalid argument "wide" for "-o, --output" flag: must be json or yaml; see 'kubectl rollout-gate history --help'`},
 	})
 }
 

@@ -20,7 +20,8 @@ const imageAdvice = `build and push the server's with "make dist push IMAGE=REGI
 
 type installOptions struct {
 	installerOptions
-	image, output        string
+	image                string
+	output               output
 	wait, allowDowngrade bool
 }
 
@@ -47,17 +48,15 @@ func newInstall(p *plugin) *cobra.Command {
 	}
 	o.addTo(cmd)
 	cmd.Flags().StringVar(&o.image, "image", version.Image(), "The server's image, of the same version as this plugin")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "With --dry-run, print the manifests as json or yaml")
+	o.output.addTo(cmd)
+	cmd.Flags().Lookup("output").Usage = "With --dry-run, print the manifests as json or yaml"
 	cmd.Flags().BoolVar(&o.wait, "wait", true, "Wait until the new Pods run and the webhook answers")
 	cmd.Flags().BoolVar(&o.allowDowngrade, "allow-downgrade", false, "Replace a newer version, although gates lose the fields that this one doesn't know")
 	return cmd
 }
 
 func (o *installOptions) complete(args []string) error {
-	if err := checkDataFormat(o.output); err != nil {
-		return err
-	}
-	if o.output != "" && o.dryRun != dryRunClient {
+	if o.output.isData() && o.dryRun != dryRunClient {
 		return errors.New("--output goes with --dry-run, or --dry-run=client")
 	}
 	return o.installerOptions.complete(args)
@@ -81,14 +80,14 @@ func (o *installOptions) print(objects []*unstructured.Unstructured) error {
 	if o.image == "" {
 		o.warn("the Deployment's image is a placeholder: " + imageAdvice + ".")
 	}
-	switch o.output {
-	case "yaml":
+	switch o.output.format {
+	case formatYAML:
 		text, err := manifests.YAML(objects)
 		if err == nil {
 			_, err = o.Out.Write(text)
 		}
 		return err
-	case "json":
+	case formatJSON:
 		list := &unstructured.UnstructuredList{}
 		list.SetAPIVersion("v1")
 		list.SetKind("List")
@@ -133,13 +132,6 @@ func (o *installOptions) check(ctx context.Context, c *management.Connection) er
 		return fmt.Errorf("%s is installed and this plugin is %s, whose CRDs would drop newer fields from every gate: use a newer plugin, or --allow-downgrade", newer, version.Get())
 	case o.image == "":
 		return errors.New("this build of the plugin knows no image: " + imageAdvice)
-	}
-	return nil
-}
-
-func checkDataFormat(output string) error {
-	if output != "" && output != "json" && output != "yaml" {
-		return fmt.Errorf("--output must be json or yaml, not %q", output)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func TestInstallAndUninstallNameWhatIsWrong(t *testing.T) {
 		"install --image example.com/a:1": "lacks Cluster API v1.11 or later (cluster.x-k8s.io/v1beta2 isn't served) and cert-manager",
 		"install --image an_image":        `"an image" is not an image's name`,
 		"install -o yaml":                 "--output goes with --dry-run",
-		"install --dry-run -o wide":       "--output must be json or yaml",
+		"install --dry-run -o wide":       "must be json or yaml",
 		"install --timeout 0s":            "--timeout must be more than 0",
 		"uninstall prod":                  "takes no argument",
 		"uninstall -n fleet":              "ends the holds of every namespace",

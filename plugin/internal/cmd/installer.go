@@ -25,13 +25,10 @@ func (o *installerOptions) addTo(cmd *cobra.Command) {
 }
 
 func (o *installerOptions) complete(args []string) error {
-	switch {
-	case len(args) > 0:
-		return fmt.Errorf("it takes no argument, but got %q", args[0])
-	case o.timeout <= 0:
+	if o.timeout <= 0 {
 		return errors.New("--timeout must be more than 0")
 	}
-	return nil
+	return none(args)
 }
 
 // bounded is connected under --timeout.

@@ -63,7 +63,8 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 		name := wording.Owner(ref.Kind, ref.Name)
 		all = append(all, name)
 		if a.owner == ref.Name || strings.EqualFold(a.owner, name) || strings.EqualFold(a.owner, string(ref.Kind)+"/"+ref.Name) {
-			matching, found = append(matching, name), pausable{cluster, objectOf(owner), name, rollouts[i : i+1], fleet.Installed}
+			object, _ := owner.Owner()
+			matching, found = append(matching, name), pausable{cluster, object.(client.Object), name, rollouts[i : i+1], fleet.Installed}
 		}
 	}
 	switch len(matching) {
@@ -73,17 +74,6 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 		return found, nil
 	default:
 		return pausable{}, fmt.Errorf("%q is ambiguous: say %s", a.owner, strings.Join(matching, " or "))
-	}
-}
-
-func objectOf(owner inventory.Owner) client.Object {
-	switch {
-	case owner.ControlPlane != nil:
-		return owner.ControlPlane
-	case owner.Deployment != nil:
-		return owner.Deployment
-	default:
-		return owner.Sets[0]
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
@@ -20,7 +19,7 @@ import (
 type statusOptions struct {
 	*plugin
 	clusters clusterFlags
-	output   string
+	output   output
 	watch    bool
 }
 
@@ -49,20 +48,13 @@ func newStatus(p *plugin) *cobra.Command {
 
 			# See the production Clusters of every namespace
 			kubectl rollout-gate status -A -l env=prod`),
-		Args: arguments(o.complete),
+		Args: arguments(o.clusters.complete),
 		RunE: p.connected(o.run),
 	}
 	o.clusters.addTo(cmd)
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	o.output.addTo(cmd, formatWide)
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Keep showing it as it changes")
 	return cmd
-}
-
-func (o *statusOptions) complete(args []string) error {
-	if !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output) {
-		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
-	}
-	return o.clusters.complete(args)
 }
 
 func (o *statusOptions) run(ctx context.Context, c *management.Connection) error {
@@ -71,7 +63,7 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 	}
 	var read inventory.Overview
 	var err error
-	if scope := o.clusters.in(c); scope.Name == "" && !o.printsData() {
+	if scope := o.clusters.in(c); scope.Name == "" && !o.output.isData() {
 		read, err = c.Overview(ctx, scope, o.Clock.Now())
 	} else {
 		read.Fleet, err = c.Read(ctx, scope)
@@ -90,24 +82,20 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 	return o.print(c, r)
 }
 
-func (o *statusOptions) print(c *management.Connection, r report.Report) (err error) {
-	var text, footnotes string
-	switch {
-	case o.output == "json":
-		text, err = view.JSON(r)
-	case o.output == "yaml":
-		text, err = view.YAML(r)
-	case o.clusters.scope.Name != "":
-		text = view.Screen(r, r.Clusters[0], o.viewOn(o.Out))
-	case len(r.Clusters) == 0:
-		footnotes = terminal.Escape(o.clusters.noneFound(c)) + "\n"
-	default:
-		text, footnotes = view.Table(r, o.viewOn(o.Out)), view.Footnotes(r, o.viewOn(o.ErrOut))
-	}
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(o.Out, text)
+func (o *statusOptions) print(c *management.Connection, r report.Report) error {
+	var footnotes string
+	err := o.show(o.output, r, func(view.Options) string {
+		switch {
+		case o.clusters.scope.Name != "":
+			return view.Screen(r, r.Clusters[0], o.viewOn(o.Out))
+		case len(r.Clusters) == 0:
+			footnotes = terminal.Escape(o.clusters.noneFound(c)) + "\n"
+			return ""
+		default:
+			footnotes = view.Footnotes(r, o.viewOn(o.ErrOut))
+			return view.Table(r, o.viewOn(o.Out))
+		}
+	})
 	fmt.Fprint(o.ErrOut, footnotes)
 	return err
 }
@@ -127,7 +115,7 @@ func (o *statusOptions) report(ctx context.Context, c client.Client, s managemen
 }
 
 func (o *statusOptions) viewOn(stream io.Writer) view.Options {
-	return view.Options{Wide: o.output == "wide", Namespaces: o.clusters.allNamespaces, Colour: terminal.Painter(o.Colour(stream))}
+	return view.Options{Wide: o.output.format == formatWide, Namespaces: o.clusters.allNamespaces, Colour: terminal.Painter(o.Colour(stream))}
 }
 
 // targetFlags are the given flags that choose the management cluster. Credentials are never repeated.

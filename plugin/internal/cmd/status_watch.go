@@ -20,7 +20,7 @@ const buildsPatience = 5 * time.Second
 // follow shows the status until it is interrupted, which is its ordinary end.
 func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (err error) {
 	show := o.toPipe(c)
-	if _, ok := o.Size(o.Out); ok && !o.printsData() {
+	if _, ok := o.Size(o.Out); ok && !o.output.isData() {
 		live := terminal.NewLive(o.Out, func() (terminal.Size, bool) { return o.Size(o.Out) })
 		defer func() { err = errors.Join(err, live.Close()) }()
 		show = o.toTerminal(c, live)
@@ -46,8 +46,6 @@ func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (e
 	return err
 }
 
-func (o *statusOptions) printsData() bool { return o.output == "json" || o.output == "yaml" }
-
 func (o *statusOptions) toTerminal(c *management.Connection, live *terminal.Live) func(report.Report, error) error {
 	return func(r report.Report, lost error) error {
 		frame := view.Frame{Report: r, Named: o.clusters.scope.Name != "", Empty: o.clusters.noneFound(c), Options: o.viewOn(o.Out)}
@@ -70,12 +68,12 @@ func (o *statusOptions) toPipe(c *management.Connection) func(report.Report, err
 		switch {
 		case before == nil:
 			return o.print(c, r)
-		case !o.printsData():
+		case !o.output.isData():
 			_, err := io.WriteString(o.Out, view.Changes(*before, r, o.clusters.scope.Name != "", o.viewOn(o.Out)))
 			return err
 		case before.Server == r.Server && reflect.DeepEqual(before.Clusters, r.Clusters):
 			return nil
-		case o.output == "yaml":
+		case o.output.format == formatYAML:
 			fmt.Fprintln(o.Out, "---")
 		}
 		return o.print(c, r)

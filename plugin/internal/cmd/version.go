@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 
 	"github.com/spf13/cobra"
@@ -15,13 +14,14 @@ import (
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
 type versionOptions struct {
 	*plugin
 	clientOnly bool
-	output     string
+	output     output
 }
 
 // versions is the document for scripts. What isn't known is left out.
@@ -49,19 +49,12 @@ func newVersion(p *plugin) *cobra.Command {
 
 			# Only the plugin's, for a script
 			kubectl rollout-gate version --client -o json`),
-		Args: arguments(o.complete),
+		Args: arguments(none),
 		RunE: o.run,
 	}
 	cmd.Flags().BoolVar(&o.clientOnly, "client", false, "Print only the plugin's version, and contact no cluster")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json or yaml")
+	o.output.addTo(cmd)
 	return cmd
-}
-
-func (o *versionOptions) complete(args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("it takes no argument, but got %q", args[0])
-	}
-	return checkDataFormat(o.output)
 }
 
 func (o *versionOptions) run(cmd *cobra.Command, _ []string) error {
@@ -70,7 +63,7 @@ func (o *versionOptions) run(cmd *cobra.Command, _ []string) error {
 	if !o.clientOnly {
 		unknown = o.ask(cmd.Context(), &v)
 	}
-	if err := errors.Join(cmd.Context().Err(), o.print(v)); err != nil {
+	if err := errors.Join(cmd.Context().Err(), o.show(o.output, v, v.draw)); err != nil {
 		return err
 	}
 	if unknown != nil {
@@ -103,22 +96,11 @@ func (o *versionOptions) ask(ctx context.Context, v *versions) error {
 	return c.Explain(err)
 }
 
-func (o *versionOptions) print(v versions) error {
-	if o.output != "" {
-		encode := view.JSON[versions]
-		if o.output == "yaml" {
-			encode = view.YAML
-		}
-		text, err := encode(v)
-		if err == nil {
-			_, err = io.WriteString(o.Out, text)
-		}
-		return err
-	}
+func (v versions) draw(view.Options) (text string) {
 	for _, row := range [][2]string{{"Plugin:", v.Plugin}, {"Server:", v.Server}, {"Manifests:", v.Manifests}, {"Image:", v.Image}} {
 		if row[1] != "" {
-			o.say(fmt.Sprintf("%-11s%s", row[0], row[1]))
+			text += fmt.Sprintf("%-11s%s\n", row[0], terminal.Escape(row[1]))
 		}
 	}
-	return nil
+	return text
 }

@@ -11,11 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/version"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/pkg/version"
 )
 
 // CheckPrerequisites names all that a management cluster lacks.
@@ -69,17 +69,10 @@ func NewerThan(ctx context.Context, c client.Reader, ours string) (string, error
 	} else if err != nil {
 		return "", err
 	}
-	if installed := manifests.VersionOf(crd.GetLabels()); isLater(installed, ours) {
+	if installed := manifests.VersionOf(crd.GetLabels()); version.Later(installed, ours) {
 		return installed, nil
 	}
 	return "", nil
-}
-
-// isLater is false if either is no semantic version, as that of a development build.
-func isLater(a, b string) bool {
-	first, errA := version.ParseSemantic(a)
-	second, errB := version.ParseSemantic(b)
-	return errA == nil && errB == nil && first.GreaterThan(second)
 }
 
 // furtherServer returns the name of the webhook configuration of another server, such as a shard, or "".

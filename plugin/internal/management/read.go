@@ -11,12 +11,13 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // serverKey is where the manifests put the server.
-var serverKey = client.ObjectKey{Namespace: "rollout-gate-system", Name: "rollout-gate"}
+var serverKey = client.ObjectKey{Namespace: manifests.Namespace, Name: manifests.Name}
 
 // Scope picks Clusters: the one that is named, or else those that the selector matches.
 type Scope struct {
