@@ -49,7 +49,7 @@ func TestAHoldAndItsMendAreWatchedWaitedForAndRecorded(t *testing.T) {
 	s.wantExit("wait prod --timeout "+patience.String(), 2, "is stalled")
 	setDeadline(time.Hour)
 	md.setFloor(0)
-	s.wantPrinted("override "+old+" --reason disk", "overridden")
+	s.eventually("the override is written", s.printed("override "+old+" --reason disk", "overridden"))
 	overridden := `2 v1.33.2 \[Infrastructure\] %s \[[^;]*daemons[^;]*\] \[\{` + old + ` disk\}\];`
 	md.waitHistory(fmt.Sprintf(overridden, "Running"))
 
@@ -98,7 +98,7 @@ func TestWaitFollowsATopologyWithNoGate(t *testing.T) {
 	const upgraded = `(\d v1.34.0 \[Version\] \w+ \[\] \[\];)?`
 	cp.waitHistory(`(\d v1.34.0 \[RolloutAfter\] Completed \[\] \[\];)?` + upgraded)
 	md.waitHistory(`(\d v1.34.0 \[Infrastructure\] Completed \[\] \[\];)?` + upgraded)
-	s.wantPrinted("history prod", "Completed")
+	s.eventually("a rollout is on record", s.printed("history prod", "Completed"))
 }
 
 func (s *story) wantCompletion(machine string) {
