@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -20,7 +19,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/gatefile"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/workload"
 )
@@ -31,7 +29,7 @@ type checkOptions struct {
 	files                               []string
 	workloadKubeconfig, workloadContext string
 	allowedURLs                         steps.AllowedURLs
-	output                              string
+	output                              output
 
 	// gates are those of the files.
 	gates []v1alpha1.RolloutGate
@@ -68,7 +66,7 @@ func newCheck(p *plugin) *cobra.Command {
 	flags.StringVar(&o.workloadKubeconfig, "workload-kubeconfig", "", "Reach the workload cluster with this kubeconfig, not with its Secret")
 	flags.StringVar(&o.workloadContext, "workload-context", "", "Reach the workload cluster with this context of your kubeconfig")
 	flags.Var(&o.allowedURLs, "allow-url", "A URL that http and prometheus steps may call from this computer, with the paths below it; repeat it for more")
-	flags.StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	o.output.addTo(cmd, formatWide)
 	return cmd
 }
 
@@ -78,8 +76,6 @@ func (o *checkOptions) complete(args []string) (err error) {
 		return err
 	case slices.Contains(o.files, ""):
 		return errors.New("the name after -f is empty")
-	case !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output):
-		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
 	}
 	return nil
 }
@@ -130,7 +126,7 @@ func (o *checkOptions) run(ctx context.Context, c *management.Connection) error 
 	if err != nil {
 		return err
 	}
-	return o.printVerdict(o.output, r, r.Passed, func(options view.Options) string { return view.Check(r, options) })
+	return o.showVerdict(o.output, r, r.Passed, func(options view.Options) string { return view.Check(r, options) })
 }
 
 func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connection) (steps.Workload, error) {
@@ -171,24 +167,4 @@ func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connect
 		return nil, fmt.Errorf("%w; or %s", err, ownWay)
 	}
 	return config, err
-}
-
-// printVerdict prints a document or draws it, and ends with exitUnmet unless all is well.
-func (p *plugin) printVerdict(output string, document any, well bool, draw func(view.Options) string) (err error) {
-	var text string
-	switch output {
-	case "json":
-		text, err = view.JSON(document)
-	case "yaml":
-		text, err = view.YAML(document)
-	default:
-		text = draw(view.Options{Wide: output == "wide", Colour: terminal.Painter(p.Colour(p.Out))})
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := io.WriteString(p.Out, text); err != nil || well {
-		return err
-	}
-	return exitSilently(exitUnmet)
 }

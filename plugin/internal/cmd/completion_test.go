@@ -47,6 +47,7 @@ func TestCompletion(t *testing.T) {
 		"approve --step ":                   ":4",
 		"status -n ":                        "fleet lab :4",
 		"label -l ":                         "env=prod :4",
+		"doctor -o ":                        "json wide yaml :4",
 		"status -o ":                        "json wide yaml :4",
 		"history prod --output=":            "json yaml :4",
 		"label --dry-run=":                  "client none server :4",

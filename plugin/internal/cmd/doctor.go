@@ -2,8 +2,6 @@ package cmd
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
@@ -17,7 +15,7 @@ import (
 type doctorOptions struct {
 	*plugin
 	clusters clusterFlags
-	output   string
+	output   output
 }
 
 func newDoctor(p *plugin) *cobra.Command {
@@ -36,19 +34,12 @@ func newDoctor(p *plugin) *cobra.Command {
 
 			# Check the install, one Cluster, and the gates of its namespace
 			kubectl rollout-gate doctor prod -n fleet`),
-		Args: arguments(o.complete),
+		Args: arguments(o.clusters.complete),
 		RunE: p.connected(o.run),
 	}
 	o.clusters.addTo(cmd)
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "Output format: json, yaml or wide")
+	o.output.addTo(cmd, formatWide)
 	return cmd
-}
-
-func (o *doctorOptions) complete(args []string) error {
-	if !slices.Contains([]string{"", "wide", "json", "yaml"}, o.output) {
-		return fmt.Errorf("--output must be json, yaml or wide, not %q", o.output)
-	}
-	return o.clusters.complete(args)
 }
 
 func (o *doctorOptions) run(ctx context.Context, c *management.Connection) error {
@@ -56,5 +47,5 @@ func (o *doctorOptions) run(ctx context.Context, c *management.Connection) error
 	if err != nil {
 		return err
 	}
-	return o.printVerdict(o.output, r, r.Count(doctor.Problem) == 0, func(options view.Options) string { return view.Doctor(r, options) })
+	return o.showVerdict(o.output, r, r.Count(doctor.Problem) == 0, func(options view.Options) string { return view.Doctor(r, options) })
 }

@@ -74,3 +74,11 @@ func (p *plugin) show(o output, document any, draw func(view.Options) string) (e
 	}
 	return err
 }
+
+// showVerdict is show, and then ends with exitUnmet unless all is well.
+func (p *plugin) showVerdict(o output, document any, well bool, draw func(view.Options) string) error {
+	if err := p.show(o, document, draw); err != nil || well {
+		return err
+	}
+	return exitSilently(exitUnmet)
+}

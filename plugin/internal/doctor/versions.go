@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
@@ -68,7 +69,7 @@ func (e *exam) versions(ctx context.Context) []Finding {
 	switch skew := warning("The plugin is %s, and the server %s.", e.Version, server); {
 	case server == "":
 		findings = append(findings, notChecked("Neither the webhook nor a Deployment tells the server's version."))
-	case newer(e.Version, server):
+	case version.Later(e.Version, server):
 		findings = append(findings, skew.reinstall("Their decisions may differ. Upgrade the server:"))
 	case server != e.Version:
 		findings = append(findings, skew.mend("Their decisions may differ. "+upgradePlugin))
@@ -77,12 +78,6 @@ func (e *exam) versions(ctx context.Context) []Finding {
 		findings = append(findings, e.crd(ctx, shipped, server)...)
 	}
 	return orElse(slices.CompactFunc(findings, sameMessage), ok("The plugin and the server are %s, and the CRDs have its fields.", e.Version))
-}
-
-func newer(a, b string) bool {
-	first, firstErr := utilversion.ParseSemantic(a)
-	second, secondErr := utilversion.ParseSemantic(b)
-	return firstErr == nil && secondErr == nil && first.GreaterThan(second)
 }
 
 // crd compares fields, since not every way to install labels a CRD with its version.

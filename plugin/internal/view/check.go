@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
@@ -56,11 +55,7 @@ func Check(r check.Report, options Options) string {
 }
 
 func (p *page) checkedOwner(o check.Owner) {
-	kind := "Workers "
-	if o.Kind == v1alpha1.KindKubeadmControlPlane {
-		kind = "Control plane "
-	}
-	p.wrap(0, span{kind + o.Name, terminal.Bold})
+	p.wrap(0, ownerTitle(o.Kind, o.Name))
 	switch {
 	case len(o.Steps) == 0:
 		p.paragraph(plain("  "), plain("Its gates have no steps."))
@@ -112,12 +107,7 @@ func (p *page) matrixTable(rows [][]span) {
 		p.paragraph(plain("  "), plain(rows[0][0].text+" "+last.text))
 		rows = rows[1:]
 	}
-	widths := columnWidths(rows)
-	for _, row := range rows {
-		p.pad(indent)
-		p.cells(row, widths, gap)
-		p.newline()
-	}
+	p.table(indent, rows)
 }
 
 // matrixRows puts Machines with the same results together, and folds them where they are many.
