@@ -253,14 +253,8 @@ func TestWhichNewObjectsAreLabelledFromTheCache(t *testing.T) {
 				m.Status.Conditions[1].Status, m.Status.Conditions[1].Reason = metav1.ConditionFalse, clusterv1.MachineNotUpToDateReason
 			})
 		}, "cp", "2 fleet-cp-2 hinted", true},
-		"a control plane that can't be read at first": {func(s *cacheScene) {
-			var failed atomic.Bool
-			s.faults.List = func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
-				if !failed.Swap(true) {
-					return errors.New("too many requests")
-				}
-				return c.List(ctx, list, options...)
-			}
+		"a control plane that can't be read again": {func(s *cacheScene) {
+			s.cache.cluster.Owners[0].ControlPlane.Namespace = "elsewhere"
 		}, "cp", "1 pg-1 hinted", true},
 		"a record that has changed, and needs mending": {func(s *cacheScene) {
 			recorded(s).OwnerReferences = nil
