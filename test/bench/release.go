@@ -53,7 +53,7 @@ func (b *bench) release(ctx context.Context) error {
 		var waits series
 		for _, cluster := range clusters {
 			took, err := b.letGo(ctx, cluster, cluster.Owner(kind.pool))
-			if err := errors.Join(err, pause(ctx, 2*settling)); err != nil {
+			if err := errors.Join(err, pause(ctx, settling)); err != nil {
 				return err
 			}
 			waits = append(waits, took)
