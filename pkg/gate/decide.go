@@ -96,7 +96,7 @@ func (r Rollout) decide(m model.Machine) Decision {
 	}
 	doubted := r.count(func(other model.Machine) bool { return other.UID != m.UID && r.doubted(other) })
 	if r.Serving(m) && !r.auditing && left-doubted < r.Policy.Floor {
-		return Decision{Rechecking, fmt.Sprintf("the server has just started and is checking the new Machines again, which takes a moment (%s)", tally)}
+		return Decision{Rechecking, fmt.Sprintf("the new Machines are being checked again, as no server is known to have watched them; that takes a moment (%s)", tally)}
 	}
 	if reason, why := r.delay(m); reason != "" {
 		return Decision{reason, fmt.Sprintf("%s (%s)", why, tally)}

@@ -34,8 +34,8 @@ func TestPluginFailsInOneLine(t *testing.T) {
 	s.must(controlplane.WriteKubeconfig(unreachable, &rest.Config{Host: stopped.URL}, "token"))
 
 	clusterAPI := mayRead("cluster.x-k8s.io", "controlplane.cluster.x-k8s.io")
-	viewer := s.userWho("viewer", clusterAPI, mayRead("rollout-gate.io"))
 	outsider := s.userWho("outsider", clusterAPI)
+	viewer := s.userWho("viewer", clusterAPI, mayRead("rollout-gate.io"))
 	s.eventually("reading both groups is enough for status", func(context.Context) error {
 		return hasPrinted(s.pluginAs(viewer, "status", "prod"), "Control plane prod-cp Idle")
 	})

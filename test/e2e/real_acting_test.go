@@ -75,14 +75,14 @@ func stepsThatAct(o owner) {
 	m.patchNode(`{"metadata":{"annotations":{"example.com/burn-in":"passed"}}}`)
 
 	// The soak is too long to end by itself, however slow the lab, so the verdict's time shows that a break starts it over.
-	firstEnd := m.waitSoakEnd("settle")
+	firstEnd := m.waitSoakEnd()
 	m.change(failing("early"))
 	m.waitFails("daemons", "kube-system/early")
 	m.waitRuns("burner", 0)
 	const pause = 3 * time.Second
 	s.consistently("the break holds the Machine", pause, m.says(v1alpha1.StepFailedReason, "daemons", "kube-system/early"))
 	m.change(working("early"))
-	if later := m.waitSoakEnd("settle").Sub(firstEnd); later < pause {
+	if later := m.waitSoakEnd().Sub(firstEnd); later < pause {
 		s.t.Fatalf("after a break of %s, the soak ends only %s later", pause, later)
 	}
 	soakFor(2 * time.Second)
@@ -106,13 +106,13 @@ func stepsThatAct(o owner) {
 	m.waitPasses()
 	soakFor(time.Hour)
 	s.retry(m, "settle")
-	m.waitSoakEnd("settle")
+	m.waitSoakEnd()
 }
 
-// waitSoakEnd waits until the Machine soaks, and returns when the verdict says that will end.
-func (m stepped) waitSoakEnd(step string) time.Time {
+// waitSoakEnd waits until the Machine soaks in the step settle, and returns when the verdict says that will end.
+func (m stepped) waitSoakEnd() time.Time {
 	m.s.t.Helper()
-	m.waitFails(step, "must hold for")
+	m.waitFails("settle", "must hold for")
 	verdict, err := m.condition(m.s.t.Context())
 	m.s.must(err)
 	_, until, _ := strings.Cut(verdict.Message, "until ")

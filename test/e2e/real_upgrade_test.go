@@ -59,5 +59,5 @@ func stepsBeforeAnUpgrade(cp owner) {
 	s.waitNote("UpgradePrepared", fixture.NextVersion)
 	s.eventually("the Jobs are gone", jobs(0, func(batchv1.Job) error { return nil }))
 	s.waitExit("upgrade prod --withdraw", 0, "withdrawn")
-	s.waitRequest("")
+	s.waitNoRequest()
 }

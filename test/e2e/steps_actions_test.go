@@ -52,20 +52,20 @@ func aSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T, own *site) {
 	}
 	md.setImage("v2")
 	fresh := md.firstStepped("v2")
-	first := fresh.waitSoakEnd("settle")
+	first := fresh.waitSoakEnd()
 
 	s.breakOn("v2")
 	fresh.waitShows("False StepFailed daemons:")
 	s.consistently("the break holds the Machine", 2*time.Second, fresh.shows("False StepFailed daemons:"))
 	s.mend()
-	second := fresh.waitSoakEnd("settle")
+	second := fresh.waitSoakEnd()
 	s.must(equal("that the soak began again", second.After(first), true))
 
 	// Only the restarted server sees the longer duration, so that verdict is its own.
 	s.must(s.at.server.Restart(t.Context()))
 	soakFor(2 * time.Hour)
 	fresh.waitFails("settle", "must hold for 2h")
-	s.must(equal("how much later it ends", fresh.waitSoakEnd("settle").Sub(second), time.Hour))
+	s.must(equal("how much later it ends", fresh.waitSoakEnd().Sub(second), time.Hour))
 
 	soakFor(time.Second)
 	fresh.waitPasses()

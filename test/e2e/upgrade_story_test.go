@@ -136,20 +136,16 @@ func (s *story) kubeadmControlPlane() *controlplanev1.KubeadmControlPlane {
 	return kcp
 }
 
-// waitRequest waits until this version is the recorded request, or with none until there is none and nothing is left of it.
-func (s *story) waitRequest(version string) {
+// waitNoRequest waits until no version is requested, and nothing is left of the last request.
+func (s *story) waitNoRequest() {
 	s.t.Helper()
-	s.eventually(fmt.Sprintf("the request is %q", version), func(ctx context.Context) error {
+	s.eventually("no version is requested", func(ctx context.Context) error {
 		record, err := s.controlPlane().Rollout(ctx)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case record.Spec.Upgrade != nil:
-			return equal("the request", record.Spec.Upgrade.Version, version)
-		default:
-			return errors.Join(equal("the request", "", version), equal("its status", record.Status.Upgrade, nil),
-				equal("its memory", record.Annotations[v1alpha1.StepsAnnotation], ""))
 		}
+		return errors.Join(equal("the request", record.Spec.Upgrade, nil), equal("its status", record.Status.Upgrade, nil),
+			equal("its memory", record.Annotations[v1alpha1.StepsAnnotation], ""))
 	})
 }
 

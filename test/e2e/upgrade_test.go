@@ -57,7 +57,7 @@ func TestUpgradeOfAPlainClusterWaitsForItsStepsAndWindows(t *testing.T) {
 
 	// A withdrawn request changes nothing.
 	s.waitExit("upgrade prod --withdraw", 0, "request for v1.34.0 withdrawn")
-	s.waitRequest("")
+	s.waitNoRequest()
 	s.must(equal("the version", s.kubeadmControlPlane().Spec.Version, first))
 	s.wantKept(originals)
 
@@ -75,7 +75,7 @@ func TestUpgradeOfAPlainClusterWaitsForItsStepsAndWindows(t *testing.T) {
 		equal("the worker's version", s.pool("md").machines()[0].Spec.Version, next),
 		backups.calledFor(first, next, 2)(t.Context()), // One action for each of the two requests.
 	))
-	s.waitRequest("")
+	s.waitNoRequest()
 
 	// Windows alone hold a version. Once it is in, they don't hold the control plane.
 	s.changeGate(gate, func(g *v1alpha1.RolloutGate) {
@@ -90,7 +90,7 @@ func TestUpgradeOfAPlainClusterWaitsForItsStepsAndWindows(t *testing.T) {
 
 	s.must(s.client.Delete(t.Context(), gate))
 	s.waitVersionLabels(cp.Object(), "")
-	s.waitRequest("")
+	s.waitNoRequest()
 }
 
 // syncing applies a version and a label as Flux does: by server-side apply, and for real only if a dry run succeeds.
@@ -133,7 +133,7 @@ func TestUpgradeOfATopologyFromGitGetsThroughWhenItsStepsPass(t *testing.T) {
 	s.eventually("the step is called with both versions", backups.calledFor(first, "v1.33.5", 1))
 	s.wantScreen("Upgrade v1.33.2 → v1.33.5 Preparing", "by prepare-version", "✓ one-minor")
 	s.annotateObject(cluster, v1alpha1.PrepareVersionAnnotation, "")
-	s.waitRequest("")
+	s.waitNoRequest()
 
 	// The write is denied whole, and repeating it writes nothing.
 	s.waitRefused(s.syncing(next), "waits for backup:", "no backup yet", "send the change again")
@@ -163,7 +163,7 @@ func TestUpgradeOfATopologyFromGitGetsThroughWhenItsStepsPass(t *testing.T) {
 	s.waitRolledOut()
 	s.must(equal("the worker's version", md.machines()[0].Spec.Version, next))
 	s.waitNote("UpgradeAccepted", next)
-	s.waitRequest("")
+	s.waitNoRequest()
 
 	// An auditing gate holds nothing, runs its steps all the same, and reports.
 	s.changeGate(gate, func(g *v1alpha1.RolloutGate) {

@@ -256,6 +256,9 @@ func TestWhichNewObjectsAreLabelledFromTheCache(t *testing.T) {
 		"a control plane that can't be read again": {func(s *cacheScene) {
 			s.cache.cluster.Owners[0].ControlPlane.Namespace = "elsewhere"
 		}, "cp", "1 pg-1 hinted", true},
+		"a control plane whose Machine has just gone": {func(s *cacheScene) {
+			s.must(s.client.Delete(s.t.Context(), &clusterv1.Machine{ObjectMeta: ofProd("member")}))
+		}, "cp", "1 pg-1 hinted", true},
 		"a record that has changed, and needs mending": {func(s *cacheScene) {
 			recorded(s).OwnerReferences = nil
 			change(s, recorded(s).Name, &v1alpha1.MachineRollout{}, func(*v1alpha1.MachineRollout) {})
