@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 30m
+  relative-path-mode: cfg
 linters:
   default: standard
   enable:
@@ -21,16 +22,34 @@ linters:
       default-signifies-exhaustive: true
     depguard:
       rules:
-        pkg:
-          files: ["**/pkg/**"]
+        shared:
+          files: ["${base-path}/pkg/**", "${base-path}/internal/**"]
           deny:
             - {pkg: github.com/rollout-gate/rollout-gate/plugin, desc: imports run from plugin and webhook to pkg}
             - {pkg: github.com/rollout-gate/rollout-gate/webhook, desc: imports run from plugin and webhook to pkg}
+        plugin:
+          files: ["${base-path}/plugin/**"]
+          deny: [{pkg: github.com/rollout-gate/rollout-gate/webhook, desc: the plugin and the server share only pkg}]
+        webhook:
+          files: ["${base-path}/webhook/**"]
+          deny: [{pkg: github.com/rollout-gate/rollout-gate/plugin, desc: the plugin and the server share only pkg}]
         decisions:
-          files: ["**/pkg/gate/**", "**/pkg/generation/**", "**/pkg/policy/**", "**/pkg/window/**", "**/pkg/placement/**", "**/pkg/upgrade/**"]
+          files:
+            - "**/pkg/model/**"
+            - "**/pkg/gate/**"
+            - "**/pkg/generation/**"
+            - "**/pkg/placement/**"
+            - "**/pkg/policy/**"
+            - "**/pkg/upgrade/**"
+            - "**/pkg/window/**"
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: decisions hold no client}
             - {pkg: k8s.io/client-go, desc: decisions hold no client}
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg/inventory, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg/steps, desc: decisions take plain values}
+        api:
+          files: ["**/pkg/api/**", "!$test"]
+          allow: [$gostd, k8s.io/api, k8s.io/apimachinery]
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -92,9 +92,9 @@ func (r release) compile(pkg string, target platform) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 
-	ldflags := fmt.Sprintf("-s -w -X %s/pkg/version.version=%s", module, r.version)
+	ldflags := fmt.Sprintf("-s -w -X %s/internal/version.version=%s", module, r.version)
 	if r.pushed {
-		ldflags += fmt.Sprintf(" -X %s/pkg/version.image=%s", module, r.image)
+		ldflags += fmt.Sprintf(" -X %s/internal/version.image=%s", module, r.image)
 	}
 	program := filepath.Join(dir, "program")
 	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", program, pkg)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rollout-gate/rollout-gate/pkg/version"
+	"github.com/rollout-gate/rollout-gate/internal/version"
 )
 
 func main() {

@@ -14,8 +14,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/names"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/names"
 )
 
 // maxVersionName leaves 31 characters for the rest of a name that has to fit a label.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/names"
 )
 
 // InfraLabels returns the labels that a Machine which has its generation shares with its InfraMachine.

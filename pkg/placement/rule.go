@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/names"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 

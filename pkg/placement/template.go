@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/names"
 )
 
 const generationPlaceholder = ".generation"

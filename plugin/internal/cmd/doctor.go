@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
 
-	"github.com/rollout-gate/rollout-gate/pkg/version"
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/doctor"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"

@@ -10,8 +10,8 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/kubectl/pkg/util/templates"
 
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
-	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/kubectl/pkg/util/templates"
 
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
-	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"

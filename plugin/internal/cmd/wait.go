@@ -12,8 +12,8 @@ import (
 	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/progress"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/progress"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"

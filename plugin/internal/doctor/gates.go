@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollout-gate/rollout-gate/internal/survey"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/survey"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )

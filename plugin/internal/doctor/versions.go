@@ -14,9 +14,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 

@@ -25,9 +25,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
+	"github.com/rollout-gate/rollout-gate/internal/survey"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/survey"
 )
 
 // schema is the RolloutGate's CRD, in the forms that the API server's own code takes.

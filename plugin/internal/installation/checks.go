@@ -14,8 +14,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
-	"github.com/rollout-gate/rollout-gate/pkg/version"
 )
 
 // CheckPrerequisites names all that a management cluster lacks.

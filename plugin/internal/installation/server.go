@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/version"
 )
 
 // ErrNotCalled means that the API server took a probe without asking the webhook.

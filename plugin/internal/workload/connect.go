@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/kubeconfig"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/kubeconfig"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rollout-gate/rollout-gate/internal/survey"
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/survey"
-	"github.com/rollout-gate/rollout-gate/pkg/version"
 )
 
 // gateValidator refuses what the schema can't, such as an unknown time zone.

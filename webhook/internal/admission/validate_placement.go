@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rollout-gate/rollout-gate/internal/survey"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/survey"
 )
 
 // placementValidator checks a gate that is otherwise valid against the owners that it selects now.

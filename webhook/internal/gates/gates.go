@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/rollout-gate/rollout-gate/internal/survey"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
-	"github.com/rollout-gate/rollout-gate/pkg/survey"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/names"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 

@@ -13,7 +13,7 @@ import (
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/rollout-gate/rollout-gate/pkg/version"
+	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
 )

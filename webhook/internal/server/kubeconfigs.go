@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollout-gate/rollout-gate/pkg/kubeconfig"
+	"github.com/rollout-gate/rollout-gate/internal/kubeconfig"
 )
 
 // inlineKubeconfigs reads kubeconfig Secrets, and refuses one that names a file or a program.

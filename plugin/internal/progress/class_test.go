@@ -9,7 +9,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/progress"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/progress"
 )
 
 var noon = time.Date(2027, 1, 6, 12, 0, 0, 0, time.UTC)
