@@ -46,6 +46,8 @@ spec:
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # The heap is mostly a cache that stays, and the server is mostly idle.
+            - {name: GOGC, value: "50"}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: health, containerPort: 9440}

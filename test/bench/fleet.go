@@ -25,7 +25,7 @@ func (b *bench) fleet(ctx context.Context) error {
 	}
 	// The managers go on serving their webhooks and filling their caches, but leave the copies alone.
 	for _, manager := range []string{"capi", "capi-kubeadm-control-plane", "capi-kubeadm-bootstrap"} {
-		if err := b.lab.Restart(ctx, manager, idle); err != nil {
+		if err := b.idle(ctx, manager); err != nil {
 			return err
 		}
 	}
@@ -63,12 +63,15 @@ func (b *bench) fleet(ctx context.Context) error {
 	return nil
 }
 
-const idle = "--watch-filter=none"
+// idle restarts one of Cluster API's managers so that it reconciles nothing, with Go's default collector, as it ships.
+func (b *bench) idle(ctx context.Context, manager string) error {
+	return withGOGC("100", func() error { return b.lab.Restart(ctx, manager, "--watch-filter=none") })
+}
 
 // memoryAndWrites starts the server and Cluster API's core manager afresh on the same objects.
 func (b *bench) memoryAndWrites(ctx context.Context) error {
 	progress.Print("measuring memory, and writes at rest")
-	if err := errors.Join(b.lab.Restart(ctx, "capi", idle), b.server.Restart(ctx), b.waitQuiet(ctx, b.clusters, lapsing)); err != nil {
+	if err := errors.Join(b.idle(ctx, "capi"), b.server.Restart(ctx), b.waitQuiet(ctx, b.clusters, lapsing)); err != nil {
 		return err
 	}
 	n, err := b.writesDuring(ctx, resting)

@@ -36,7 +36,7 @@ var progress = log.New(os.Stderr, "bench: ", log.Ltime|log.Lmsgprefix)
 func main() {
 	var s size
 	flag.IntVar(&s.clusters, "clusters", 500, "Clusters of 20 Machines in the fleet; at least 100")
-	flag.IntVar(&s.samples, "samples", 300, "requests on each side of a pair")
+	flag.IntVar(&s.samples, "samples", 200, "requests on each side of a pair")
 	flag.IntVar(&s.releases, "releases", 10, "Clusters whose control plane and workers are held and released")
 	flag.DurationVar(&s.hold, "hold", 2*time.Minute, "how long they are held")
 	flag.IntVar(&s.pairs, "pairs", 3, "pairs of healthy rollouts")
@@ -44,10 +44,6 @@ func main() {
 	only := flag.String("only", "fleet,rollouts", "the parts to run")
 	flag.Parse()
 
-	// The lab trades its programs' memory for CPU. These figures are for Go's default.
-	if err := os.Setenv("GOGC", "100"); err != nil {
-		progress.Fatal(err)
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	results := &table{}
 	err := run(ctx, s, strings.Split(*only, ","), results)
@@ -74,9 +70,13 @@ func run(ctx context.Context, s size, only []string, results *table) error {
 			return err
 		}
 		b := &bench{size: s, lab: l, table: results}
-		if b.server, err = l.Install(ctx, lab.OpenMetrics); err == nil {
-			err = parts[name](b, ctx)
-		}
+		// The server runs as its Deployment has it.
+		err = withGOGC("50", func() (err error) {
+			if b.server, err = l.Install(ctx, lab.OpenMetrics); err != nil {
+				return err
+			}
+			return parts[name](b, ctx)
+		})
 		if err := errors.Join(err, l.Crashed(), l.Stop()); err != nil {
 			return fmt.Errorf("%s: %w\nthe lab's logs are in %s", name, err, l.Dir)
 		}
@@ -92,4 +92,14 @@ func pause(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	}
+}
+
+// withGOGC sets the collector of the programs that do starts. The lab's own setting trades memory for CPU.
+func withGOGC(percent string, do func() error) error {
+	before, set := os.LookupEnv("GOGC")
+	err := errors.Join(os.Setenv("GOGC", percent), do())
+	if set {
+		return errors.Join(err, os.Setenv("GOGC", before))
+	}
+	return errors.Join(err, os.Unsetenv("GOGC"))
 }
