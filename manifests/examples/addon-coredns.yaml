@@ -93,7 +93,7 @@ spec:
     - name: coredns
       configMaps: [{name: addon-coredns}]
       values:
-        IMAGE_REPOSITORY: registry.k8s.io/coredns
+        IMAGE_REPOSITORY: registry.example.com/coredns
       # "kubeadm config images list" on a machine image prints its tag.
       versions:
         - {version: v1.33, values: {COREDNS_TAG: v1.12.0}}

@@ -59,4 +59,4 @@ spec:
     - name: kube-proxy
       configMaps: [{name: addon-kube-proxy}]
       values:
-        IMAGE_REPOSITORY: registry.k8s.io
+        IMAGE_REPOSITORY: registry.example.com
