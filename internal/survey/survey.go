@@ -13,7 +13,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
@@ -30,7 +29,7 @@ func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
 func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, owners int32, ready metav1.Condition) {
 	var unreachable, unguarded string
 	for _, c := range fleet.Clusters {
-		if !policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
+		if !policy.SelectsCluster(gate, c.Selectable()) {
 			continue
 		}
 		clusters++

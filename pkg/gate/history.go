@@ -144,7 +144,7 @@ func (r Rollout) holder(s standing) v1alpha1.Hold {
 func stepOf(v model.Verdict) string {
 	step, why, found := strings.Cut(v.Message, ": ")
 	// A verdict from before the Node came names the first step, which has held nothing.
-	if !found || strings.Contains(step, " ") || why == "the Machine has no Node yet" {
+	if !found || strings.Contains(step, " ") || why == model.NoNodeYet {
 		return ""
 	}
 	return cut(step, v1alpha1.MaxHoldStepLength)

@@ -51,6 +51,11 @@ func (o Owner) Recorded() v1alpha1.MachineRollout {
 	return *o.Record
 }
 
+// Selectable returns what a gate selects the Cluster by.
+func (c *Cluster) Selectable() model.Cluster {
+	return model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}
+}
+
 // Owner returns the named owner, or nil.
 func (c *Cluster) Owner(ref v1alpha1.OwnerReference) *Owner {
 	for i := range c.Owners {
@@ -153,6 +158,15 @@ func List(ctx context.Context, reader client.Reader, namespace string, options .
 		return Fleet{}, err
 	}
 	return found.group(clusters.Items), nil
+}
+
+// Candidates reads the Clusters that a gate may select. There are none if it names one that doesn't exist.
+func Candidates(ctx context.Context, reader client.Reader, g *v1alpha1.RolloutGate) (Fleet, error) {
+	if g.Spec.ClusterName == "" {
+		return List(ctx, reader, g.Namespace)
+	}
+	fleet, err := Get(ctx, reader, client.ObjectKey{Namespace: g.Namespace, Name: g.Spec.ClusterName})
+	return fleet, client.IgnoreNotFound(err)
 }
 
 // read lists what belongs to the named Cluster, or with no name to any.

@@ -161,6 +161,9 @@ type Verdict struct {
 	Message string
 }
 
+// NoNodeYet is the cause in a verdict from before a Machine has its Node.
+const NoNodeYet = "the Machine has no Node yet"
+
 // Healthy reports whether the Machine has a Ready Node that the autoscaler isn't removing.
 func (m Machine) Healthy() bool { return m.Unhealthy == "" }
 

@@ -63,7 +63,7 @@ func (d daemonSets) check(ctx context.Context, r *run) result {
 	view.node = withVersion(r.node, view.version)
 	for i, set := range list.Items {
 		if set.DeletionTimestamp == nil {
-			view.existing[namespacedName(set.Namespace, set.Name)] = &list.Items[i]
+			view.existing[nameOf(&list.Items[i])] = &list.Items[i]
 		}
 	}
 	wanted, err := d.wanted(r, view)
@@ -149,11 +149,11 @@ func runsOn(ctx context.Context, set *appsv1.DaemonSet, node *corev1.Node, hasPo
 
 // daemonSetOf names the DaemonSet that controls a Pod, if one does.
 func daemonSetOf(pod *corev1.Pod) v1alpha1.NamespacedName {
-	ref := metav1.GetControllerOfNoCopy(pod)
-	if ref == nil || ref.Kind != "DaemonSet" || ref.APIVersion != appsv1.SchemeGroupVersion.String() {
+	key, ok := controllerOf(pod, "DaemonSet")
+	if !ok {
 		return ""
 	}
-	return namespacedName(pod.Namespace, ref.Name)
+	return namespacedName(key.Namespace, key.Name)
 }
 
 func namespacedName(namespace, name string) v1alpha1.NamespacedName {

@@ -24,12 +24,12 @@ func baseName(set *appsv1.DaemonSet) v1alpha1.NamespacedName {
 	if base := set.Annotations[v1alpha1.AddonBaseNameAnnotation]; base != "" && versionOf(set) != "" {
 		return namespacedName(set.Namespace, base)
 	}
-	return namespacedName(set.Namespace, set.Name)
+	return nameOf(set)
 }
 
 // among reports whether a DaemonSet is named, with its version or without.
 func among(list []v1alpha1.NamespacedName, set *appsv1.DaemonSet) bool {
-	return slices.Contains(list, namespacedName(set.Namespace, set.Name)) || slices.Contains(list, baseName(set))
+	return slices.Contains(list, nameOf(set)) || slices.Contains(list, baseName(set))
 }
 
 // withVersion returns the Node as it is once it has a version label.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 // Engine runs steps.
@@ -63,7 +64,7 @@ func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Targe
 }
 
 func waitingForNode(list []Step) v1alpha1.StepsVerdict {
-	message := "the Machine has no Node yet"
+	message := model.NoNodeYet
 	if len(list) > 0 {
 		message = list[0].Name + ": " + message
 	}

@@ -93,7 +93,7 @@ func excludedFromBalancers(node *corev1.Node) bool {
 			return true
 		}
 	}
-	return node.DeletionTimestamp != nil || len(taintsAmong(node, []string{"ToBeDeletedByClusterAutoscaler"})) > 0
+	return node.DeletionTimestamp != nil || len(taintsAmong(node, []string{AutoscalerTaint})) > 0
 }
 
 func (l loadBalancer) waitsFor(service *corev1.Service) bool {

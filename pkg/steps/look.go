@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 // Look checks one step for a Machine, whatever the steps before it say, and writes nothing.
@@ -22,7 +23,7 @@ func (e *Engine) look(ctx context.Context, step Step, target Target) result {
 	case step.Acts():
 		return unknown("it acts")
 	case !target.Machine.Status.NodeRef.IsDefined():
-		return unknown("the Machine has no Node yet")
+		return unknown(model.NoNodeYet)
 	case refused:
 		return unknown("it calls %s, which --allow-url doesn't allow", origin)
 	}

@@ -17,6 +17,9 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
+// AutoscalerTaint is on a Node that the autoscaler is removing.
+const AutoscalerTaint = "ToBeDeletedByClusterAutoscaler"
+
 type nodeState struct{ *v1alpha1.NodeStep }
 
 func (n nodeState) validate(phase Phase, path *field.Path) field.ErrorList {

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -50,8 +49,7 @@ func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Res
 	if err := g.decoder.DecodeRaw(req.OldObject, machine); err != nil {
 		return g.failed(ctx, err)
 	}
-	log := ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine))
-	ctx = ctrl.LoggerInto(ctx, log)
+	ctx = about(ctx, machine)
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

@@ -46,7 +46,7 @@ func (v placementValidator) check(ctx context.Context, gate *v1alpha1.RolloutGat
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	fleet, err := v.clustersOf(ctx, gate)
+	fleet, err := inventory.Candidates(ctx, v.client, gate)
 	if client.IgnoreNotFound(err) != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Leaving it to the gate's status to say whether its placement works")
 	}
@@ -58,11 +58,4 @@ func (v placementValidator) check(ctx context.Context, gate *v1alpha1.RolloutGat
 	}
 	// These may be on their way to being mended, by a change to a template or to the other gate.
 	return slices.DeleteFunc(append(warnings, faults.Field, faults.Overruled), func(text string) bool { return text == "" }), nil
-}
-
-func (v placementValidator) clustersOf(ctx context.Context, gate *v1alpha1.RolloutGate) (inventory.Fleet, error) {
-	if gate.Spec.ClusterName == "" {
-		return inventory.List(ctx, v.client, gate.Namespace)
-	}
-	return inventory.Get(ctx, v.client, client.ObjectKey{Namespace: gate.Namespace, Name: gate.Spec.ClusterName})
 }

@@ -68,7 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.client.Get(ctx, req.NamespacedName, before); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	fleet, err := r.candidates(ctx, before)
+	fleet, err := inventory.Candidates(ctx, r.client, before)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -91,15 +91,6 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.recorder.Eventf(gate, nil, corev1.EventTypeWarning, ready.Reason, "Select", "%.900s", ready.Message)
 	}
 	return ctrl.Result{}, nil
-}
-
-// candidates reads the Clusters that a gate may select.
-func (r *reconciler) candidates(ctx context.Context, gate *v1alpha1.RolloutGate) (inventory.Fleet, error) {
-	if gate.Spec.ClusterName == "" {
-		return inventory.List(ctx, r.client, gate.Namespace)
-	}
-	fleet, err := inventory.Get(ctx, r.client, client.ObjectKey{Namespace: gate.Namespace, Name: gate.Spec.ClusterName})
-	return fleet, client.IgnoreNotFound(err)
 }
 
 // review counts what a gate selects into its status, and returns its Ready condition.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
@@ -31,7 +30,7 @@ func (r *reconciler) refusedURLs(gate *v1alpha1.RolloutGate, fleet inventory.Fle
 		stored = ready.Message
 	}
 	for _, c := range fleet.Clusters {
-		if !policy.SelectsCluster(gate, model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}) {
+		if !policy.SelectsCluster(gate, c.Selectable()) {
 			continue
 		}
 		signature := "with --watch-filter=" + c.Labels[clusterv1.WatchLabel] + ": "

@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/provision"
@@ -168,8 +167,7 @@ func (c *check) advance(ctx context.Context, v inventory.Versioned) error {
 
 // keepAddons returns by version why its add-ons aren't applied.
 func (c *check) keepAddons(ctx context.Context, request *v1alpha1.UpgradeRequest) map[string]string {
-	cluster := model.Cluster{Namespace: c.cluster.Namespace, Name: c.cluster.Name, Labels: c.cluster.Labels}
-	target := provision.Target{Cluster: c.cluster, Gates: upgrade.Selecting(cluster, c.cluster.Gates), Workload: c.workload}
+	target := provision.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: c.workload}
 	if request != nil {
 		target.Requested = []string{request.Version}
 	}

@@ -15,8 +15,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-const autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
-
 // labelNode makes the Node's labels say which steps wait for an outside agent.
 func (c *machineCheck) labelNode(ctx context.Context) {
 	memory := c.target.Memory
@@ -66,7 +64,7 @@ func (c *machineCheck) markAutoscaler(ctx context.Context) {
 	switch err := c.workload.Cached.Get(ctx, client.ObjectKey{Name: c.m.Node}, node); {
 	case client.IgnoreNotFound(err) != nil:
 		c.checkAgainIn(retrySoon)
-	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == autoscalerTaint }):
+	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == steps.AutoscalerTaint }):
 		metav1.SetMetaDataAnnotation(machine, v1alpha1.AutoscalerRemovingAnnotation, "true")
 	default:
 		delete(machine.Annotations, v1alpha1.AutoscalerRemovingAnnotation)
