@@ -26,15 +26,14 @@ func (r Ref) IsNamespace() bool { return r.Group == "" && r.Kind == "Namespace" 
 
 func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
 
-// RefOf names an object.
-func RefOf(object *unstructured.Unstructured) Ref {
+func refOf(object *unstructured.Unstructured) Ref {
 	kind := object.GroupVersionKind()
 	return Ref{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
 // Ours reports whether the server made an object, and nobody has taken it over since.
 func Ours(live *unstructured.Unstructured) bool {
-	return live.GetLabels()[v1alpha1.AddonLabel] != "" && live.GetAnnotations()[v1alpha1.AddonObjectAnnotation] == RefOf(live).String()
+	return live.GetLabels()[v1alpha1.AddonLabel] != "" && live.GetAnnotations()[v1alpha1.AddonObjectAnnotation] == refOf(live).String()
 }
 
 // Change is what applying an object would do.
@@ -55,7 +54,7 @@ type Object struct {
 }
 
 // Ref names the object.
-func (o *Object) Ref() Ref { return RefOf(o.Unstructured) }
+func (o *Object) Ref() Ref { return refOf(o.Unstructured) }
 
 // InPlace reports whether a live object has all that was rendered, the manifest's digest included.
 // It may also say no because the API server spells a value differently, as it does 0.1 CPU.

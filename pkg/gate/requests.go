@@ -41,7 +41,7 @@ func (r Rollout) Note(m model.Machine, d Decision) v1alpha1.MachineRolloutStatus
 	case d.Reason == Admitted:
 		r.reserve(&status, m)
 	case !d.Allowed():
-		status.Reservations = WithoutReservation(status.Reservations, m.UID)
+		status.Reservations = withoutReservation(status.Reservations, m.UID)
 		r.hold(&status, m, d)
 	}
 	if d.Reason == Rechecking && (status.Recheck == nil || status.Recheck.State != v1alpha1.RecheckWanted) {
@@ -50,8 +50,7 @@ func (r Rollout) Note(m model.Machine, d Decision) v1alpha1.MachineRolloutStatus
 	return status
 }
 
-// WithoutReservation takes a Machine's reservation out of a list.
-func WithoutReservation(reservations []v1alpha1.Reservation, uid types.UID) []v1alpha1.Reservation {
+func withoutReservation(reservations []v1alpha1.Reservation, uid types.UID) []v1alpha1.Reservation {
 	return slices.DeleteFunc(reservations, func(r v1alpha1.Reservation) bool { return r.UID == uid })
 }
 
@@ -61,7 +60,7 @@ func (r Rollout) reserve(status *v1alpha1.MachineRolloutStatus, m model.Machine)
 	}) {
 		return
 	}
-	status.Reservations = append(WithoutReservation(status.Reservations, m.UID),
+	status.Reservations = append(withoutReservation(status.Reservations, m.UID),
 		v1alpha1.Reservation{UID: m.UID, Machine: m.Name, Time: metav1.NewTime(r.now)})
 }
 

@@ -37,14 +37,14 @@ const (
 type Keeper struct {
 	// management has no cache.
 	management client.Reader
-	events     events.EventRecorder
+	recorder   events.EventRecorder
 	clock      clock.PassiveClock
 	memos      memos
 }
 
 // NewKeeper returns a Keeper that calls wake when a Cluster's add-ons need another look.
 func NewKeeper(mgr ctrl.Manager, wake func(cluster client.ObjectKey)) (*Keeper, error) {
-	k := &Keeper{management: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rollout-gate"), clock: clock.RealClock{}}
+	k := &Keeper{management: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("rollout-gate"), clock: clock.RealClock{}}
 	return k, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		k.followEdits(ctx, wake)
 		return nil

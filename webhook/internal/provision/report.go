@@ -26,7 +26,7 @@ func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) mem
 		ctrl.LoggerFrom(ctx).Info(reason, "message", message)
 		// Events that differ only in their note are merged, and the later note is lost.
 		action := fmt.Sprintf("KeepAddons-%.4x", sha256.Sum256([]byte(message)))
-		k.events.Eventf(p.cluster, nil, eventType, reason, action, "%.900s", message)
+		k.recorder.Eventf(p.cluster, nil, eventType, reason, action, "%.900s", message)
 	}
 	next := memo{inputs: p.inputs, configMaps: p.sources.read, failures: map[copyKey]error{}}
 	unchanged := reflect.DeepEqual(next.inputs, last.inputs) && maps.Equal(next.configMaps, last.configMaps)

@@ -83,7 +83,7 @@ func (s *scene) must(err error) {
 }
 
 func (s *scene) restart() {
-	s.keeper = &Keeper{management: s.management, events: events.NewFakeRecorder(100), clock: s.clock}
+	s.keeper = &Keeper{management: s.management, recorder: events.NewFakeRecorder(100), clock: s.clock}
 }
 
 func (s *scene) addGate(name string, mode v1alpha1.Mode, addons ...string) {

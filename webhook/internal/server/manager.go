@@ -63,18 +63,18 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 
-	clusters, events, webhooks := reach.NewClusters(connections), mgr.GetEventRecorder(name), metrics.Timed{Server: mgr.GetWebhookServer()}
-	admission.Register(webhooks, live, cached, events, o.scope)
-	admission.RegisterVersions(webhooks, live, events)
+	clusters, recorder, webhooks := reach.NewClusters(connections), mgr.GetEventRecorder(name), metrics.Timed{Server: mgr.GetWebhookServer()}
+	admission.Register(webhooks, live, cached, recorder, o.scope)
+	admission.RegisterVersions(webhooks, live, recorder)
 	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
 	if err := errors.Join(
 		cached.Setup(ctx, mgr),
 		mgr.Add(clusters),
 		mgr.Add(&metrics.Fleet{Cached: mgr.GetClient(), Scope: o.scope, Clock: clock.RealClock{}, Reachable: clusters.Reachable}),
-		rollouts.Setup(mgr, live, events, o.scope, o.concurrency),
-		gates.Setup(mgr, events, o.verdicts.AllowedURLs, o.scope),
+		rollouts.Setup(mgr, live, recorder, o.scope, o.concurrency),
+		gates.Setup(mgr, recorder, o.verdicts.AllowedURLs, o.scope),
 		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
-		upgrades.Setup(ctx, mgr, live, events, clusters, upgrades.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
+		upgrades.Setup(ctx, mgr, live, recorder, clusters, upgrades.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 	); err != nil {

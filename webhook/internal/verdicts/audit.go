@@ -35,7 +35,7 @@ func (c *machineCheck) seeOff(ctx context.Context) error {
 			if err := c.owner.StoreStatus(ctx, c.client, status); err != nil {
 				return err
 			}
-			c.events.Eventf(c.owner.Record, c.stored, corev1.EventTypeWarning, "WouldHaveHeld", "Delete", "%s", message)
+			c.recorder.Eventf(c.owner.Record, c.stored, corev1.EventTypeWarning, "WouldHaveHeld", "Delete", "%s", message)
 		}
 		c.target.Memory.Audited = true
 	}

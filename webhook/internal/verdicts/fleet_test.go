@@ -129,7 +129,7 @@ func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
 	f.reconciler = &reconciler{
 		client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(cluster, f.kcp, f.gate, f.record).
 			WithStatusSubresource(&clusterv1.Machine{}, f.record).WithInterceptorFuncs(applyConditions).Build(),
-		events:    events.NewFakeRecorder(10),
+		recorder:  events.NewFakeRecorder(10),
 		workloads: reach.NewClusters(f.connection).For(name),
 		engine:    &steps.Engine{Clock: clocktesting.NewFakeClock(noon)},
 	}

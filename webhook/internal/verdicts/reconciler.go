@@ -24,7 +24,7 @@ const retrySoon = 5 * time.Second
 type reconciler struct {
 	client      client.Client
 	live        client.Reader
-	events      events.EventRecorder
+	recorder    events.EventRecorder
 	workloads   *reach.Workloads
 	engine      *steps.Engine
 	watchFilter string

@@ -68,7 +68,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, opti
 	r := &reconciler{
 		client:      mgr.GetClient(),
 		live:        mgr.GetAPIReader(),
-		events:      mgr.GetEventRecorder("rollout-gate"),
+		recorder:    mgr.GetEventRecorder("rollout-gate"),
 		workloads:   workloads,
 		watchFilter: options.WatchFilter,
 		engine: &steps.Engine{
