@@ -112,3 +112,8 @@ func floorOf(gate *v1alpha1.RolloutGate, owner model.Owner) (floor int, stated b
 	}
 	return max(owner.Replicas-owner.MaxUnavailable, 0), false
 }
+
+// ChecksBeforeDelete reports whether a Machine's deletion waits for the verdict of a beforeDelete step.
+func (p Policy) ChecksBeforeDelete() bool {
+	return slices.ContainsFunc(p.Gates, func(g *v1alpha1.RolloutGate) bool { return len(g.Spec.BeforeDelete) > 0 })
+}

@@ -2,13 +2,10 @@ package policy
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/pkg/window"
 )
 
 // SelectsCluster reports whether a gate selects a Cluster, whatever its targets.
@@ -42,15 +39,4 @@ func Selects(gate *v1alpha1.RolloutGate, owner model.Owner) bool {
 func matches(selector *metav1.LabelSelector, set map[string]string) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	return err == nil && parsed.Matches(labels.Set(set))
-}
-
-// Validate checks what the schema can't of a gate's selectors and windows. Its steps are left to package steps.
-func Validate(spec v1alpha1.RolloutGateSpec, path *field.Path) field.ErrorList {
-	var strict metavalidation.LabelSelectorValidationOptions
-	errs := metavalidation.ValidateLabelSelector(spec.ClusterSelector, strict, path.Child("clusterSelector"))
-	if t := spec.Targets; t != nil && t.Workers != nil {
-		errs = append(errs, metavalidation.ValidateLabelSelector(t.Workers.Selector, strict, path.Child("targets", "workers", "selector"))...)
-	}
-	_, windowErrs := window.Parse(spec.Windows, path.Child("windows"))
-	return append(errs, windowErrs...)
 }

@@ -11,6 +11,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
 // maxReplyHeader is to a reply's header what maxReply is to its body.
@@ -85,4 +89,18 @@ func (c credentials) redact(text string) string {
 		}
 	}
 	return text
+}
+
+// secret reads a Secret of the gate's namespace, if its label opts it in.
+func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	err := r.engine.Management.Get(ctx, client.ObjectKey{Namespace: r.step.Gate.Namespace, Name: name}, secret)
+	// One message for both, so that a gate can't find out which Secrets exist.
+	if apierrors.IsNotFound(err) || err == nil && secret.Labels[v1alpha1.CredentialsLabel] != "true" {
+		return nil, fmt.Errorf("there is no Secret %s with the label %s=true", name, v1alpha1.CredentialsLabel)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading Secret %s: %w", name, err)
+	}
+	return secret, nil
 }

@@ -155,7 +155,3 @@ func daemonSetOf(pod *corev1.Pod) v1alpha1.NamespacedName {
 	}
 	return namespacedName(key.Namespace, key.Name)
 }
-
-func namespacedName(namespace, name string) v1alpha1.NamespacedName {
-	return v1alpha1.NamespacedName(namespace + "/" + name)
-}

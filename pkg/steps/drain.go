@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -98,17 +97,6 @@ func drainBehavior(ctx context.Context, workload client.Reader, pod corev1.Pod, 
 		}
 	}
 	return clusterv1.MachineDrainRuleDrainBehaviorDrain, nil
-}
-
-// selects reports whether a selector matches an object. A missing or invalid one matches nothing.
-func selects(selector *metav1.LabelSelector, object metav1.Object) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(labels.Set(object.GetLabels()))
-}
-
-// admits is selects for a selector whose absence means all.
-func admits(selector *metav1.LabelSelector, object metav1.Object) bool {
-	return selector == nil || selects(selector, object)
 }
 
 func podActive(pod corev1.Pod) bool {

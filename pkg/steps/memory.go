@@ -212,3 +212,9 @@ func phaseOf(key string) Phase {
 	phase, _, _ := strings.Cut(key, "/")
 	return Phase(phase)
 }
+
+// FailedForGood reports whether an action has failed, and waits for a retry.
+func (m *Memory) FailedForGood(step Step) bool {
+	r := m.Steps[step.key()]
+	return r.Failure != "" && !r.Retry
+}

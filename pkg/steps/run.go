@@ -2,11 +2,9 @@ package steps
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -70,20 +68,6 @@ type run struct {
 // staying reports whether a Node will still be there when the step's phase is over.
 func (r *run) staying(node string) bool {
 	return !r.Leaving.Has(node) && (r.step.Phase != BeforeDelete || node != r.node.Name)
-}
-
-// secret reads a Secret of the gate's namespace, if its label opts it in.
-func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	secret := &corev1.Secret{}
-	err := r.engine.Management.Get(ctx, client.ObjectKey{Namespace: r.step.Gate.Namespace, Name: name}, secret)
-	// One message for both, so that a gate can't find out which Secrets exist.
-	if apierrors.IsNotFound(err) || err == nil && secret.Labels[v1alpha1.CredentialsLabel] != "true" {
-		return nil, fmt.Errorf("there is no Secret %s with the label %s=true", name, v1alpha1.CredentialsLabel)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading Secret %s: %w", name, err)
-	}
-	return secret, nil
 }
 
 // ignoreAbsent drops the errors that mean there is no such object, or no such kind.

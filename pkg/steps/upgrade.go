@@ -48,12 +48,6 @@ func approves(cluster *clusterv1.Cluster, key, version string) bool {
 	return named != "" && strings.TrimPrefix(strings.TrimSpace(named), "v") == strings.TrimPrefix(version, "v")
 }
 
-// FailedForGood reports whether an action has failed, and waits for a retry.
-func (m *Memory) FailedForGood(step Step) bool {
-	r := m.Steps[step.key()]
-	return r.Failure != "" && !r.Retry
-}
-
 // holder says whose steps a list has.
 func holder(list []Step) string {
 	if slices.ContainsFunc(list, func(s Step) bool { return s.Phase == BeforeUpgrade }) {

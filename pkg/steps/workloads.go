@@ -144,7 +144,3 @@ func (h harm) rolloutBegan() time.Time {
 	}
 	return began
 }
-
-func nameOf(object metav1.Object) v1alpha1.NamespacedName {
-	return namespacedName(object.GetNamespace(), object.GetName())
-}

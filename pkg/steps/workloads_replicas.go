@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -128,12 +127,4 @@ func (h harm) replicatedOf(ctx context.Context, pod *corev1.Pod) (*replicated, e
 				c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Time.Before(h.rolloutBegan())
 		}),
 	}, nil
-}
-
-func controllerOf(object metav1.Object, kind string) (types.NamespacedName, bool) {
-	owner := metav1.GetControllerOf(object)
-	if owner == nil || owner.Kind != kind || owner.APIVersion != appsv1.SchemeGroupVersion.String() {
-		return types.NamespacedName{}, false
-	}
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: owner.Name}, true
 }

@@ -4,20 +4,19 @@ package admission
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/keymutex"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
@@ -48,47 +47,7 @@ func Register(server webhook.Server, live client.Client, cached *mirror.Mirror, 
 	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), placementValidator{gateValidator{}, live}))
 }
 
-// owners runs decisions about a Machine's owner as transactions on its record.
-type owners struct {
-	client client.Client
-	cached clusterCache
-	// locks line up the requests that lost a race, so that each wins its next one. The record's
-	// compare-and-swap is what makes them correct across replicas.
-	locks keymutex.KeyMutex
-}
-
-// transact reads a Machine's Cluster and calls decide, again for as long as its write finds the
-// record changed. It doesn't call it if the Cluster or the owner is gone, or isn't one of ours.
-func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decide func(context.Context, *inventory.Cluster, *inventory.Owner) error) error {
-	if kind, _ := inventory.ControllerOf(machine); kind == "" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	key := client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
-	try := func(ctx context.Context) (done bool, err error) {
-		fleet, err := inventory.Get(ctx, o.client, key)
-		if err != nil {
-			return true, client.IgnoreNotFound(err)
-		}
-		cluster := fleet.Clusters[0]
-		owner := cluster.OwnerOf(machine)
-		if owner == nil {
-			return true, nil
-		}
-		if err := owner.ReadBuilds(ctx, o.client); err != nil && !inventory.IsUnreadable(err) {
-			return true, err
-		}
-		if err := decide(ctx, cluster, owner); !inventory.IsStale(err) && !errors.Is(err, errReadAgain) {
-			return true, err
-		}
-		return false, nil
-	}
-	if done, err := try(ctx); done {
-		return err
-	}
-
-	o.locks.LockKey(key.String())
-	defer o.locks.UnlockKey(key.String()) //nolint:errcheck // A hashed KeyMutex returns no error.
-	return wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 20}, try)
+// about has the context's logger name a Machine and its Cluster.
+func about(ctx context.Context, machine *clusterv1.Machine) context.Context {
+	return ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine)))
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/events"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -42,11 +41,6 @@ func (s *stamper) Handle(ctx context.Context, req admission.Request) admission.R
 		return admission.Allowed("").WithWarnings("rollout-gate will label this Machine later: " + err.Error())
 	}
 	return response
-}
-
-// about has the context's logger name a Machine and its Cluster.
-func about(ctx context.Context, machine *clusterv1.Machine) context.Context {
-	return ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine)))
 }
 
 func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clusterv1.Machine) (admission.Response, error) {

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
-
-// errReadAgain has a transaction start over from a live read, although its write went through.
-var errReadAgain = errors.New("the decision must be confirmed")
 
 // place decides on a new object's generation and group within a transaction, and records them. It may have a warning.
 func (s *stamper) place(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, rollout gate.Rollout, set string, dryRun bool) (v1alpha1.Generation, string, error) {

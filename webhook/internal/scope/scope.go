@@ -2,7 +2,6 @@
 package scope
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 
@@ -11,7 +10,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -32,15 +30,6 @@ func (s Scope) LeaseName() string {
 		return "rollout-gate"
 	}
 	return fmt.Sprintf("rollout-gate-%.4x", sha256.Sum256([]byte(s.Namespace+"/"+s.WatchFilter)))
-}
-
-// ClusterOf maps an object to the Cluster that its label names.
-func ClusterOf(_ context.Context, object client.Object) []reconcile.Request {
-	name := object.GetLabels()[clusterv1.ClusterNameLabel]
-	if name == "" {
-		return nil
-	}
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
 }
 
 // OwnerKinds returns the kinds of owner that the management cluster serves. One whose

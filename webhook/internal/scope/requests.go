@@ -7,9 +7,19 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
+
+// ClusterOf maps an object to the Cluster that its label names.
+func ClusterOf(_ context.Context, object client.Object) []reconcile.Request {
+	name := object.GetLabels()[clusterv1.ClusterNameLabel]
+	if name == "" {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+}
 
 // ClustersOf maps a gate to the Clusters that it may select. A handler calls it with the old gate
 // and with the new one, so those that it has just let go of are included.
