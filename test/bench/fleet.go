@@ -36,14 +36,14 @@ func (b *bench) fleet(ctx context.Context) error {
 
 	// The specimen is Cluster 0.
 	tenth := b.clusters / 10
-	if err := errors.Join(b.grow(ctx, s, 1, tenth), b.waitQuiet(ctx, tenth, settling)); err != nil {
+	if err := b.grow(ctx, s, 1, tenth); err != nil {
 		return err
 	}
 	small, err := b.requests(ctx, sides, 1, tenth)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(b.grow(ctx, s, tenth, b.clusters), b.waitQuiet(ctx, b.clusters, settling)); err != nil {
+	if err := b.grow(ctx, s, tenth, b.clusters); err != nil {
 		return err
 	}
 	if err := errors.Join(b.memoryAndWrites(ctx), b.status(ctx)); err != nil {

@@ -61,6 +61,8 @@ func run(ctx context.Context, s size, only []string, results *table) error {
 		return fmt.Errorf("-only takes fleet and rollouts, not %q", only)
 	case s.clusters < 100:
 		return errors.New("-clusters must be at least 100, so that a tenth has Clusters for each kind of request")
+	case min(s.samples, s.releases, s.pairs, s.pods) < 1:
+		return errors.New("-samples, -releases, -pairs and -pods must be at least 1")
 	case runtime.GOOS != "linux":
 		return errors.New("memory is read from /proc, so this needs Linux")
 	}

@@ -118,7 +118,10 @@ func (b *bench) grow(ctx context.Context, s specimen, first, end int) error {
 	if err := errors.Join(copies.Wait(), swap()); err != nil {
 		return err
 	}
-	return b.server.Start(ctx)
+	if err := b.server.Start(ctx); err != nil {
+		return err
+	}
+	return b.waitQuiet(ctx, end, settling)
 }
 
 func (s specimen) copyAs(ctx context.Context, c client.Client, name string) error {
