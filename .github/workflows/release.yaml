@@ -18,7 +18,6 @@ jobs:
     timeout-minutes: 90
     permissions:
       contents: write
-      packages: write
     env:
       VERSION: ${{ github.ref_name }}
       IMAGE: ${{ vars.IMAGE_REPOSITORY }}:${{ github.ref_name }}
@@ -41,8 +40,8 @@ jobs:
       - run: make dist
       - name: Push the image
         env:
-          USERNAME: ${{ secrets.REGISTRY_USERNAME || github.actor }}
-          PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
+          USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
           printenv PASSWORD | go -C hack/dist tool crane auth login "${IMAGE%%/*}" --username "$USERNAME" --password-stdin
           make push

@@ -75,7 +75,7 @@ func (o *approveOptions) approveVersion(ctx context.Context, c *management.Conne
 		if o.step == "" {
 			return fmt.Errorf("say which step with --step; approval steps before an upgrade: %s", wording.Some(approvals(list)))
 		}
-		cluster := v.Cluster.Cluster.DeepCopy()
+		cluster := v.DeepCopy()
 		step, changed, err := steps.ApproveVersion(list, cluster, o.step, o.version, o.reason)
 		switch {
 		case err != nil:

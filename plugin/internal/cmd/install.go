@@ -95,11 +95,12 @@ func (o *installOptions) print(objects []*unstructured.Unstructured) error {
 			list.Items = append(list.Items, *object)
 		}
 		return (&printers.JSONPrinter{}).PrintObj(list, o.Out)
+	default:
+		for _, object := range objects {
+			o.say(installation.Name(object) + " applied" + o.dryRun.suffix())
+		}
+		return nil
 	}
-	for _, object := range objects {
-		o.say(installation.Name(object) + " applied" + o.dryRun.suffix())
-	}
-	return nil
 }
 
 func (o *installOptions) install(ctx context.Context, c *management.Connection, objects []*unstructured.Unstructured) error {

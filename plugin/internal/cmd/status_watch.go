@@ -61,7 +61,7 @@ func (o *statusOptions) toPipe(c *management.Connection) func(report.Report, err
 	link := linkLog{plugin: o.plugin}
 	return func(r report.Report, lost error) error {
 		if link.note(lost); lost != nil {
-			return nil
+			return nil //nolint:nilerr // It was noted, and the watch goes on.
 		}
 		before := last
 		last = &r

@@ -2,6 +2,7 @@ package cmd_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,7 +75,7 @@ func TestEveryCommandTakesKubectlsFlagsAndBothFormats(t *testing.T) {
 				t.Errorf("--%s isn't kubectl's", name)
 			}
 		}
-		printsData := strings.Contains(" status history check doctor version ", " "+c.Name()+" ")
+		printsData := slices.Contains([]string{"status", "history", "check", "doctor", "version"}, c.Name())
 		if output := c.Flag("output"); printsData || output != nil {
 			if output == nil || output.Shorthand != "o" || !strings.Contains(output.Usage, "json") || !strings.Contains(output.Usage, "yaml") {
 				t.Errorf("it should take -o json and -o yaml: %+v", output)

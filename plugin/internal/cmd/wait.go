@@ -76,7 +76,7 @@ func (o *waitOptions) run(ctx context.Context, c *management.Connection) error {
 	scope := management.Scope{Namespace: c.Namespace, Name: o.cluster}
 	err := c.Follow(ctx, scope, func(s management.Snapshot) (bool, error) {
 		if o.link.note(s.Lost); s.Lost != nil {
-			return false, nil
+			return false, nil //nolint:nilerr // It was noted, and the watch goes on.
 		}
 		return o.look(ctx, c, scope, s.InForce().Clusters[0])
 	})

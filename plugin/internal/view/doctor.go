@@ -39,12 +39,12 @@ func Doctor(r doctor.Report, options Options) string {
 		s := sort{f.Check, f.Result}
 		if shown[s]++; !p.Wide && shown[s] > mostFindings {
 			if shown[s] == mostFindings+1 {
-				p.cells(rows[i], widths, gap)
+				p.cells(rows[i], widths)
 				p.wrap(column, plain(fmt.Sprintf("%d more: -o wide shows them.", all[s]-mostFindings)))
 			}
 			continue
 		}
-		p.cells(rows[i], widths, gap)
+		p.cells(rows[i], widths)
 		p.wrap(column, plain(f.Message))
 		if f.Remedy != "" {
 			p.pad(column)

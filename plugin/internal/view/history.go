@@ -62,7 +62,7 @@ func (p *page) pastRollouts(rollouts []report.PastRollout) {
 	below := plain(strings.Repeat(" ", indent+widths[0]+gap))
 	for i, row := range rows {
 		p.pad(indent)
-		p.cells(row[:last], widths, gap)
+		p.cells(row[:last], widths)
 		p.pad(widths[last-1] - row[last-1].width() + gap)
 		p.wrap(column, row[last])
 		if i == 0 {

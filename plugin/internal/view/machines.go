@@ -58,7 +58,7 @@ func (p *page) foldedMachines(machines []report.Machine) {
 	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1
 	for i, row := range rows {
 		p.pad(indent)
-		p.cells(row[:last], widths, gap)
+		p.cells(row[:last], widths)
 		switch {
 		case terminal.Columns-column >= leastState:
 			p.pad(widths[last-1] - row[last-1].width() + gap)

@@ -98,7 +98,7 @@ func dropColumn(rows [][]span, heading string) {
 }
 
 // cells writes a row, but for the end of its line. Go's tabwriter would count colours as text.
-func (p *page) cells(row []span, widths []int, gap int) {
+func (p *page) cells(row []span, widths []int) {
 	for i, cell := range row {
 		if i > 0 {
 			p.pad(widths[i-1] - row[i-1].width() + gap)
@@ -112,7 +112,7 @@ func (p *page) table(indent int, rows [][]span) {
 	widths := columnWidths(rows)
 	for _, row := range rows {
 		p.pad(indent)
-		p.cells(row, widths, gap)
+		p.cells(row, widths)
 		p.newline()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -54,7 +55,7 @@ func (r *reconciler) gatesBeside(ctx context.Context, object client.Object) []ct
 		cluster = object.GetName()
 	}
 	if err := r.client.List(ctx, &gates, client.InNamespace(object.GetNamespace()), inventory.ForCluster(cluster), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Listing RolloutGates")
+		ctrl.LoggerFrom(ctx).Error(err, "Listing RolloutGates", "Cluster", klog.KRef(object.GetNamespace(), cluster))
 	}
 	var requests []ctrl.Request
 	for i := range gates.Items {

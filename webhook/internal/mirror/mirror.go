@@ -47,9 +47,8 @@ func (m *Mirror) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	if err != nil {
 		return err
 	}
-	ofCluster := append(owners, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}, &v1alpha1.RolloutGate{})
 	var errs []error
-	for _, kind := range ofCluster {
+	for _, kind := range append(owners, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}, &v1alpha1.RolloutGate{}) {
 		errs = append(errs, mgr.GetFieldIndexer().IndexField(ctx, kind, clusterField, clusterOf))
 	}
 	for _, kind := range []client.Object{&clusterv1.Cluster{}, namespaceMetadata()} {

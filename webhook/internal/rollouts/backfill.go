@@ -6,8 +6,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,7 +25,7 @@ import (
 // settlePlacements looks once at the InfraMachine of each Machine that has no outcome: it labels one that
 // missed the webhook, and notes the outcome on the Machine. So no InfraMachine is watched, or read at rest.
 func (r *reconciler) settlePlacements(ctx context.Context, cluster *inventory.Cluster) error {
-	if ptr.Deref(cluster.Spec.Paused, false) || cluster.DeletionTimestamp != nil {
+	if annotations.IsPaused(cluster.Cluster, cluster) || cluster.DeletionTimestamp != nil {
 		return nil // A move or a restore may be under way.
 	}
 	if !cluster.HasMachine(unsettled) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -53,7 +53,7 @@ func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
 // orphans lets go of Machines whose owner is deleting or gone, so that none depends on
 // us for good. After an outage, that also wakes whatever has been failing to delete them.
 func orphans(cluster *inventory.Cluster) []edit {
-	if ptr.Deref(cluster.Spec.Paused, false) {
+	if annotations.IsPaused(cluster.Cluster, cluster) {
 		return nil // A move or a restore has yet to give them one.
 	}
 	machines := slices.Clone(cluster.Others)

@@ -3,6 +3,7 @@ package scope
 import (
 	"context"
 
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +31,7 @@ func ClustersOf(cached client.Reader) handler.MapFunc {
 		}
 		var clusters clusterv1.ClusterList
 		if err := cached.List(ctx, &clusters, client.InNamespace(gate.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Can't list the Clusters that a gate may select")
+			ctrl.LoggerFrom(ctx).Error(err, "Can't list the Clusters that a gate may select", "RolloutGate", klog.KObj(gate))
 		}
 		requests := make([]ctrl.Request, len(clusters.Items))
 		for i := range clusters.Items {

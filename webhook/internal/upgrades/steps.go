@@ -17,7 +17,7 @@ import (
 func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrade.Plan, found *upgrade.Findings) error {
 	request := plan.Record.Spec.Upgrade
 	target := steps.Target{
-		Cluster:  v.Cluster.Cluster.DeepCopy(),
+		Cluster:  v.DeepCopy(),
 		Owner:    plan.ControlPlane,
 		Upgrade:  request,
 		Memory:   steps.Recall(v.ControlPlane.Record),
