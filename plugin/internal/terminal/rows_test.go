@@ -11,7 +11,7 @@ func TestRowsKeepTheirColoursAndWideCharactersWhole(t *testing.T) {
 	red := func(text string) string { return terminal.Painter(true).Paint(terminal.Red, text) }
 	for text, want := range map[string][]string{
 		"abcd\n\nabcde\n":        {"abcd", "", "abcd", "e"},
-		" a  bcd e\n":            {" a", "bcd", "e"},
+		"z\n a  bcd e":           {"z", " a", "bcd", "e"},
 		red("a") + " b":          {red("a") + " b"},
 		"a失败\n":                  {"a失", "败"},
 		"ab" + red("cdef") + "g": {"ab" + red("cd"), red("ef") + "g"},
