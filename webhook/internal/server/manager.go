@@ -66,7 +66,7 @@ func (o *options) run(ctx context.Context) error {
 	clusters, recorder, webhooks := reach.NewClusters(connections), mgr.GetEventRecorder(name), metrics.Timed{Server: mgr.GetWebhookServer()}
 	admission.Register(webhooks, live, cached, recorder, o.scope)
 	admission.RegisterVersions(webhooks, live, recorder)
-	o.verdicts.Concurrency, o.verdicts.WatchFilter = o.concurrency, o.scope.WatchFilter
+	o.verdicts.Concurrency, o.verdicts.Scope = o.concurrency, o.scope
 	if err := errors.Join(
 		cached.Setup(ctx, mgr),
 		mgr.Add(clusters),

@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
 // retrySoon is how soon work is taken up again that a workload cluster kept from finishing.
@@ -22,12 +22,12 @@ const retrySoon = 5 * time.Second
 
 // reconciler checks all the Machines of one Cluster.
 type reconciler struct {
-	client      client.Client
-	live        client.Reader
-	recorder    events.EventRecorder
-	workloads   *reach.Workloads
-	engine      *steps.Engine
-	watchFilter string
+	client    client.Client
+	live      client.Reader
+	recorder  events.EventRecorder
+	workloads *reach.Workloads
+	engine    *steps.Engine
+	scope     scope.Scope
 
 	// written holds by Cluster the writes that no check has seen in the cache yet.
 	written sync.Map
@@ -55,7 +55,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	cluster := fleet.Clusters[0]
-	if cluster.DeletionTimestamp != nil || r.watchFilter != "" && !labels.HasWatchLabel(cluster, r.watchFilter) {
+	if cluster.DeletionTimestamp != nil || !r.scope.Includes(cluster.Cluster) {
 		return ctrl.Result{}, nil
 	}
 

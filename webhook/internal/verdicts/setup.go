@@ -48,8 +48,8 @@ const (
 type Options struct {
 	// Concurrency is how many Clusters are checked at once.
 	Concurrency int
-	// WatchFilter limits the controller to Clusters with this value of Cluster API's watch-filter label.
-	WatchFilter string
+	// Scope is the Clusters that are checked.
+	Scope scope.Scope
 	// AllowedURLs is what steps may call.
 	AllowedURLs steps.AllowedURLs
 
@@ -66,11 +66,11 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, options Options) error {
 	workloads := clusters.For(name)
 	r := &reconciler{
-		client:      mgr.GetClient(),
-		live:        mgr.GetAPIReader(),
-		recorder:    mgr.GetEventRecorder("rollout-gate"),
-		workloads:   workloads,
-		watchFilter: options.WatchFilter,
+		client:    mgr.GetClient(),
+		live:      mgr.GetAPIReader(),
+		recorder:  mgr.GetEventRecorder("rollout-gate"),
+		workloads: workloads,
+		scope:     options.Scope,
 		engine: &steps.Engine{
 			Management:   uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
 			Clock:        clock.RealClock{},
