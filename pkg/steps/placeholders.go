@@ -8,40 +8,33 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rollout-gate/rollout-gate/internal/placeholder"
 )
 
 // sampleValue stands for every placeholder while there is no Machine. No host can have it.
 const sampleValue = "\x00"
 
-// placeholder also matches a {{ that isn't closed, so that it is refused.
-var placeholder = regexp.MustCompile(`\{\{[^{}]*(\}\})?`)
-
 // escaper makes a value safe to put after some of a template's text.
 type escaper func(before, value string) (string, error)
 
-// expand fills in placeholders such as {{ .node.name }}. It isn't text/template, which can't escape by context and can loop.
+// expand fills in a template's placeholders from the facts.
 func expand(template string, facts []fact, escape escaper) (string, error) {
-	var text strings.Builder
-	done := 0
-	for _, at := range placeholder.FindAllStringIndex(template, -1) {
-		written := template[at[0]:at[1]]
-		name, closed := strings.CutSuffix(written[2:], "}}")
-		i := slices.IndexFunc(facts, func(f fact) bool { return f.placeholder == strings.TrimSpace(name) })
-		if i < 0 || !closed {
-			return "", notAPlaceholder(written, facts)
+	return placeholder.Expand(template, func(use placeholder.Use) (string, error) {
+		i := slices.IndexFunc(facts, func(f fact) bool { return f.placeholder == use.Name })
+		if i < 0 {
+			return "", notAPlaceholder(use.Written, facts)
 		}
 		// With nothing in its place, a path or a pattern would match something else.
 		if facts[i].value == "" {
-			return "", fmt.Errorf("%s has no value", written)
+			return "", fmt.Errorf("%s has no value", use.Written)
 		}
-		value, err := escape(template[:at[0]], facts[i].value)
+		value, err := escape(use.Before, facts[i].value)
 		if err != nil {
-			return "", fmt.Errorf("%s %w", written, err)
+			return "", fmt.Errorf("%s %w", use.Written, err)
 		}
-		text.WriteString(template[done:at[0]] + value)
-		done = at[1]
-	}
-	return text.String() + template[done:], nil
+		return value, nil
+	})
 }
 
 func notAPlaceholder(written string, facts []fact) error {
