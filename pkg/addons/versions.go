@@ -24,9 +24,6 @@ func isVersion(text string) bool {
 	return versionPattern.MatchString(text) && names.VersionLabel(text) != ""
 }
 
-// Canonical spells a version as Cluster API's defaulting does.
-func Canonical(version string) string { return "v" + strings.TrimPrefix(version, "v") }
-
 // Versions are the Kubernetes versions that need a Cluster's add-ons.
 type Versions struct {
 	// InUse are those that a Machine or Node has, or that Cluster API may make a Machine of without asking.
@@ -44,11 +41,11 @@ type Versions struct {
 func VersionsOf(c *inventory.Cluster, nodes []corev1.Node, requested []string) Versions {
 	v := Versions{InUse: sets.New[string](), Requested: sets.New[string](), topology: c.Spec.Topology.Version}
 	for _, each := range requested {
-		v.Requested.Insert(Canonical(each))
+		v.Requested.Insert(names.Version(each))
 	}
 	use := func(version string) {
 		if version != "" {
-			v.InUse.Insert(Canonical(version))
+			v.InUse.Insert(names.Version(version))
 		}
 	}
 	use(v.topology)
@@ -119,7 +116,7 @@ func (v Versions) Chains(class *clusterv1.ClusterClass) (Versions, map[string][]
 		last := map[uint]string{}
 		for _, each := range class.Spec.KubernetesVersions {
 			if parsed, err := version.ParseGeneric(each); err == nil && from.Minor() < parsed.Minor() && parsed.Minor() < to.Minor() {
-				last[parsed.Minor()] = Canonical(each)
+				last[parsed.Minor()] = names.Version(each)
 			}
 		}
 		chains[goal] = slices.Sorted(maps.Values(last))

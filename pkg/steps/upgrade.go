@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
@@ -45,7 +46,7 @@ func ApproveVersion(list []Step, cluster *clusterv1.Cluster, name, version, reas
 // approves reads an annotation whose value is "<version>" or "<version>: <reason>".
 func approves(cluster *clusterv1.Cluster, key, version string) bool {
 	named, _, _ := strings.Cut(cluster.Annotations[key], ":")
-	return named != "" && strings.TrimPrefix(strings.TrimSpace(named), "v") == strings.TrimPrefix(version, "v")
+	return named != "" && names.Version(named) == names.Version(version)
 }
 
 // holder says whose steps a list has.

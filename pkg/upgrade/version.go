@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
@@ -15,7 +16,7 @@ const maxVersion = 256
 
 // ParseVersion returns a version as Cluster API stores it, with a leading v.
 func ParseVersion(text string) (string, error) {
-	normal := "v" + strings.TrimPrefix(strings.TrimSpace(text), "v")
+	normal := names.Version(text)
 	if parsed, err := version.ParseSemantic(normal); err != nil || "v"+parsed.String() != normal || len(normal) > maxVersion {
 		return "", fmt.Errorf("%.60q isn't a Kubernetes version, such as v1.34.0", text)
 	}

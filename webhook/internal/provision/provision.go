@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -110,7 +111,7 @@ func (k *Keeper) Keep(ctx context.Context, target Target) Outcome {
 
 	outcome := Outcome{Problems: maps.Clone(last.problems), Again: max(last.due.Sub(k.clock.Now()), time.Second)}
 	for _, version := range target.Requested {
-		if problem, ok := last.problems[addons.Canonical(version)]; ok {
+		if problem, ok := last.problems[names.Version(version)]; ok {
 			outcome.Problems[version] = problem
 		}
 	}

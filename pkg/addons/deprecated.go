@@ -1,0 +1,8 @@
+package addons
+
+import "github.com/rollout-gate/rollout-gate/internal/names"
+
+// Canonical spells a version with a leading v.
+//
+// Deprecated: Use upgrade.ParseVersion, which checks it too.
+func Canonical(version string) string { return names.Version(version) }
