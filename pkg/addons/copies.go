@@ -63,12 +63,12 @@ func (cs Copies) RefuseRivals() {
 }
 
 // Admit returns the copies to apply, once each has been rendered and tried in a dry run.
-func (cs Copies) Admit(record Record) Copies {
+func (cs Copies) Admit(roster Roster) Copies {
 	refused := slices.DeleteFunc(slices.Clone(cs), func(c *Copy) bool { return c.Err == nil || !c.InUse })
 	for _, c := range cs {
 		for _, object := range c.Objects {
 			// What runs on the refused version's Nodes must go on seeing what it was applied with.
-			user := slices.IndexFunc(refused, func(r *Copy) bool { return record.has(object.Ref(), r.Addon, r.Version) })
+			user := slices.IndexFunc(refused, func(r *Copy) bool { return roster.has(object.Ref(), r.Addon, r.Version) })
 			if c.Err == nil && object.Change == Update && user >= 0 {
 				c.Err = fmt.Errorf("%s would change under %s, for which: %w", object.Ref(), refused[user].Version, refused[user].Err)
 			}

@@ -6,3 +6,8 @@ import "github.com/rollout-gate/rollout-gate/internal/names"
 //
 // Deprecated: Use upgrade.ParseVersion, which checks it too.
 func Canonical(version string) string { return names.Version(version) }
+
+// Record lists the objects that were applied to a workload cluster.
+//
+// Deprecated: Use Roster. A record is an owner's MachineRollout.
+type Record = Roster

@@ -103,7 +103,7 @@ func TestWhatKeepsAPassFromWriting(t *testing.T) {
 			s.must(s.management.Delete(s.t.Context(), &corev1.ConfigMap{ObjectMeta: inFleet("proxy")}))
 		},
 		"isn't a list of our objects": func(s *scene) {
-			s.must(s.workload.Create(s.t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: recordKey.Namespace, Name: recordKey.Name}}))
+			s.must(s.workload.Create(s.t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: rosterKey.Namespace, Name: rosterKey.Name}}))
 		},
 	} {
 		s := newScene(t, proxyAddon)

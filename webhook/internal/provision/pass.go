@@ -48,12 +48,12 @@ func (p *pass) run(ctx context.Context) (r result) {
 		}
 		versions, r.chains = versions.Chains(class)
 	}
-	stored, recordErr := p.workload.readRecord(ctx)
+	stored, rosterErr := p.workload.readRoster(ctx)
 	r.copies = p.render(ctx, versions)
 	r.copies.RefuseRivals()
 	for _, c := range r.copies {
 		if c.Err == nil {
-			c.Err = recordErr
+			c.Err = rosterErr
 		}
 		if c.Err == nil {
 			c.Err = p.workload.try(ctx, c)
@@ -62,21 +62,21 @@ func (p *pass) run(ctx context.Context) (r result) {
 			c.Err = errPaused
 		}
 	}
-	if p.paused || recordErr != nil {
+	if p.paused || rosterErr != nil {
 		return r
 	}
 
-	admitted := r.copies.Admit(stored.record)
-	recordErr = p.workload.writeRecord(ctx, stored, stored.record.With(admitted))
+	admitted := r.copies.Admit(stored.roster)
+	rosterErr = p.workload.writeRoster(ctx, stored, stored.roster.With(admitted))
 	for _, c := range admitted {
-		if c.Err = recordErr; c.Err != nil || !c.Changes() {
+		if c.Err = rosterErr; c.Err != nil || !c.Changes() {
 			continue
 		}
 		if c.Err = p.workload.apply(ctx, c); c.Err == nil {
 			r.applied = append(r.applied, c)
 		}
 	}
-	if recordErr == nil && r.chainsErr == nil {
+	if rosterErr == nil && r.chainsErr == nil {
 		r.removed, r.removeErr = p.prune(ctx, stored, r.copies)
 	}
 	return r
@@ -98,9 +98,9 @@ func (p *pass) render(ctx context.Context, versions addons.Versions) (copies add
 }
 
 // prune removes the objects that no version needs, and only then forgets them.
-func (p *pass) prune(ctx context.Context, stored *storedRecord, copies addons.Copies) (removed []addons.Ref, err error) {
-	kept, obsolete := stored.record.Prune(copies)
-	if equality.Semantic.DeepEqual(kept, stored.record) {
+func (p *pass) prune(ctx context.Context, stored *storedRoster, copies addons.Copies) (removed []addons.Ref, err error) {
+	kept, obsolete := stored.roster.Prune(copies)
+	if equality.Semantic.DeepEqual(kept, stored.roster) {
 		return nil, nil
 	}
 	if sure, err := p.knowsAllVersions(ctx); !sure {
@@ -116,7 +116,7 @@ func (p *pass) prune(ctx context.Context, stored *storedRecord, copies addons.Co
 	if err := errors.Join(errs...); err != nil {
 		return removed, err
 	}
-	return removed, p.workload.writeRecord(ctx, stored, kept)
+	return removed, p.workload.writeRoster(ctx, stored, kept)
 }
 
 // knowsAllVersions reads the Cluster again with no cache, which may show a request's end before the version that ended it.

@@ -6,11 +6,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Record lists the objects that were applied to a workload cluster. It is kept there, and written
+// Roster lists the objects that were applied to a workload cluster. It is kept there, and written
 // before they are, so that neither a crash nor a move nor an edit of a manifest loses track of one.
-type Record []Entry
+type Roster []Entry
 
-// Entry is one object of a Record.
+// Entry is one object of a Roster.
 type Entry struct {
 	Ref   `json:",inline"`
 	Addon string `json:"addon"`
@@ -20,17 +20,17 @@ type Entry struct {
 	Shared bool `json:"shared,omitempty"`
 }
 
-func (r Record) index(ref Ref) int {
+func (r Roster) index(ref Ref) int {
 	return slices.IndexFunc(r, func(e Entry) bool { return e.Ref == ref })
 }
 
-func (r Record) has(ref Ref, addon, version string) bool {
+func (r Roster) has(ref Ref, addon, version string) bool {
 	i := r.index(ref)
 	return i >= 0 && r[i].Addon == addon && slices.Contains(r[i].Versions, version)
 }
 
-// With returns the record with the objects of some copies.
-func (r Record) With(copies Copies) Record {
+// With returns the roster with the objects of some copies.
+func (r Roster) With(copies Copies) Roster {
 	r = slices.Clone(r)
 	for _, c := range copies {
 		for _, object := range c.Objects {
@@ -47,9 +47,9 @@ func (r Record) With(copies Copies) Record {
 	return r
 }
 
-// Prune splits the record into what stays and what is to be removed, given all of a Cluster's copies.
+// Prune splits the roster into what stays and what is to be removed, given all of a Cluster's copies.
 // An object stays for as long as a version that it was applied for, even if its manifest has dropped it.
-func (r Record) Prune(copies Copies) (kept Record, obsolete []Ref) {
+func (r Roster) Prune(copies Copies) (kept Roster, obsolete []Ref) {
 	for _, entry := range r {
 		own := slices.DeleteFunc(slices.Clone(copies), func(c *Copy) bool { return c.Addon != entry.Addon })
 		needing := slices.DeleteFunc(slices.Clone(entry.Versions), func(version string) bool {
