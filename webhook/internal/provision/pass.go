@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -130,9 +129,5 @@ func (p *pass) knowsAllVersions(ctx context.Context) (bool, error) {
 		return false, unread(ctx, err, "Cluster", key)
 	}
 	live := fleet.Clusters[0]
-	return !isPaused(live.Cluster) && sets.New(p.versions.All()...).IsSuperset(addons.VersionsOf(live, nil, nil).InUse), nil
-}
-
-func isPaused(cluster *clusterv1.Cluster) bool {
-	return ptr.Deref(cluster.Spec.Paused, false) || annotations.HasPaused(cluster)
+	return !annotations.IsPaused(live.Cluster, live) && sets.New(p.versions.All()...).IsSuperset(addons.VersionsOf(live, nil, nil).InUse), nil
 }

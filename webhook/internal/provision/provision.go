@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -85,7 +86,7 @@ type inputs struct {
 // With nothing changed it writes nothing. Calls for one Cluster mustn't overlap.
 func (k *Keeper) Keep(ctx context.Context, target Target) Outcome {
 	cluster, key := target.Cluster.Cluster, client.ObjectKeyFromObject(target.Cluster)
-	in := inputs{cluster: cluster.UID, addons: addons.List(target.Gates), paused: isPaused(cluster)}
+	in := inputs{cluster: cluster.UID, addons: addons.List(target.Gates), paused: annotations.IsPaused(cluster, cluster)}
 	if len(in.addons) == 0 || cluster.DeletionTimestamp != nil {
 		k.memos.forget(key)
 		return Outcome{}
