@@ -2,11 +2,11 @@ package gate
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollout-gate/rollout-gate/internal/phrase"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -119,7 +119,7 @@ func (r Rollout) noteOverrides(h history) {
 		case !m.Overridden && !m.Deleting:
 			running.Overrides = slices.DeleteFunc(running.Overrides, same) // It was taken back.
 		case m.Overridden && (m.Outdated || m.Deleting) && len(running.Overrides) < v1alpha1.MaxOverrides && !slices.ContainsFunc(h, listed):
-			running.Overrides = append(running.Overrides, v1alpha1.Override{Machine: m.Name, Reason: cut(m.OverrideReason, v1alpha1.MaxOverrideReasonLength)})
+			running.Overrides = append(running.Overrides, v1alpha1.Override{Machine: m.Name, Reason: phrase.Cut(m.OverrideReason, v1alpha1.MaxOverrideReasonLength)})
 		}
 	}
 }
@@ -140,14 +140,14 @@ func (r Rollout) holder(s standing) v1alpha1.Hold {
 	return hold
 }
 
-// stepOf returns the step that a verdict names, if any. Its message is "<step>: <why>".
+// stepOf returns the step that a verdict names, if any.
 func stepOf(v model.Verdict) string {
-	step, why, found := strings.Cut(v.Message, ": ")
+	step, why, found := phrase.Step(v.Message)
 	// A verdict from before the Node came names the first step, which has held nothing.
-	if !found || strings.Contains(step, " ") || why == model.NoNodeYet {
+	if !found || why == model.NoNodeYet {
 		return ""
 	}
-	return cut(step, v1alpha1.MaxHoldStepLength)
+	return phrase.Cut(step, v1alpha1.MaxHoldStepLength)
 }
 
 // heldBy ends the spell that lasts and begins one of the given hold, unless they are the same or that has no reason.
@@ -170,11 +170,4 @@ func heldBy(holds []v1alpha1.Hold, hold v1alpha1.Hold, now metav1.Time) []v1alph
 		holds = append(holds, hold)
 	}
 	return slices.DeleteFunc(holds, func(other v1alpha1.Hold) bool { return other.Seconds == 0 && other.Since == nil })
-}
-
-func cut(text string, runes int) string {
-	if all := []rune(text); len(all) > runes {
-		return string(all[:runes-1]) + "…"
-	}
-	return text
 }

@@ -7,9 +7,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollout-gate/rollout-gate/internal/phrase"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
+
+// asStep stands in a verdict where a step's name would.
+const asStep = "placement"
 
 // Judge returns the outcome for a Machine of a generation, once its InfraMachine has been read.
 func (r Rule) Judge(g v1alpha1.Generation, m model.Machine, infra model.InfraMachine) model.Placement {
@@ -38,7 +42,7 @@ func (r Rule) expects(g v1alpha1.Generation, m model.Machine) bool {
 // Verdict returns why a Machine of a generation doesn't pass for its group, or nil if that doesn't keep it from passing.
 func (r Rule) Verdict(g v1alpha1.Generation, m model.Machine) *v1alpha1.StepsVerdict {
 	if r.expects(g, m) {
-		return &v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.StepUnknownReason, Message: "placement: its InfraMachine has yet to be checked"}
+		return &v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.StepUnknownReason, Message: phrase.OfStep(asStep, "its InfraMachine has yet to be checked")}
 	}
 	if !r.Applying() || m.Placement.Outcome != v1alpha1.PlacementMissed {
 		return nil
@@ -47,11 +51,11 @@ func (r Rule) Verdict(g v1alpha1.Generation, m model.Machine) *v1alpha1.StepsVer
 	if r.owner.IsControlPlane() && len(r.owner.Machines) == 1 {
 		remedy = "replace it by a rollout, since the cluster would go with its only control-plane Machine"
 	}
-	message := fmt.Sprintf("placement: it missed its group %s, as the webhook didn't answer when it was made; %s", m.Group, remedy)
+	why := fmt.Sprintf("it missed its group %s, as the webhook didn't answer when it was made; %s", m.Group, remedy)
 	if m.Placement.Error != "" {
-		message = fmt.Sprintf("placement: it missed its group %s (%.200s); correct that, then %s", m.Group, strings.Map(printable, m.Placement.Error), remedy)
+		why = fmt.Sprintf("it missed its group %s (%.200s); correct that, then %s", m.Group, strings.Map(printable, m.Placement.Error), remedy)
 	}
-	return &v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: message}
+	return &v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: phrase.OfStep(asStep, why)}
 }
 
 // printable keeps an annotation from driving a terminal.

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-gate/rollout-gate/internal/phrase"
 )
 
 const (
@@ -91,11 +93,7 @@ func OneLine(text string) string {
 		}
 		return -1
 	}, text)
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > maxMessage {
-		runes = append(runes[:maxMessage-1], '…')
-	}
-	return string(runes)
+	return phrase.Cut(strings.Join(strings.Fields(text), " "), maxMessage)
 }
 
 func latest(a, b time.Time) time.Time {
