@@ -21,6 +21,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 )
 
 // Both are read by name, so neither is listed or cached.
@@ -46,7 +47,7 @@ type Keeper struct {
 
 // NewKeeper returns a Keeper that calls wake when a Cluster's add-ons need another look.
 func NewKeeper(mgr ctrl.Manager, wake func(cluster client.ObjectKey)) (*Keeper, error) {
-	k := &Keeper{management: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("rollout-gate"), clock: clock.RealClock{}}
+	k := &Keeper{management: mgr.GetAPIReader(), recorder: announce.Recorder(mgr), clock: clock.RealClock{}}
 	return k, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		k.followEdits(ctx, wake)
 		return nil

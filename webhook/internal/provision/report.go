@@ -2,7 +2,6 @@ package provision
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,21 +11,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 )
 
 // conclude records an Event for each thing that a pass did or found anew, and returns its memo.
 func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) memo {
-	announce := func(eventType, reason, format string, args ...any) {
-		message := steps.OneLine(fmt.Sprintf(format, args...))
-		ctrl.LoggerFrom(ctx).Info(reason, "message", message)
-		// Events that differ only in their note are merged, and the later note is lost.
-		action := fmt.Sprintf("KeepAddons-%.4x", sha256.Sum256([]byte(message)))
-		k.recorder.Eventf(p.cluster, nil, eventType, reason, action, "%.900s", message)
+	event := func(eventType, reason, format string, args ...any) {
+		announce.Apart(ctx, k.recorder, p.cluster, eventType, reason, "KeepAddons", steps.OneLine(fmt.Sprintf(format, args...)))
 	}
 	next := memo{inputs: p.inputs, configMaps: p.sources.read, failures: map[copyKey]error{}}
 	unchanged := reflect.DeepEqual(next.inputs, last.inputs) && maps.Equal(next.configMaps, last.configMaps)
@@ -42,19 +37,19 @@ func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) mem
 		next.failures[key] = c.Err
 		// Our caller reports those that count. While a Cluster is paused, its ConfigMaps may be on their way.
 		if fresh := before == nil || before.Error() != c.Err.Error(); fresh && !c.Counts && !p.paused && !errors.Is(c.Err, steps.ErrUnreachable) {
-			announce(corev1.EventTypeWarning, v1alpha1.AddonFailedReason, "%s: %s (Audit): %v", c.Version, c.Addon, c.Err)
+			event(corev1.EventTypeWarning, v1alpha1.AddonFailedReason, "%s: %s (Audit): %v", c.Version, c.Addon, c.Err)
 		}
 	}
 	for _, c := range r.applied {
-		announce(corev1.EventTypeNormal, "AddonApplied", "Applied %s for %s", c.Addon, c.Version)
+		event(corev1.EventTypeNormal, "AddonApplied", "Applied %s for %s", c.Addon, c.Version)
 	}
 	for _, ref := range r.removed {
-		announce(corev1.EventTypeNormal, "AddonRemoved", "Removed %s, which no version needs", ref)
+		event(corev1.EventTypeNormal, "AddonRemoved", "Removed %s, which no version needs", ref)
 	}
 	if r.removeErr != nil {
 		next.failures[copyKey{}] = r.removeErr
 		if last.failures[copyKey{}] == nil {
-			announce(corev1.EventTypeWarning, "AddonNotRemoved", "%v", r.removeErr)
+			event(corev1.EventTypeWarning, "AddonNotRemoved", "%v", r.removeErr)
 		}
 	}
 
