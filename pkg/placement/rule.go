@@ -90,7 +90,10 @@ func (r Rule) ModeFor(members []model.Machine) v1alpha1.PlacementMode {
 	return v1alpha1.PlacementHint
 }
 
-func (r Rule) predates(m model.Machine) bool { return m.Created.Before(r.Gate.CreationTimestamp.Time) }
+// predates reports whether a Machine was made before the gate could place it. A move resets the age of one that is adopted.
+func (r Rule) predates(m model.Machine) bool {
+	return m.Placement.Outcome == v1alpha1.PlacementAdopted || m.Created.Before(r.Gate.CreationTimestamp.Time)
+}
 
 // Gives reports whether the rule could give a generation this group.
 func (r Rule) Gives(generation int64, group string) bool {
