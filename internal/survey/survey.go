@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -59,14 +60,7 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 		ready.Reason, ready.Message = v1alpha1.FloorUnreachableReason, unreachable
 	default:
 		ready.Status, ready.Reason = metav1.ConditionTrue, v1alpha1.SelectingReason
-		ready.Message = fmt.Sprintf("selects %s in %s", some(owners, "owner"), some(clusters, "Cluster"))
+		ready.Message = fmt.Sprintf("selects %s in %s", wording.Count(int(owners), "owner"), wording.Count(int(clusters), "Cluster"))
 	}
 	return clusters, owners, Placement(gate, fleet, noSchemas).Ready(ready)
-}
-
-func some(n int32, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

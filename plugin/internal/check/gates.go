@@ -7,13 +7,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // Plan is a Cluster under the gates to try.
@@ -58,7 +58,7 @@ func NewPlan(cluster *inventory.Cluster, given []v1alpha1.RolloutGate, now time.
 	case len(unselected) > 0:
 		p.note("No gate's targets select %s.", wording.Some(unselected))
 	}
-	if slices.ContainsFunc(tried.Gates, func(g v1alpha1.RolloutGate) bool { return len(g.Spec.BeforeUpgrade)+len(g.Spec.Addons) > 0 }) {
+	if slices.ContainsFunc(tried.Gates, func(g v1alpha1.RolloutGate) bool { return upgrade.Prepares(&g) }) {
 		p.note("beforeUpgrade steps and add-ons are about a new version, not a Machine, and weren't run.")
 	}
 	if text := report.LeftAloneIn(cluster); text != "" {
@@ -100,7 +100,7 @@ func (p *Plan) take(given []v1alpha1.RolloutGate) error {
 }
 
 func (p *Plan) selecting(gates []v1alpha1.RolloutGate) []v1alpha1.RolloutGate {
-	cluster := model.Cluster{Namespace: p.cluster.Namespace, Name: p.cluster.Name, Labels: p.cluster.Labels}
+	cluster := p.cluster.Selectable()
 	return slices.DeleteFunc(slices.Clone(gates), func(g v1alpha1.RolloutGate) bool { return !policy.SelectsCluster(&g, cluster) })
 }
 

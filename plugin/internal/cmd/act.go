@@ -3,7 +3,6 @@ package cmd
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -41,18 +40,6 @@ func (o *actOptions) completeReason() error {
 	return nil
 }
 
-// machineArgument takes a Machine's name, also in the form that "kubectl get -o name" prints.
-func machineArgument(args []string) (string, error) {
-	if len(args) != 1 {
-		return "", errors.New("name one Machine")
-	}
-	name := strings.TrimPrefix(strings.TrimPrefix(args[0], "machine/"), "machine.cluster.x-k8s.io/")
-	if name == "" {
-		return "", errors.New("the Machine's name is empty")
-	}
-	return name, nil
-}
-
 // act is a change to an object, and the words for it.
 type act struct {
 	object client.Object
@@ -83,7 +70,7 @@ func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) er
 		message += ": " + o.reason
 	}
 	// The change is made, so failing now would tell a script the opposite of what happened.
-	if err := c.Record(ctx, a.object, a.event, message, o.Clock.Now()); err != nil {
+	if err := c.LeaveEvent(ctx, a.object, a.event, message, o.Clock.Now()); err != nil {
 		o.warn(fmt.Sprintf("no Event records this: %v", c.Explain(err)))
 	}
 	return nil

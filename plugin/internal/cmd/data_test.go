@@ -15,12 +15,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
 
-func served(t *testing.T, b *clusterBuilder) *world {
-	w := newWorld(t, b)
-	w.serve(b)
-	return w
-}
-
 func (w *world) report(line string) (r report.Report) {
 	w.t.Helper()
 	got := w.run(line + " -o json")

@@ -8,12 +8,12 @@ import (
 	"k8s.io/kubectl/pkg/util/templates"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/labeling"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/labelling"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 type labelOptions struct {
@@ -60,7 +60,7 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 		return nil
 	}
 
-	labeler := labeling.Labeler{
+	labeller := labelling.Labeller{
 		Client:    o.dryRun.writer(c),
 		Installed: fleet.Installed,
 		Plan:      o.dryRun == dryRunClient,
@@ -71,7 +71,7 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 	var machines, left int
 	for _, cluster := range fleet.Clusters {
 		for _, owner := range cluster.Owners {
-			n, err := labeler.Label(ctx, cluster, owner.Ref())
+			n, err := labeller.Label(ctx, cluster, owner.Ref())
 			if err != nil {
 				return err
 			}

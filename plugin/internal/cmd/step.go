@@ -14,6 +14,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
+const afterCAPIPause = "this takes effect when Cluster API's own pause is lifted."
+
 // stepOptions are what approve and retry share.
 type stepOptions struct {
 	actOptions
@@ -44,7 +46,7 @@ func (o *stepOptions) withUpgradeSteps(ctx context.Context, c *management.Connec
 			return err
 		}
 		if plan.ControlPlane.CAPIPaused {
-			o.warn("this takes effect when Cluster API's own pause is lifted.")
+			o.warn(afterCAPIPause)
 		}
 		return nil
 	})
@@ -71,7 +73,7 @@ func (o *stepOptions) withSteps(ctx context.Context, c *management.Connection, a
 			return err
 		}
 		if rollout.Owner.CAPIPaused {
-			o.warn("this takes effect when Cluster API's own pause is lifted.")
+			o.warn(afterCAPIPause)
 		}
 		return nil
 	})

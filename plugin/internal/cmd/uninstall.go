@@ -11,11 +11,11 @@ import (
 	"k8s.io/kubectl/pkg/util/templates"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 type uninstallOptions struct {

@@ -56,7 +56,7 @@ func (u *upgrader) until(ctx context.Context, advance func(context.Context) (don
 		if failures++; err == nil {
 			failures = 0
 		}
-		if err == nil && done || err != nil && (!mayPass(err) || failures >= upgradeTries) {
+		if err == nil && done || err != nil && (!transient(err) || failures >= upgradeTries) {
 			return err
 		}
 		select {
@@ -75,7 +75,7 @@ func (u *upgrader) until(ctx context.Context, advance func(context.Context) (don
 	}
 }
 
-func mayPass(err error) bool {
+func transient(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
 	return unreachable || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
 		apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)

@@ -12,13 +12,13 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // versionRequest is the first half of an upgrade: it sends the version until the server accepts it.
@@ -110,7 +110,7 @@ func (r *versionRequest) advance(ctx context.Context) (done bool, err error) {
 	}
 
 	err = r.do(ctx, r.c, r.write())
-	if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("webhook %q denied", upgrade.Webhook)) || mayPass(err) {
+	if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("webhook %q denied", upgrade.Webhook)) || transient(err) {
 		return err == nil, err
 	}
 	if r.denied {

@@ -29,12 +29,6 @@ func awaitingUpgrade() *clusterBuilder {
 	return b.workers("md", 1).old("a")
 }
 
-func servedWorld(t *testing.T, b *clusterBuilder) *world {
-	w := newWorld(t, b)
-	w.serve(b)
-	return w
-}
-
 // requestVersion records the request of ten minutes ago, which has come as far as the step "board".
 func (w *world) requestVersion() {
 	fleet, err := inventory.Get(w.t.Context(), w.admin, client.ObjectKey{Namespace: "fleet", Name: "prod"})
@@ -84,7 +78,7 @@ func (w *world) wantVersions(controlPlane, workers string) {
 }
 
 func TestUpgradeRefusesBadInputAndWritesNothing(t *testing.T) {
-	w := servedWorld(t, awaitingUpgrade())
+	w := served(t, awaitingUpgrade())
 	for line, want := range map[string]string{
 		"upgrade --to v1.34.0":                          "name one Cluster",
 		"upgrade prod":                                  "say which version with --to",
@@ -109,7 +103,7 @@ func TestUpgradeRefusesBadInputAndWritesNothing(t *testing.T) {
 }
 
 func TestUpgradeMovesTheWorkersOnlyOnceTheControlPlaneIsDone(t *testing.T) {
-	w := servedWorld(t, cluster("prod").controlPlane(1).old("a").workers("md", 1).old("a").foreign("spot-a", "MachinePool", "spot"))
+	w := served(t, cluster("prod").controlPlane(1).old("a").workers("md", 1).old("a").foreign("spot-a", "MachinePool", "spot"))
 	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3,
 		"nothing is checked first", "kcp/prod-cp set to v1.34.0", "0 of 1 serving with v1.34.0", "Left to do, once the control plane is done: md/prod-md")
 	w.wantRun("upgrade prod --to v1.34.0 --control-plane-only", 0, "already has v1.34.0", "once the control plane is done: md/prod-md, machine/spot-a")
@@ -121,7 +115,7 @@ func TestUpgradeMovesTheWorkersOnlyOnceTheControlPlaneIsDone(t *testing.T) {
 }
 
 func TestUpgradeShowsTheStepsOfARequestThatWaits(t *testing.T) {
-	w := servedWorld(t, awaitingUpgrade())
+	w := served(t, awaitingUpgrade())
 	w.requestVersion()
 	w.faults = []fault{answeringVersions(nil, errVersionDenied)}
 	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3,
@@ -137,7 +131,7 @@ func TestUpgradeShowsTheStepsOfARequestThatWaits(t *testing.T) {
 }
 
 func TestUpgradeWritesNoVersionThatTheServerHasNotSeen(t *testing.T) {
-	w := servedWorld(t, awaitingUpgrade())
+	w := served(t, awaitingUpgrade())
 	w.faults = []fault{answeringVersions(apierrors.NewInternalError(errors.New(`failed calling webhook "version.rollout-gate.io": connection refused`)))}
 	w.wantRun("upgrade prod --to v1.34.0", 1, "server doesn't answer", "override prod --version v1.34.0 -n fleet")
 
@@ -152,7 +146,7 @@ func TestUpgradeWritesNoVersionThatTheServerHasNotSeen(t *testing.T) {
 }
 
 func TestAVersionIsApprovedRetriedAndOverridden(t *testing.T) {
-	w := servedWorld(t, awaitingUpgrade())
+	w := served(t, awaitingUpgrade())
 	w.wantRun("approve prod --step board --version 1.34.1", 0, "This counts once v1.34.1 is requested")
 	w.requestVersion()
 	w.wantRun("approve prod --step board --version v1.34.2", 0, "the request that waits is for v1.34.0")
@@ -171,7 +165,7 @@ func TestAVersionIsApprovedRetriedAndOverridden(t *testing.T) {
 }
 
 func TestStatusSaysWhatIsWrongAboutVersions(t *testing.T) {
-	w := servedWorld(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) {
+	w := served(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) {
 		c.Annotations = map[string]string{v1alpha1.PrepareVersionAnnotation: "next"}
 	}))
 	record := get(w, "prod-cp-kcp", &v1alpha1.MachineRollout{})
@@ -179,12 +173,12 @@ func TestStatusSaysWhatIsWrongAboutVersions(t *testing.T) {
 	w.must(w.admin.Update(t.Context(), record))
 	w.wantRun("status prod", 0, `requests nothing: "next" isn't a Kubernetes version`, "The add-ons of v1.33.2 aren't all applied: dns: refused.")
 
-	w = servedWorld(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) {
+	w = served(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) {
 		c.Annotations = map[string]string{v1alpha1.PrepareVersionAnnotation: newVersion}
 	}))
 	w.wantRun("status prod", 0, "it hasn't taken up the request for v1.34.0")
 
-	w = servedWorld(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef.Kind = "TalosControlPlane" }))
+	w = served(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef.Kind = "TalosControlPlane" }))
 	w.wantRun("status prod", 0, "a change of its version isn't held")
 	w.wantRun("upgrade prod --to v1.34.0", 1, "it has no KubeadmControlPlane")
 }

@@ -8,10 +8,10 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // moveWorkers is the second half of an upgrade without a topology.

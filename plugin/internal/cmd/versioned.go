@@ -2,19 +2,17 @@ package cmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // machineOrVersion is what approve, retry and override act on: a Machine, or with --version, a Cluster's upgrade.
@@ -30,7 +28,7 @@ func (m *machineOrVersion) addVersionTo(cmd *cobra.Command) {
 
 func (m *machineOrVersion) completeTarget(args []string) (err error) {
 	if !m.versionGiven() {
-		m.machine, err = machineArgument(args)
+		m.machine, err = oneName("Machine", args)
 		return err
 	}
 	if m.version, err = upgrade.ParseVersion(m.version); err != nil {
@@ -47,18 +45,6 @@ func (m *machineOrVersion) findMachine(ctx context.Context, c *management.Connec
 		return nil, fmt.Errorf("%w; for the upgrade of Cluster %s, give --version", err, m.machine)
 	}
 	return machine, err
-}
-
-// oneCluster takes a Cluster's name, also in the form that "kubectl get -o name" prints.
-func oneCluster(args []string) (string, error) {
-	if len(args) != 1 {
-		return "", errors.New("name one Cluster")
-	}
-	name := strings.TrimPrefix(strings.TrimPrefix(args[0], "cluster/"), "cluster.cluster.x-k8s.io/")
-	if name == "" {
-		return "", errors.New("the Cluster's name is empty")
-	}
-	return name, nil
 }
 
 // readVersioned reads a Cluster whose version a gate can hold.

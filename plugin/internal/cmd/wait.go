@@ -11,12 +11,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/kubectl/pkg/util/templates"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/progress"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 type waitOptions struct {
@@ -61,7 +61,7 @@ func newWait(p *plugin) *cobra.Command {
 
 func (o *waitOptions) complete(args []string) (err error) {
 	if o.timeout < 0 {
-		return errors.New("--timeout must not be negative")
+		return errors.New("--timeout can't be negative")
 	}
 	o.cluster, err = oneCluster(args)
 	return err

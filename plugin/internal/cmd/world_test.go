@@ -109,6 +109,13 @@ func newWorld(t *testing.T, clusters ...*clusterBuilder) *world {
 	return &world{t: t, admin: builder.Build(), clock: clocktesting.NewFakePassiveClock(now)}
 }
 
+// served is a world with one Cluster that the server has seen.
+func served(t *testing.T, b *clusterBuilder) *world {
+	w := newWorld(t, b)
+	w.serve(b)
+	return w
+}
+
 // serve writes the records that a server would have, four minutes ago.
 func (w *world) serve(b *clusterBuilder) {
 	fleet, err := inventory.Get(w.t.Context(), w.admin, client.ObjectKeyFromObject(b.cluster))

@@ -11,14 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/manifests"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 )
 
 const injectCAFrom = "cert-manager.io/inject-ca-from"
-
-var certificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}
 
 // managedCertificate is what we read of cert-manager's Certificate.
 type managedCertificate struct {
@@ -39,7 +39,7 @@ func (e *exam) certificate(ctx context.Context) []Finding {
 	if cause, down := e.unanswered(); down && distrusts(cause) {
 		findings = append(findings, problem("The API server doesn't trust the server's certificate: %s", sentence(cause)).
 			mend("The webhooks' caBundle must hold its issuer. Mend what follows here; if nothing does, the server has an old certificate, so restart it:",
-				"kubectl", "rollout", "restart", "-n", e.serverNamespace(), "deployment/rollout-gate"))
+				"kubectl", "rollout", "restart", "-n", e.serverNamespace(), "deployment/"+manifests.Name))
 	}
 
 	var source string
@@ -91,7 +91,7 @@ func (e *exam) bundle(configuration string, w webhook) ([]time.Time, []Finding) 
 
 func (e *exam) managed(ctx context.Context, key client.ObjectKey) []Finding {
 	describe := []string{"kubectl", "describe", "certificates.cert-manager.io", key.Name, "-n", key.Namespace}
-	certificate, err := get[managedCertificate](ctx, e.c, certificateKind, key)
+	certificate, err := get[managedCertificate](ctx, e.c, installation.CertificateKind, key)
 	switch {
 	case meta.IsNoMatchError(err):
 		return []Finding{problem("cert-manager isn't installed, so nothing issues or renews the server's certificate.").reinstall("Install cert-manager, and then:")}

@@ -14,11 +14,12 @@ import (
 	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
+	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/workload"
 )
 
@@ -82,7 +83,7 @@ func (e *exam) connection(ctx context.Context, cluster *inventory.Cluster, statu
 	case seenUnreachable(status):
 		findings = append(findings, problem("Cluster %s is unreachable for the server.", key).
 			mend("If its API server is up, see whether a NetworkPolicy or a firewall stops the server's Pods. The log has the cause:",
-				"kubectl", "logs", "-n", e.serverNamespace(), "deployment/rollout-gate"))
+				"kubectl", "logs", "-n", e.serverNamespace(), "deployment/"+manifests.Name))
 	}
 	return findings
 }

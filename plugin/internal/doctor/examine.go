@@ -2,9 +2,7 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/manifests"
@@ -166,70 +162,3 @@ func (e *exam) unread(what string, err error) Finding {
 	}
 	return notChecked("Can't read %s: %v.", what, e.c.Explain(err))
 }
-
-// get reads an object of a kind that the plugin's scheme lacks into a type that has the fields wanted.
-func get[T any](ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key client.ObjectKey) (into T, err error) {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(kind)
-	if err := c.Get(ctx, key, object); err != nil {
-		return into, err
-	}
-	return as[T](object)
-}
-
-// list is get for all the objects of a kind. A kind that isn't served has none.
-func list[T any](ctx context.Context, c client.Reader, kind schema.GroupVersionKind) ([]T, error) {
-	objects := &unstructured.UnstructuredList{}
-	objects.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := c.List(ctx, objects); err != nil && !meta.IsNoMatchError(err) {
-		return nil, err
-	}
-	all := make([]T, len(objects.Items))
-	for i := range all {
-		var err error
-		if all[i], err = as[T](&objects.Items[i]); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}
-
-func as[T any](object *unstructured.Unstructured) (into T, err error) {
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &into)
-	return into, err
-}
-
-// shippedOf returns the built-in objects of a kind.
-func (e *exam) shippedOf(kind string) []*unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(e.shipped), func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
-}
-
-func finding(result Result) func(string, ...any) Finding {
-	return func(format string, args ...any) Finding {
-		return Finding{Result: result, Message: fmt.Sprintf(format, args...)}
-	}
-}
-
-var ok, warning, problem, notChecked = finding(OK), finding(Warning), finding(Problem), finding(NotChecked)
-
-// mend adds the remedy, and the words of a command that helps.
-func (f Finding) mend(remedy string, command ...string) Finding {
-	f.Remedy, f.Command = remedy, command
-	return f
-}
-
-// reinstall adds the remedy for a part of the install that is missing or out of date.
-func (f Finding) reinstall(remedy string) Finding { return f.mend(remedy, installCommand...) }
-
-var installCommand = []string{"kubectl", "rollout-gate", "install"}
-
-// orElse returns the findings, or the one that says that there are none.
-func orElse(findings []Finding, well Finding) []Finding {
-	if len(findings) == 0 {
-		return []Finding{well}
-	}
-	return findings
-}
-
-// sentence ends another's message with exactly one full stop.
-func sentence(text string) string { return strings.TrimRight(text, ". ") + "." }

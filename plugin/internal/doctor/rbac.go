@@ -16,9 +16,9 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 const (

@@ -26,7 +26,7 @@ func CheckPrerequisites(mapper meta.RESTMapper) error {
 		what string
 	}{
 		{clusterv1.GroupVersion.WithKind("Machine"), "Cluster API v1.11 or later"},
-		{certificateKind, "cert-manager"},
+		{CertificateKind, "cert-manager"},
 	} {
 		_, err := mapper.RESTMapping(needed.kind.GroupKind(), needed.kind.Version)
 		if meta.IsNoMatchError(err) {

@@ -29,9 +29,10 @@ const (
 )
 
 var (
-	crdKind         = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	deploymentKind  = appsv1.SchemeGroupVersion.WithKind("Deployment")
-	certificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}
+	crdKind        = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+	// CertificateKind is cert-manager's.
+	CertificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}
 )
 
 // removable is every kind that a release has shipped, in the order of removal: the webhooks, the
@@ -43,8 +44,8 @@ var removable = []schema.GroupVersionKind{
 	deploymentKind,
 	policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"),
 	corev1.SchemeGroupVersion.WithKind("Service"),
-	certificateKind,
-	certificateKind.GroupVersion().WithKind("Issuer"),
+	CertificateKind,
+	CertificateKind.GroupVersion().WithKind("Issuer"),
 	corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 	rbacv1.SchemeGroupVersion.WithKind("RoleBinding"),
 	rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"),

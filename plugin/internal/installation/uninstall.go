@@ -65,7 +65,7 @@ func (i Installer) removeServer(ctx context.Context, objects []*unstructured.Uns
 func byProducts(objects []*unstructured.Unstructured, namespace string) []*unstructured.Unstructured {
 	made := []*unstructured.Unstructured{named(coordinationv1.SchemeGroupVersion.WithKind("Lease"), namespace, manifests.Name)}
 	for _, object := range objects {
-		if secret, _, _ := unstructured.NestedString(object.Object, "spec", "secretName"); object.GroupVersionKind() == certificateKind {
+		if secret, _, _ := unstructured.NestedString(object.Object, "spec", "secretName"); object.GroupVersionKind() == CertificateKind {
 			made = append(made, named(corev1.SchemeGroupVersion.WithKind("Secret"), namespace, secret))
 		}
 	}

@@ -23,8 +23,8 @@ func (c *Connection) User(ctx context.Context) string {
 	return review.Status.UserInfo.Username
 }
 
-// Record leaves an Event on an object. An EventRecorder would send it after the plugin has exited.
-func (c *Connection) Record(ctx context.Context, object client.Object, reason, message string, now time.Time) error {
+// LeaveEvent creates an Event on an object. An EventRecorder would send it after the plugin has exited.
+func (c *Connection) LeaveEvent(ctx context.Context, object client.Object, reason, message string, now time.Time) error {
 	ref, err := reference.GetReference(c.Scheme(), object)
 	if err != nil {
 		return err

@@ -3,9 +3,9 @@ package report
 import (
 	"slices"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // ReasonPlaceholder stands in an advised command where a person must give their reason.
@@ -90,3 +90,25 @@ func (m Machine) awaitedStep() *Step {
 }
 
 func broken(m Machine) bool { return !m.Outdated && (m.State == Failing || m.State == Unhealthy) }
+
+func (a *adviser) addForUpgrade(c Cluster, server ServerState) {
+	u := c.Upgrade
+	if u == nil || u.State == UpgradeWritten {
+		return
+	}
+	for _, step := range u.Steps {
+		switch {
+		case step.State == StepWaiting && step.Kind == "approval":
+			a.add("To approve "+u.Version+" for the step "+step.Name+":", "approve", c.Name, "--step", step.Name, "--version", u.Version)
+		case step.State == StepFailed:
+			a.add("To begin the step "+step.Name+" again:", "retry", c.Name, "--step", step.Name, "--version", u.Version)
+		}
+	}
+	if u.State == UpgradeReady {
+		a.add("To upgrade, send the change again from where you keep it, or:", "upgrade", c.Name, "--to", u.Version)
+	}
+	a.add("To withdraw the request:", "upgrade", c.Name, "--withdraw")
+	if u.Mode == v1alpha1.ModeEnforce && (u.State != UpgradeReady || server != ServerUp) {
+		a.add("To let "+u.Version+" be written anyway:", "override", c.Name, "--version", u.Version, "--reason", ReasonPlaceholder)
+	}
+}

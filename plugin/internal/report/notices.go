@@ -5,17 +5,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 )
 
 func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice {
@@ -73,7 +75,7 @@ func invalidGates(s subject) string {
 	for i := range s.Gates {
 		g := &s.Gates[i]
 		ready := meta.FindStatusCondition(g.Status.Conditions, v1alpha1.ReadyCondition)
-		if ready != nil && ready.Reason == v1alpha1.InvalidReason && policy.SelectsCluster(g, model.Cluster{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels}) {
+		if ready != nil && ready.Reason == v1alpha1.InvalidReason && policy.SelectsCluster(g, s.Selectable()) {
 			faults = append(faults, fmt.Sprintf("Gate %s is invalid: %s.", g.Name, ready.Message))
 		}
 	}
@@ -182,4 +184,30 @@ func (c Cluster) machineNames(match func(Machine) bool) []string {
 		}
 	}
 	return names
+}
+
+func upgradeNotices(s subject, now time.Time) []Notice {
+	v, ok := s.Versioned()
+	if !ok {
+		gates := upgrade.Selecting(s.Selectable(), s.Gates)
+		if !slices.ContainsFunc(gates, upgrade.Prepares) {
+			return nil
+		}
+		return []Notice{{VersionUnguarded, "It has no KubeadmControlPlane, so a change of its version isn't held, and no beforeUpgrade step runs."}}
+	}
+
+	var notices []Notice
+	plan := v.Plan(now)
+	if status := plan.Record.Status.Upgrade; status != nil {
+		for _, p := range status.AddonProblems {
+			notices = append(notices, Notice{AddonFailed, fmt.Sprintf("The add-ons of %s aren't all applied: %s.", p.Version, p.Message)})
+		}
+	}
+	if _, err := plan.Prepared(); err != nil {
+		notices = append(notices, Notice{BadPrepareVersion, fmt.Sprintf("The annotation %s requests nothing: %v.", v1alpha1.PrepareVersionAnnotation, err)})
+	}
+	if to, reason, _ := strings.Cut(plan.Override, ": "); upgrade.Ahead(to, plan.Version) && plan.Overridden(to) {
+		notices = append(notices, Notice{VersionOverridden, fmt.Sprintf("No gate holds a change to %s, which is overridden (%s).", to, reason)})
+	}
+	return notices
 }

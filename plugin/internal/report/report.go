@@ -223,6 +223,10 @@ const (
 	InPlaceUpdate        NoticeReason = "InPlaceUpdate"
 	ClusterAPIPaused     NoticeReason = "ClusterAPIPaused"
 	ClusterDeleting      NoticeReason = "ClusterDeleting"
+	AddonFailed          NoticeReason = "AddonFailed"
+	BadPrepareVersion    NoticeReason = "BadPrepareVersion"
+	VersionOverridden    NoticeReason = "VersionOverridden"
+	VersionUnguarded     NoticeReason = "VersionUnguarded"
 )
 
 // Advice is something that a person can do.

@@ -90,3 +90,24 @@ func lastWrite(object metav1.Object) time.Time {
 	}
 	return last
 }
+
+// undoneUpgrade is undoneFor for a Cluster's version.
+func undoneUpgrade(s subject, now, before time.Time) string {
+	v, ok := s.Versioned()
+	if !ok {
+		return ""
+	}
+	plan := v.Plan(now)
+	request, _ := plan.Advance()
+	if plan.Record.Spec.Upgrade = request; request == nil || plan.Mode() == "" || plan.RecordedCheck() != nil {
+		return ""
+	}
+	times := []time.Time{lastWrite(v), lastWrite(&plan.Record)}
+	for _, gate := range plan.Gates {
+		times = append(times, lastWrite(gate))
+	}
+	if !slices.MaxFunc(times, time.Time.Compare).Before(before) {
+		return ""
+	}
+	return "it hasn't taken up the request for " + request.Version
+}

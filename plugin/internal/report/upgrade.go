@@ -1,15 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 )
@@ -75,14 +72,6 @@ const (
 	StepFailed StepState = "Failed"
 	// StepPassed holds.
 	StepPassed StepState = "Passed"
-)
-
-// The reasons of Notices about upgrades.
-const (
-	AddonFailed       NoticeReason = "AddonFailed"
-	BadPrepareVersion NoticeReason = "BadPrepareVersion"
-	VersionOverridden NoticeReason = "VersionOverridden"
-	VersionUnguarded  NoticeReason = "VersionUnguarded"
 )
 
 // upgradeOf shows the request that a running server would have now.
@@ -151,73 +140,4 @@ func stepState(s steps.Step, status metav1.ConditionStatus, memory *steps.Memory
 	default:
 		return StepFailing
 	}
-}
-
-func upgradeNotices(s subject, now time.Time) []Notice {
-	v, ok := s.Versioned()
-	if !ok {
-		gates := upgrade.Selecting(model.Cluster{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels}, s.Gates)
-		if !slices.ContainsFunc(gates, upgrade.Prepares) {
-			return nil
-		}
-		return []Notice{{VersionUnguarded, "It has no KubeadmControlPlane, so a change of its version isn't held, and no beforeUpgrade step runs."}}
-	}
-
-	var notices []Notice
-	plan := v.Plan(now)
-	if status := plan.Record.Status.Upgrade; status != nil {
-		for _, p := range status.AddonProblems {
-			notices = append(notices, Notice{AddonFailed, fmt.Sprintf("The add-ons of %s aren't all applied: %s.", p.Version, p.Message)})
-		}
-	}
-	if _, err := plan.Prepared(); err != nil {
-		notices = append(notices, Notice{BadPrepareVersion, fmt.Sprintf("The annotation %s requests nothing: %v.", v1alpha1.PrepareVersionAnnotation, err)})
-	}
-	if to, reason, _ := strings.Cut(plan.Override, ": "); upgrade.Ahead(to, plan.Version) && plan.Overridden(to) {
-		notices = append(notices, Notice{VersionOverridden, fmt.Sprintf("No gate holds a change to %s, which is overridden (%s).", to, reason)})
-	}
-	return notices
-}
-
-func (a *adviser) addForUpgrade(c Cluster, server ServerState) {
-	u := c.Upgrade
-	if u == nil || u.State == UpgradeWritten {
-		return
-	}
-	for _, step := range u.Steps {
-		switch {
-		case step.State == StepWaiting && step.Kind == "approval":
-			a.add("To approve "+u.Version+" for the step "+step.Name+":", "approve", c.Name, "--step", step.Name, "--version", u.Version)
-		case step.State == StepFailed:
-			a.add("To begin the step "+step.Name+" again:", "retry", c.Name, "--step", step.Name, "--version", u.Version)
-		}
-	}
-	if u.State == UpgradeReady {
-		a.add("To upgrade, send the change again from where you keep it, or:", "upgrade", c.Name, "--to", u.Version)
-	}
-	a.add("To withdraw the request:", "upgrade", c.Name, "--withdraw")
-	if u.Mode == v1alpha1.ModeEnforce && (u.State != UpgradeReady || server != ServerUp) {
-		a.add("To let "+u.Version+" be written anyway:", "override", c.Name, "--version", u.Version, "--reason", ReasonPlaceholder)
-	}
-}
-
-// undoneUpgrade is undoneFor for a Cluster's version.
-func undoneUpgrade(s subject, now, before time.Time) string {
-	v, ok := s.Versioned()
-	if !ok {
-		return ""
-	}
-	plan := v.Plan(now)
-	request, _ := plan.Advance()
-	if plan.Record.Spec.Upgrade = request; request == nil || plan.Mode() == "" || plan.RecordedCheck() != nil {
-		return ""
-	}
-	times := []time.Time{lastWrite(v), lastWrite(&plan.Record)}
-	for _, gate := range plan.Gates {
-		times = append(times, lastWrite(gate))
-	}
-	if !slices.MaxFunc(times, time.Time.Compare).Before(before) {
-		return ""
-	}
-	return "it hasn't taken up the request for " + request.Version
 }

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 var resultCells = map[check.Result]span{
@@ -167,19 +167,4 @@ func (p *page) causes(o check.Owner, i int) {
 		p.paragraph(lead, plain(fmt.Sprintf("%s on %s: %s", name, where, outcome.Message)))
 		left -= len(alike)
 	}
-}
-
-// groupBy keeps the order in which the groups first appear.
-func groupBy(machines []check.Machine, key func(check.Machine) string) [][]check.Machine {
-	var groups [][]check.Machine
-	places := map[string]int{}
-	for _, m := range machines {
-		place, seen := places[key(m)]
-		if !seen {
-			place, groups = len(groups), append(groups, nil)
-			places[key(m)] = place
-		}
-		groups[place] = append(groups[place], m)
-	}
-	return groups
 }

@@ -10,13 +10,13 @@ import (
 )
 
 // JSON returns a document for scripts.
-func JSON[Document any](r Document) (string, error) {
+func JSON(r any) (string, error) {
 	document, err := encode(r)
 	return terminal.EscapeJSON(document), err
 }
 
 // YAML returns the same document as JSON does.
-func YAML[Document any](r Document) (string, error) {
+func YAML(r any) (string, error) {
 	document, err := encode(r)
 	if err != nil {
 		return "", err
@@ -30,7 +30,7 @@ func YAML[Document any](r Document) (string, error) {
 	return flow, nil
 }
 
-func encode[Document any](r Document) (string, error) {
+func encode(r any) (string, error) {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)

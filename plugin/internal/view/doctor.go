@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/doctor"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // mostFindings is how many findings of one check and result are shown before the rest fold.

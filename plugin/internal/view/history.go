@@ -10,11 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // leastCause is the fewest columns in which the causes read well.
@@ -135,16 +135,13 @@ func holds(r report.PastRollout) []string {
 
 // overrides has a line for each reason.
 func overrides(r report.PastRollout) []string {
-	var reasons, lines []string
-	machines := map[string][]string{}
-	for _, o := range r.Overrides {
-		if machines[o.Reason] == nil {
-			reasons = append(reasons, o.Reason)
+	var lines []string
+	for _, alike := range groupBy(r.Overrides, func(o v1alpha1.Override) string { return o.Reason }) {
+		var machines []string
+		for _, o := range alike {
+			machines = append(machines, o.Machine)
 		}
-		machines[o.Reason] = append(machines[o.Reason], o.Machine)
-	}
-	for _, reason := range reasons {
-		lines = append(lines, fmt.Sprintf("overridden %s: %s", wording.Some(machines[reason]), reason))
+		lines = append(lines, fmt.Sprintf("overridden %s: %s", wording.Some(machines), alike[0].Reason))
 	}
 	if len(r.Overrides) >= v1alpha1.MaxOverrides {
 		lines = append(lines, fmt.Sprintf("Only the first %d overrides are kept.", v1alpha1.MaxOverrides))

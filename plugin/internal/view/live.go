@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/wording"
 )
 
 // Frame is what a live screen shows at one moment.

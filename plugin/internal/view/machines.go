@@ -87,15 +87,9 @@ func fold(machines []report.Machine) []report.Machine {
 		generation            int64
 		version, group, state string
 	}
-	var groups [][]report.Machine
-	index := map[likeness]int{}
-	for _, m := range machines {
-		key := likeness{m.Generation, m.Version, m.Group, state(withoutCause(m)).text}
-		if _, ok := index[key]; !ok {
-			index[key], groups = len(groups), append(groups, nil)
-		}
-		groups[index[key]] = append(groups[index[key]], m)
-	}
+	groups := groupBy(machines, func(m report.Machine) likeness {
+		return likeness{m.Generation, m.Version, m.Group, state(withoutCause(m)).text}
+	})
 	// Within a generation, what needs a look comes first.
 	slices.SortStableFunc(groups, func(a, b []report.Machine) int {
 		return cmp.Or(cmp.Compare(b[0].Generation, a[0].Generation), cmp.Compare(calm(a[0]), calm(b[0])))

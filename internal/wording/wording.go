@@ -1,4 +1,4 @@
-// Package wording has the phrases that the plugin's messages share.
+// Package wording has the phrases that messages share.
 package wording
 
 import (

@@ -1,5 +1,5 @@
-// Package labeling gives existing Machines the labels that the server would.
-package labeling
+// Package labelling gives existing Machines the labels that the server would.
+package labelling
 
 import (
 	"cmp"
@@ -28,8 +28,8 @@ const attempts = 8
 
 var errStale = errors.New("someone else keeps numbering its Machines; run the command again")
 
-// Labeler labels Machines.
-type Labeler struct {
+// Labeller labels Machines.
+type Labeller struct {
 	Client client.Client
 	// Installed is whether the management cluster serves MachineRollouts.
 	Installed bool
@@ -44,7 +44,7 @@ type Labeler struct {
 
 // Label labels the Machines of one owner. It returns how many it left to the server, which are
 // those that need a new number where the user may not write that into the owner's record.
-func (l Labeler) Label(ctx context.Context, cluster *inventory.Cluster, ref v1alpha1.OwnerReference) (left int, err error) {
+func (l Labeller) Label(ctx context.Context, cluster *inventory.Cluster, ref v1alpha1.OwnerReference) (left int, err error) {
 	for range attempts {
 		owner := cluster.Owner(ref)
 		if owner == nil {
@@ -62,7 +62,7 @@ func (l Labeler) Label(ctx context.Context, cluster *inventory.Cluster, ref v1al
 	return 0, fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, errStale)
 }
 
-func (l Labeler) attempt(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) (left int, err error) {
+func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) (left int, err error) {
 	// A guess would be permanent, so a Machine whose origin can't be read stops its owner.
 	if err := owner.ReadBuilds(ctx, l.Client); err != nil {
 		return 0, err
@@ -96,7 +96,7 @@ func (l Labeler) attempt(ctx context.Context, cluster *inventory.Cluster, owner 
 }
 
 // patchInfraMachine gives a Machine's labels to its InfraMachine, if that has none. Its field can't be set any more.
-func (l Labeler) patchInfraMachine(ctx context.Context, objects *inventory.Owner, owner model.Owner, m model.Machine) error {
+func (l Labeller) patchInfraMachine(ctx context.Context, objects *inventory.Owner, owner model.Owner, m model.Machine) error {
 	if infra := objects.InfraMachines[m.Name]; l.Plan || !infra.Ours || infra.Generation != 0 {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (l Labeler) patchInfraMachine(ctx context.Context, objects *inventory.Owner
 
 // claim stores new numbers in the owner's record, by the compare-and-swap under which the server gives
 // them, and returns the Machines whose numbers are safe to write.
-func (l Labeler) claim(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, due []model.Machine) ([]model.Machine, error) {
+func (l Labeller) claim(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, due []model.Machine) ([]model.Machine, error) {
 	if l.Plan || !l.Installed {
 		return due, nil
 	}
@@ -132,7 +132,7 @@ func (l Labeler) claim(ctx context.Context, owner *inventory.Owner, rollout gate
 }
 
 // patch labels one Machine. Most conflicts are Cluster API writing its status, which changes no number.
-func (l Labeler) patch(ctx context.Context, machine *clusterv1.Machine, owner model.Owner, m model.Machine) error {
+func (l Labeller) patch(ctx context.Context, machine *clusterv1.Machine, owner model.Owner, m model.Machine) error {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20
 	return client.IgnoreNotFound(retry.RetryOnConflict(backoff, func() error {
