@@ -3,7 +3,10 @@ package kubeconfig
 
 import (
 	"errors"
+	"net/url"
+	"slices"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
@@ -18,6 +21,9 @@ func LoadInline(text []byte) (*clientcmdapi.Config, error) {
 	for _, cluster := range config.Clusters {
 		if cluster.CertificateAuthority != "" {
 			return nil, errors.New("it names a file in certificate-authority; use certificate-authority-data")
+		}
+		if err := checkAddresses(cluster); err != nil {
+			return nil, err
 		}
 	}
 	for _, user := range config.AuthInfos {
@@ -35,4 +41,15 @@ func LoadInline(text []byte) (*clientcmdapi.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+// checkAddresses refuses what client-go would. Its own errors quote the address, with any password in it.
+func checkAddresses(cluster *clientcmdapi.Cluster) error {
+	if _, _, err := rest.DefaultServerUrlFor(&rest.Config{Host: cluster.Server}); err != nil {
+		return errors.New("its server isn't a URL or a host and port")
+	}
+	if proxy, err := url.Parse(cluster.ProxyURL); cluster.ProxyURL != "" && (err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) {
+		return errors.New("its proxy-url isn't an http, https or socks5 URL")
+	}
+	return nil
 }
