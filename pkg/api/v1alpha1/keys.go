@@ -14,9 +14,11 @@ const (
 
 // Labels and annotations that the server keeps on the Machines that a gate selects.
 const (
-	// GuardedLabel is "true" under an enforcing gate. The fail-closed webhook selects on it.
+	// GuardedLabel is "true" under an enforcing gate. The fail-closed webhooks select on it.
+	// It is also on the Cluster or KubeadmControlPlane whose Kubernetes version a gate holds.
 	GuardedLabel = "rollout-gate.io/guarded"
-	// AuditedLabel is "true" when only auditing gates select the Machine. A fail-open webhook selects on it.
+	// AuditedLabel is "true" when only auditing gates select the Machine. Fail-open webhooks select on it.
+	// It is also on the Cluster or KubeadmControlPlane whose Kubernetes version gates only audit.
 	AuditedLabel = "rollout-gate.io/audited"
 	// RoleLabel holds the Machine's Role.
 	RoleLabel = "rollout-gate.io/role"
