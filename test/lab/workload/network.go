@@ -7,12 +7,12 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/rollout-gate/rollout-gate/test/lab/controlplane"
+	"github.com/rollout-gate/rollout-gate/test/lab/egress"
 )
 
 // Nodes and Pods have addresses from the ranges for documentation. Nothing ever dials one.
@@ -22,21 +22,12 @@ const (
 	kubeletPort       = "10250"
 )
 
-const egressFormat = `apiVersion: apiserver.k8s.io/v1beta1
-kind: EgressSelectorConfiguration
-egressSelections:
-- name: cluster
-  connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: %q}}}
-`
-
 // Network stands in for the network of the Nodes and Pods. The API server sends it all that it
-// would send there, as it does to Konnectivity, and handlers in this process answer.
+// would send there, and handlers in this process answer.
 type Network struct {
-	egressConfig string
-	socketDir    string
-	kubeletTLS   *tls.Config
-	proxy        *http.Server
-	log          *log.Logger
+	kubeletTLS *tls.Config
+	proxy      *egress.Proxy
+	log        *log.Logger
 
 	mu       sync.Mutex
 	kubelets map[string]kubelet // by address
@@ -56,23 +47,12 @@ func newNetwork(dir string, logger *log.Logger) (*Network, error) {
 		return nil, err
 	}
 	n := &Network{
-		egressConfig: filepath.Join(dir, "egress.yaml"), kubeletTLS: &tls.Config{Certificates: []tls.Certificate{pair}}, log: logger,
+		kubeletTLS: &tls.Config{Certificates: []tls.Certificate{pair}}, log: logger,
 		kubelets: map[string]kubelet{}, pods: map[string]http.Handler{},
 	}
-	// A socket's path may have only about 100 bytes, and dir may be longer.
-	if n.socketDir, err = os.MkdirTemp("", "lab-network-"); err != nil {
+	if n.proxy, err = egress.Start(n.route); err != nil {
 		return nil, err
 	}
-	socket := filepath.Join(n.socketDir, "socket")
-	if err := os.WriteFile(n.egressConfig, fmt.Appendf(nil, egressFormat, socket), 0o600); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(n.socketDir))
-	}
-	listener, err := net.Listen("unix", socket)
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(n.socketDir))
-	}
-	n.proxy = n.server(http.HandlerFunc(n.connect))
-	go n.proxy.Serve(listener) //nolint:errcheck // It ends only by close.
 	return n, nil
 }
 
@@ -92,8 +72,8 @@ func (n *Network) addKubelet(k kubelet) string {
 	return address
 }
 
-// route finds who listens at host:port, and with which TLS configuration if any.
-func (n *Network) route(target string) (http.Handler, *tls.Config) {
+// listener finds who listens at host:port, and with which TLS configuration if any.
+func (n *Network) listener(target string) (http.Handler, *tls.Config) {
 	address, port, _ := net.SplitHostPort(target)
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -107,34 +87,21 @@ func (n *Network) route(target string) (http.Handler, *tls.Config) {
 	return nil, nil
 }
 
-func (n *Network) connect(w http.ResponseWriter, r *http.Request) {
-	handler, secure := n.route(r.Host)
+func (n *Network) route(target string) (func(net.Conn), error) {
+	handler, secure := n.listener(target)
 	if handler == nil {
-		http.Error(w, "connection refused", http.StatusBadGateway)
-		return
+		return nil, errors.New("connection refused")
 	}
-	conn, _, err := http.NewResponseController(w).Hijack()
-	if err == nil {
-		_, err = fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
-	}
-	if err != nil {
-		n.log.Printf("network: connecting to %s: %v", r.Host, err)
-		return
-	}
-	if secure != nil {
-		conn = tls.Server(conn, secure)
-	}
-	// One request per connection, so that each sees who listens then.
-	server := n.server(handler)
-	server.SetKeepAlivesEnabled(false)
-	_ = server.Serve(&accepted{conn: conn}) // It returns at once, and goes on serving the connection.
+	return func(conn net.Conn) {
+		if secure != nil {
+			conn = tls.Server(conn, secure)
+		}
+		// One request per connection, so that each sees who listens then.
+		server := &http.Server{Handler: handler, ErrorLog: n.log, ReadHeaderTimeout: time.Minute}
+		server.SetKeepAlivesEnabled(false)
+		_ = server.Serve(&accepted{conn: conn}) // It returns at once, and goes on serving the connection.
+	}, nil
 }
-
-func (n *Network) server(handler http.Handler) *http.Server {
-	return &http.Server{Handler: handler, ErrorLog: n.log, ReadHeaderTimeout: time.Minute}
-}
-
-func (n *Network) close() error { return errors.Join(n.proxy.Close(), os.RemoveAll(n.socketDir)) }
 
 // accepted is a listener with one connection.
 type accepted struct {

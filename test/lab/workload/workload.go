@@ -112,7 +112,7 @@ func (c *Cluster) startPrograms(ctx context.Context, options Options) error {
 		return err
 	}
 	c.controlPlane, err = controlplane.Start(ctx, options.Programs, options.Dir,
-		"--egress-selector-config-file="+c.Network.egressConfig,
+		c.Network.proxy.APIServerArg(),
 		"--kubelet-preferred-address-types=InternalIP",
 		"--allow-privileged",
 		// With it, a watch that names no resource version fails on etcd before 3.4.31, and kwok's name none.
@@ -149,7 +149,7 @@ func (c *Cluster) Stop() error {
 		errs = append(errs, c.controlPlane.Stop())
 	}
 	if c.Network != nil {
-		errs = append(errs, c.Network.close())
+		errs = append(errs, c.Network.proxy.Close())
 	}
 	if c.logFile != nil {
 		errs = append(errs, c.logFile.Close())
