@@ -5,7 +5,6 @@ package spread
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -14,10 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/test/lab/daemons"
+	"github.com/rollout-gate/rollout-gate/test/lab/informers"
 )
 
 // Field is where a DevMachine names its group. It is a string that the dev provider's webhook keeps
@@ -64,20 +63,12 @@ type Provider struct {
 // Start runs a Provider until ctx ends. It sees every DevMachine that is created after it has returned as it is at first.
 func Start(ctx context.Context, config *rest.Config, c client.Client, namespace string, hosts int) (*Provider, error) {
 	p := &Provider{client: c, namespace: namespace, hosts: hosts}
-	informers, err := cache.New(config, cache.Options{Scheme: c.Scheme(), DefaultNamespaces: map[string]cache.Config{namespace: {}}})
-	if err != nil {
-		return nil, err
+	watch := informers.Watch{
+		Config: config, Scheme: c.Scheme(), Namespace: namespace, Kinds: []client.Object{&infrav1.DevMachine{}},
+		Handler: toolscache.ResourceEventHandlerFuncs{AddFunc: p.created, DeleteFunc: p.deleted},
 	}
-	informer, err := informers.GetInformer(ctx, &infrav1.DevMachine{})
-	if err != nil {
+	if _, err := watch.Start(ctx, ctx, &sync.WaitGroup{}); err != nil {
 		return nil, err
-	}
-	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: p.created, DeleteFunc: p.deleted}); err != nil {
-		return nil, err
-	}
-	go informers.Start(ctx) //nolint:errcheck // It fails only if it is started twice.
-	if !informers.WaitForCacheSync(ctx) {
-		return nil, errors.New("the watch on DevMachines didn't start")
 	}
 	go p.keepBooting(ctx)
 	return p, nil

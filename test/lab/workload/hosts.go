@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/rollout-gate/rollout-gate/test/lab/informers"
 )
 
 // Everywhere selects every Host.
@@ -32,7 +34,7 @@ type Host struct {
 
 // Hosts holds what a test has said about the machines, present and future.
 type Hosts struct {
-	changed chan struct{}
+	changed informers.Changes
 
 	mu    sync.Mutex
 	edits []hostEdit
@@ -44,21 +46,14 @@ type hostEdit struct {
 }
 
 // NewHosts returns Hosts on which everything works.
-func NewHosts() *Hosts { return &Hosts{changed: make(chan struct{}, 1)} }
+func NewHosts() *Hosts { return &Hosts{changed: informers.NewChanges()} }
 
 // Change alters the Hosts of an image, the Host of a Machine, or those Everywhere. Later changes win.
 func (h *Hosts) Change(where string, change func(*Host)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.edits = append(h.edits, hostEdit{where, change})
-	h.notify()
-}
-
-func (h *Hosts) notify() {
-	select {
-	case h.changed <- struct{}{}:
-	default:
-	}
+	h.changed.Notify()
 }
 
 // Of is the Host under a Node, as it is now.

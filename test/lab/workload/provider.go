@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"sync"
 	"time"
@@ -13,12 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	infrav1 "sigs.k8s.io/cluster-api/test/infrastructure/docker/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/test/lab/informers"
 )
 
 // provider stands in for the infrastructure provider of one Cluster. It takes over the dev
@@ -40,26 +40,11 @@ func (p *provider) start(ctx, life context.Context, running *sync.WaitGroup, man
 		return err
 	}
 	watch := func(config *rest.Config, namespace string, objects ...client.Object) (client.Client, error) {
-		informers, err := cache.New(config, cache.Options{Scheme: scheme, DefaultNamespaces: map[string]cache.Config{namespace: {}}})
+		cached, err := informers.Watch{Config: config, Scheme: scheme, Namespace: namespace, Kinds: objects, Handler: p.hosts.changed.Handler()}.Start(ctx, life, running)
 		if err != nil {
 			return nil, err
 		}
-		notify := func(any) { p.hosts.notify() }
-		for _, object := range objects {
-			informer, err := informers.GetInformer(ctx, object)
-			if err != nil {
-				return nil, err
-			}
-			handler := toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, o any) { notify(o) }}
-			if _, err := informer.AddEventHandler(handler); err != nil {
-				return nil, err
-			}
-		}
-		running.Go(func() { p.report(informers.Start(life)) })
-		if !informers.WaitForCacheSync(ctx) {
-			return nil, fmt.Errorf("the watch on %s didn't start", config.Host)
-		}
-		return client.New(config, client.Options{Scheme: scheme, Cache: &client.CacheOptions{Reader: informers}})
+		return client.New(config, client.Options{Scheme: scheme, Cache: &client.CacheOptions{Reader: cached}})
 	}
 
 	var err error
@@ -85,14 +70,8 @@ func (p *provider) follow(ctx context.Context) {
 		}
 		retry = nil
 		if err := errors.Join(p.bootMachines(ctx), p.tendNodes(ctx)); err != nil {
-			p.report(err)
+			p.log.Printf("provider: %v", err)
 			retry = time.After(time.Second)
 		}
-	}
-}
-
-func (p *provider) report(err error) {
-	if err != nil {
-		p.log.Printf("provider: %v", err)
 	}
 }
