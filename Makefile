@@ -10,6 +10,7 @@ PLATFORMS ?=
 IMAGE ?=
 DOWNLOAD_URL ?=
 DIST ?= dist
+STRICT ?= false
 
 # Tests and releases are built alike, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -29,7 +30,7 @@ build: ## Build the plugin and the server into bin/
 .PHONY: dist
 dist: ## Build a release into dist/: archives, krew manifest, image, install YAML, clusterctl files
 	go -C hack/dist run . --checkout='$(CURDIR)' --out='$(abspath $(DIST))' --version='$(VERSION)' \
-		--platforms='$(PLATFORMS)' --image='$(IMAGE)' --download-url='$(DOWNLOAD_URL)'
+		--platforms='$(PLATFORMS)' --image='$(IMAGE)' --download-url='$(DOWNLOAD_URL)' --strict='$(STRICT)'
 
 .PHONY: push
 push: $(filter dist,$(MAKECMDGOALS)) ## Push the image that "make dist" has built, as IMAGE

@@ -37,7 +37,7 @@ jobs:
           go-version: "1.26"
           check-latest: true
           cache: false
-      - run: make dist
+      - run: make dist STRICT=true
       - name: Push the image
         env:
           USERNAME: ${{ secrets.REGISTRY_USERNAME }}

@@ -16,6 +16,7 @@ func main() {
 	pflag.StringVar(&o.platforms, "platforms", "", "The plugin's platforms, such as linux/amd64,darwin/arm64. The default is all six.")
 	pflag.StringVar(&o.image, "image", "", "The name that the image will be pushed under.")
 	pflag.StringVar(&o.downloadURL, "download-url", "", "The URL of the directory from which krew will get the archives.")
+	pflag.BoolVar(&o.strict, "strict", false, "Refuse a version whose series metadata.yaml lacks, as a release that is to be published must.")
 	pflag.Parse()
 
 	r, err := newRelease(o)

@@ -20,6 +20,7 @@ const (
 // options are the flags as they were given.
 type options struct {
 	checkout, out, version, platforms, image, downloadURL string
+	strict                                                bool
 }
 
 type platform struct{ os, arch string }
@@ -34,11 +35,12 @@ type release struct {
 	// pushed is whether the image's name was given, and so may be the plugin's default.
 	pushed      bool
 	downloadURL string
+	strict      bool
 }
 
 func newRelease(o options) (r release, err error) {
 	r = release{
-		checkout: o.checkout, out: o.out, version: o.version,
+		checkout: o.checkout, out: o.out, version: o.version, strict: o.strict,
 		image:       cmp.Or(o.image, "localhost/"+server+":"+o.version),
 		pushed:      o.image != "",
 		downloadURL: strings.TrimSuffix(cmp.Or(o.downloadURL, "https://"+module+"/releases/download/"+o.version), "/"),

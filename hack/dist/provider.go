@@ -67,7 +67,11 @@ func (r release) metadata() ([]byte, error) {
 	}
 	ours := series{r.semantic.Major(), r.semantic.Minor(), m.ReleaseSeries[len(m.ReleaseSeries)-1].Contract}
 	if !slices.ContainsFunc(m.ReleaseSeries, func(s series) bool { return s.Major == ours.Major && s.Minor == ours.Minor }) {
-		fmt.Printf("Warning: add v%d.%d to metadata.yaml, or clusterctl won't upgrade from it to a later release.\n", ours.Major, ours.Minor)
+		missing := fmt.Errorf("add v%d.%d to metadata.yaml, or clusterctl won't upgrade from it to a later release", ours.Major, ours.Minor)
+		if r.strict {
+			return nil, missing
+		}
+		fmt.Printf("Warning: %v.\n", missing)
 		m.ReleaseSeries = append(m.ReleaseSeries, ours)
 	}
 	return yaml.Marshal(m)

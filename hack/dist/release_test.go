@@ -158,6 +158,16 @@ func TestASeriesThatTheMetadataLacksIsAdded(t *testing.T) {
 	}
 }
 
+func TestAStrictBuildRefusesASeriesThatTheMetadataLacks(t *testing.T) {
+	build(t, options{version: "v0.1.0", platforms: "darwin/arm64", strict: true})
+
+	out := t.TempDir()
+	err := must(newRelease(options{checkout: "../..", out: out, version: "v97.3.0", strict: true})).write(standIn)
+	if err == nil || !strings.HasPrefix(err.Error(), "add v97.3 to metadata.yaml") || len(must(os.ReadDir(out))) > 0 {
+		t.Errorf("got %v, and the files %v", err, must(os.ReadDir(out)))
+	}
+}
+
 func TestOnlyWhatClusterctlWouldSubstituteIsEscaped(t *testing.T) {
 	const text, want = `${A} and $${B} cost $$, but not $(C) or ^d$`, `$${A} and $$$${B} cost $$$$, but not $(C) or ^d$`
 	if got := string(escapeVariables([]byte(text))); got != want {
