@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fails if "make generate" or "go mod tidy" would change anything. It leaves the generated files mended.
+# Fails if "make generate" or "go mod tidy" would change anything, or a workflow has another Go than go.mod.
+# It leaves the generated files mended.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,6 +16,14 @@ fi
 for module in . test hack/dist test/alerts; do
   if ! go -C "$module" mod tidy -diff; then
     echo "Run \"go mod tidy\" in $module." >&2
+    exit 1
+  fi
+done
+
+series=$(sed -nE 's/^go ([0-9]+\.[0-9]+).*/\1/p' go.mod)
+for workflow in .github/workflows/*.yaml; do
+  if grep 'go-version' "$workflow" | grep -vF "go-version: \"$series\""; then
+    echo "Give $workflow the Go of go.mod, $series." >&2
     exit 1
   fi
 done

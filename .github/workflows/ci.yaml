@@ -19,7 +19,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          # The latest patch, as for a release. go.mod would give the first.
+          go-version: "1.26"
+          check-latest: true
           cache-dependency-path: "**/go.sum"
       - name: Cache the lab's programs
         uses: actions/cache@v4
