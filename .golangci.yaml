@@ -42,14 +42,28 @@ linters:
             - "**/pkg/policy/**"
             - "**/pkg/upgrade/**"
             - "**/pkg/window/**"
+            - "${base-path}/internal/{names,phrase,placeholder}/**"
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: decisions hold no client}
             - {pkg: k8s.io/client-go, desc: decisions hold no client}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/inventory, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/steps, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg/addons, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/internal/survey, desc: decisions take plain values}
+        addons:
+          files: ["**/pkg/addons/**"]
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime, desc: package provision does the reading and writing}
+            - {pkg: k8s.io/client-go, desc: package provision does the reading and writing}
         api:
           files: ["**/pkg/api/**", "!$test"]
           allow: [$gostd, k8s.io/api, k8s.io/apimachinery]
+        truth:
+          files: ["**/test/lab/{daemons,informers,spread,witness,workload}/**"]
+          deny:
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg, desc: a mistake in the product would hide itself}
+            - {pkg: github.com/rollout-gate/rollout-gate/internal, desc: a mistake in the product would hide itself}
+            - {pkg: github.com/rollout-gate/rollout-gate/manifests, desc: a mistake in the product would hide itself}
   exclusions:
     presets: [std-error-handling]
 formatters:
