@@ -103,6 +103,11 @@ type Generation struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Source string `json:"source,omitempty"`
+
+	// revision is the control plane's metadata.generation at which source was last known to be right.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Revision int64 `json:"revision,omitempty"`
 	// placementGroup is the group of its Machines.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
