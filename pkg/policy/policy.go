@@ -2,7 +2,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -35,14 +34,7 @@ type Policy struct {
 
 // For merges the gates that select an owner, of either mode.
 func For(owner model.Owner, gates []v1alpha1.RolloutGate) Policy {
-	var selecting []*v1alpha1.RolloutGate
-	for i := range gates {
-		if Selects(&gates[i], owner) {
-			selecting = append(selecting, &gates[i])
-		}
-	}
-	slices.SortFunc(selecting, func(a, b *v1alpha1.RolloutGate) int { return cmp.Compare(a.Name, b.Name) })
-	return merge(owner, selecting)
+	return merge(owner, Where(gates, func(g *v1alpha1.RolloutGate) bool { return Selects(g, owner) }))
 }
 
 // Enforced returns the policy of the enforcing gates alone.

@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"cmp"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -33,6 +36,18 @@ func Selects(gate *v1alpha1.RolloutGate, owner model.Owner) bool {
 	default:
 		return targets.Workers != nil && (targets.Workers.Selector == nil || matches(targets.Workers.Selector, owner.Labels))
 	}
+}
+
+// Where returns the gates that match, sorted by name. That is the order in which their steps run.
+func Where(gates []v1alpha1.RolloutGate, match func(*v1alpha1.RolloutGate) bool) []*v1alpha1.RolloutGate {
+	var found []*v1alpha1.RolloutGate
+	for i := range gates {
+		if match(&gates[i]) {
+			found = append(found, &gates[i])
+		}
+	}
+	slices.SortFunc(found, func(a, b *v1alpha1.RolloutGate) int { return cmp.Compare(a.Name, b.Name) })
+	return found
 }
 
 // matches is false for a selector that can't be parsed, which Validate reports.

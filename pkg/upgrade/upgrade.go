@@ -3,7 +3,6 @@
 package upgrade
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -54,14 +53,7 @@ func Assess(s Subject, gates []v1alpha1.RolloutGate, now time.Time) Plan {
 
 // Selecting returns the gates that select a Cluster, whatever their targets, sorted by name.
 func Selecting(cluster model.Cluster, gates []v1alpha1.RolloutGate) []*v1alpha1.RolloutGate {
-	var selecting []*v1alpha1.RolloutGate
-	for i := range gates {
-		if policy.SelectsCluster(&gates[i], cluster) {
-			selecting = append(selecting, &gates[i])
-		}
-	}
-	slices.SortFunc(selecting, func(a, b *v1alpha1.RolloutGate) int { return cmp.Compare(a.Name, b.Name) })
-	return selecting
+	return policy.Where(gates, func(g *v1alpha1.RolloutGate) bool { return policy.SelectsCluster(g, cluster) })
 }
 
 // Prepares reports whether a gate has work to do before an upgrade.
