@@ -107,6 +107,12 @@ spec:
                       - Hint
                       - Apply
                       type: string
+                    revision:
+                      description: revision is the control plane's metadata.generation
+                        at which source was last known to be right.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     source:
                       description: |-
                         source is what its Machines are made from: the name of a MachineDeployment's MachineSet,
