@@ -215,7 +215,7 @@ func TestWhatAStepMadeGoesOnceItIsDone(t *testing.T) {
 		return !apierrors.IsNotFound(s.api.Get(t.Context(), client.ObjectKeyFromObject(thing), thing))
 	}
 	memory := &Memory{}
-	memory.set(s.list()[0].key(), record{Made: made{APIVersion: "v1", Kind: "ConfigMap", Namespace: "sys", Name: "thing"}})
+	memory.set(s.list()[0].key(), progress{Made: made{APIVersion: "v1", Kind: "ConfigMap", Namespace: "sys", Name: "thing"}})
 	memory.Store(s.target.Machine)
 
 	s.approve()

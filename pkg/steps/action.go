@@ -10,10 +10,10 @@ import (
 // begun reports whether the start of an action is written down, and has it written if not.
 // Nothing may leave the server before then, or a restart would do it again under another name.
 func (r *run) begun() bool {
-	if r.record.Started.IsZero() {
-		r.record.Started = r.now
+	if r.progress.Started.IsZero() {
+		r.progress.Started = r.now
 	}
-	return !r.record.Started.Equal(r.now)
+	return !r.progress.Started.Equal(r.now)
 }
 
 // starting is the result of an action that hasn't begun.
@@ -25,6 +25,6 @@ func (r *run) attemptID() string {
 	if r.Machine != nil {
 		name = r.Machine.Name
 	}
-	sum := sha256.Sum256(fmt.Appendln(nil, r.Cluster.Namespace, name, r.step.key(), r.record.Attempt, r.record.Started.UnixNano()))
+	sum := sha256.Sum256(fmt.Appendln(nil, r.Cluster.Namespace, name, r.step.key(), r.progress.Attempt, r.progress.Started.UnixNano()))
 	return hex.EncodeToString(sum[:16])
 }

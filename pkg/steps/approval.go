@@ -20,7 +20,7 @@ func (a approval) check(_ context.Context, r *run) result {
 		return a.checkVersion(r)
 	}
 	if key := r.step.approvedAnnotation(); metav1.HasAnnotation(r.Machine.ObjectMeta, key) {
-		r.record.Approval = key
+		r.progress.Approval = key
 		return holds()
 	}
 	res := failed("%s; run: kubectl rollout-gate approve %s --step %s -n %s", a.missing(), r.Machine.Name, r.step.Name, r.Machine.Namespace)
@@ -35,7 +35,7 @@ func (a approval) checkVersion(r *run) result {
 	}
 	// Any other outlasts its request, which may lapse between the change board's day and the window.
 	if r.step.Spec.ValidFor != nil {
-		r.record.Approval, r.record.Approved = key, version
+		r.progress.Approval, r.progress.Approved = key, version
 	}
 	return holds()
 }

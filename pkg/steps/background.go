@@ -75,7 +75,7 @@ func NewBackground(ctx context.Context, clock clock.PassiveClock, parallelism in
 // poll returns the latest result of a slow check, and unknown until there is one. The check is
 // repeated every interval, backing off while it is unknown; an action backs off until it holds, and
 // isn't repeated then. It runs after the step has returned, so it must set its own timeout, and
-// must not touch r.record, r.Memory, r.Machine's annotations or r.Workload.Cached.
+// must not touch r.progress, r.Memory, r.Machine's annotations or r.Workload.Cached.
 func (r *run) poll(ctx context.Context, interval time.Duration, check func(context.Context) result) result {
 	b := r.engine.Background
 	if b == nil {
@@ -87,7 +87,7 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	if r.Machine != nil {
 		uid = r.Machine.UID
 	}
-	key := fmt.Sprint(group, "/", uid, "/", r.step.Gate.UID, "/", r.record.Attempt, "/", r.record.Started.UnixNano())
+	key := fmt.Sprint(group, "/", uid, "/", r.step.Gate.UID, "/", r.progress.Attempt, "/", r.progress.Started.UnixNano())
 	if !r.step.Acts() {
 		// What was seen before the gate changed, an action was done or another Node left says nothing now.
 		key += fmt.Sprint("/", r.step.Gate.Generation, "/", r.Memory.lastAction().UnixNano())

@@ -25,7 +25,7 @@ func newSlowScene(t *testing.T, step string) *slowScene {
 
 func (s *slowScene) poll(machine types.UID, want string) result {
 	s.t.Helper()
-	r := &run{Target: s.target, engine: s.engine, step: s.list()[0], now: s.clock.Now(), record: &record{}}
+	r := &run{Target: s.target, engine: s.engine, step: s.list()[0], now: s.clock.Now(), progress: &progress{}}
 	r.Machine = r.Machine.DeepCopy()
 	r.Machine.UID = machine
 	res := r.poll(s.t.Context(), 10*time.Second, func(ctx context.Context) result {
@@ -69,7 +69,7 @@ func TestASlowLookKeepsItsResultOnlyWhileThatIsFresh(t *testing.T) {
 	for name, outdate := range map[string]func(*slowScene){
 		"nothing asked for a while": func(s *slowScene) { s.clock.Step(time.Minute) },
 		"the gate changed":          func(s *slowScene) { s.gates[0].Generation++ },
-		"an action was done":        func(s *slowScene) { s.target.Memory.set("other", record{Done: s.clock.Now()}) },
+		"an action was done":        func(s *slowScene) { s.target.Memory.set("other", progress{Done: s.clock.Now()}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSlowScene(t, cniStep)

@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/phrase"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -66,7 +67,7 @@ func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Targe
 func waitingForNode(list []Step) v1alpha1.StepsVerdict {
 	message := model.NoNodeYet
 	if len(list) > 0 {
-		message = list[0].Name + ": " + message
+		message = phrase.OfStep(list[0].Name, message)
 	}
 	return v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.WaitingForNodeReason, Message: message}
 }
@@ -136,7 +137,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 func counts(s Step) bool { return s.Counts }
 
 func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
-	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: OneLine(step.Name + ": " + res.why)}
+	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: OneLine(phrase.OfStep(step.Name, res.why))}
 	switch {
 	case !step.Counts:
 		verdict.Status, verdict.Reason = metav1.ConditionTrue, v1alpha1.AuditFailedReason
@@ -155,9 +156,9 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 	if step.invalid != nil {
 		return unknown("gate %s is invalid: %v", step.Gate.Name, step.invalid), false
 	}
-	rec, begun := p.target.Memory.Steps[step.key()]
-	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, record: &rec, heldSince: heldSince}
-	defer func() { p.target.Memory.set(step.key(), rec) }()
+	saved, begun := p.target.Memory.Steps[step.key()]
+	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, progress: &saved, heldSince: heldSince}
+	defer func() { p.target.Memory.set(step.key(), saved) }()
 
 	if step.Acts() {
 		if !begun && r.excused() {
@@ -173,11 +174,11 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 
 	res = step.kind.check(ctx, r)
 	// The label would start an agent on a Node that is at work. A replacement can't pass without it.
-	if rec.Label = ""; res.awaitsAgent && (begun || r.Replacing || !r.excused()) {
-		rec.Label = step.waitingLabel()
+	if saved.Label = ""; res.awaitsAgent && (begun || r.Replacing || !r.excused()) {
+		saved.Label = step.waitingLabel()
 	}
 	if done = step.Acts() && res.holds(); done {
-		rec.Done = p.now
+		saved.Done = p.now
 	}
 	return res, done
 }
@@ -190,26 +191,26 @@ func (r *run) excused() bool {
 // settled returns an action's result if it needs no check: it is done, has failed for good, or must wait.
 func (r *run) settled(ctx context.Context) (result, bool) {
 	var left time.Duration
-	done, expires := !r.record.Done.IsZero(), r.step.Spec.ValidFor != nil
+	done, expires := !r.progress.Done.IsZero(), r.step.Spec.ValidFor != nil
 	if done && expires {
-		left = r.record.Done.Add(r.step.Spec.ValidFor.Duration).Sub(r.now)
+		left = r.progress.Done.Add(r.step.Spec.ValidFor.Duration).Sub(r.now)
 	}
-	over := r.record.Retry || done && expires && left <= 0
+	over := r.progress.Retry || done && expires && left <= 0
 	switch {
 	case done && !over:
 		return holds().after(left), true
-	case r.record.Failure != "" && !over:
-		return failed("%s", r.record.Failure), true
+	case r.progress.Failure != "" && !over:
+		return failed("%s", r.progress.Failure), true
 	case r.Owner.CAPIPaused:
 		return unknown("Cluster API is paused"), true
 	case over:
 		if r.Upgrade != nil && r.step.Spec.Approval != nil {
-			r.record.Approval, r.record.Approved = r.step.approvedAnnotation(), r.Upgrade.Version
+			r.progress.Approval, r.progress.Approved = r.step.approvedAnnotation(), r.Upgrade.Version
 		}
-		if err := r.undo(ctx, r.record); err != nil {
+		if err := r.undo(ctx, r.progress); err != nil {
 			return errored(err), true
 		}
-		*r.record = record{Attempt: r.record.Attempt + 1}
+		*r.progress = progress{Attempt: r.progress.Attempt + 1}
 	}
 	return result{}, false
 }

@@ -25,8 +25,8 @@ func (job) acts() bool { return true }
 
 func (j job) check(ctx context.Context, r *run) result {
 	begun := r.begun()
-	if r.record.Made == (made{}) {
-		r.record.Made = made{
+	if r.progress.Made == (made{}) {
+		r.progress.Made = made{
 			APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job",
 			Namespace: cmp.Or(j.Namespace, metav1.NamespaceSystem), Name: "rollout-gate-" + r.step.Spec.Name + "-" + r.attemptID()[:9],
 		}
@@ -35,21 +35,21 @@ func (j job) check(ctx context.Context, r *run) result {
 		return starting()
 	}
 
-	key, found := client.ObjectKey{Namespace: r.record.Made.Namespace, Name: r.record.Made.Name}, &batchv1.Job{}
+	key, found := client.ObjectKey{Namespace: r.progress.Made.Namespace, Name: r.progress.Made.Name}, &batchv1.Job{}
 	err := r.Workload.Cached.Get(ctx, key, found)
-	if apierrors.IsNotFound(err) && r.record.Created {
+	if apierrors.IsNotFound(err) && r.progress.Created {
 		err = Stable(r.Workload.Live.Get(ctx, key, found)) // The cache may lag.
 	}
 	switch {
-	case apierrors.IsNotFound(err) && r.record.Created:
+	case apierrors.IsNotFound(err) && r.progress.Created:
 		return r.failForGood(fmt.Sprintf("Job %s was deleted before it ended", key))
 	case apierrors.IsNotFound(err):
 		return j.create(ctx, r, key)
 	case err != nil:
 		return errored(err)
 	}
-	r.record.Created = true
-	return progressOf(ctx, r, found)
+	r.progress.Created = true
+	return judgeJob(ctx, r, found)
 }
 
 func (j job) create(ctx context.Context, r *run, key client.ObjectKey) result {
@@ -68,11 +68,11 @@ func (j job) create(ctx context.Context, r *run, key client.ObjectKey) result {
 	if !res.holds() {
 		return res
 	}
-	r.record.Created = true
+	r.progress.Created = true
 	return failed("Job %s hasn't completed", key).after(errorRetry)
 }
 
-func progressOf(ctx context.Context, r *run, job *batchv1.Job) result {
+func judgeJob(ctx context.Context, r *run, job *batchv1.Job) result {
 	for _, c := range job.Status.Conditions {
 		switch {
 		case c.Status != corev1.ConditionTrue:
@@ -101,8 +101,8 @@ func progressOf(ctx context.Context, r *run, job *batchv1.Job) result {
 }
 
 func (r *run) failForGood(why string) result {
-	r.record.Failure = OneLine(why)
-	return failed("%s", r.record.Failure)
+	r.progress.Failure = OneLine(why)
+	return failed("%s", r.progress.Failure)
 }
 
 func podsOf(ctx context.Context, workload client.Reader, job *batchv1.Job) ([]corev1.Pod, error) {

@@ -48,13 +48,13 @@ func (l loadBalancer) validate(phase Phase, path *field.Path) field.ErrorList {
 
 func (l loadBalancer) check(ctx context.Context, r *run) result {
 	if excludedFromBalancers(r.node) {
-		r.record.Excluded = true
+		r.progress.Excluded = true
 		return holds()
 	}
-	if r.record.Excluded {
-		r.record.Excluded, r.record.Started = false, r.now.Add(-exclusionLag).Truncate(time.Second)
+	if r.progress.Excluded {
+		r.progress.Excluded, r.progress.Started = false, r.now.Add(-exclusionLag).Truncate(time.Second)
 	}
-	eligible := latest(r.node.CreationTimestamp.Time, r.record.Started)
+	eligible := latest(r.node.CreationTimestamp.Time, r.progress.Started)
 
 	var list corev1.ServiceList
 	if err := r.Workload.Cached.List(ctx, &list); ignoreAbsent(err) != nil {

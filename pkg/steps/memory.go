@@ -23,11 +23,11 @@ type Memory struct {
 	// Older says by gate whether the Machine was at work before that gate selected it.
 	Older map[string]bool `json:"older,omitempty"`
 	// Steps is keyed by Step.key.
-	Steps map[string]record `json:"steps,omitempty"`
+	Steps map[string]progress `json:"steps,omitempty"`
 }
 
-// record is how far one step has come. A step that acts may set Started, Failure and Made.
-type record struct {
+// progress is how far one step has come. A step that acts may set Started, Failure and Made.
+type progress struct {
 	// Attempt counts how often the step was begun again, by retry or validFor.
 	Attempt int `json:"attempt,omitempty"`
 	// Started is when the action began.
@@ -44,7 +44,7 @@ type record struct {
 	Excluded bool `json:"excluded,omitempty"`
 	// Label is on the Node while the step waits for an outside agent.
 	Label string `json:"label,omitempty"`
-	// Approval is the annotation that approved the step, which goes when this record does.
+	// Approval is the annotation that approved the step, which goes when the step is forgotten.
 	Approval string `json:"approval,omitempty"`
 	// Approved is the version that Approval is for, if that is on the Cluster.
 	Approved string `json:"approved,omitempty"`
@@ -124,7 +124,7 @@ func (m *Memory) Note(verdict v1alpha1.StepsVerdict, list []Step) {
 	for _, s := range list {
 		_, begun := m.Steps[s.key()]
 		if s.Phase == AfterCreate && !s.Counts && !begun && !m.Older[s.Gate.Name] && (s.Acts() || s.Spec.Node != nil) {
-			m.set(s.key(), record{Owed: true})
+			m.set(s.key(), progress{Owed: true})
 		}
 	}
 }
@@ -188,13 +188,13 @@ func (m *Memory) StopWaiting(list []Step) {
 	}
 }
 
-func (m *Memory) set(key string, r record) {
+func (m *Memory) set(key string, r progress) {
 	if reflect.ValueOf(r).IsZero() {
 		delete(m.Steps, key)
 		return
 	}
 	if m.Steps == nil {
-		m.Steps = map[string]record{}
+		m.Steps = map[string]progress{}
 	}
 	m.Steps[key] = r
 }

@@ -1,10 +1,15 @@
 package steps
 
 import (
+	"context"
+
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -34,4 +39,18 @@ func selects(selector *metav1.LabelSelector, object metav1.Object) bool {
 // admits is selects for a selector whose absence means all.
 func admits(selector *metav1.LabelSelector, object metav1.Object) bool {
 	return selector == nil || selects(selector, object)
+}
+
+// ignoreAbsent drops the errors that mean there is no such object, or no such kind.
+func ignoreAbsent(err error) error {
+	if meta.IsNoMatchError(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func podsOn(ctx context.Context, workload client.Reader, node string) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := workload.List(ctx, &list, client.MatchingFields{PodNodeField: node})
+	return list.Items, err
 }

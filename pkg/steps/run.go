@@ -1,11 +1,9 @@
 package steps
 
 import (
-	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -59,8 +57,8 @@ type run struct {
 	now    time.Time
 	// node is the Machine's Node, and nil for an upgrade. It belongs to the engine: copy it before a write.
 	node *corev1.Node
-	// record is stored after the check.
-	record *record
+	// progress is stored after the check.
+	progress *progress
 	// heldSince is the latest result.since of the steps before this one.
 	heldSince time.Time
 }
@@ -68,18 +66,4 @@ type run struct {
 // staying reports whether a Node will still be there when the step's phase is over.
 func (r *run) staying(node string) bool {
 	return !r.Leaving.Has(node) && (r.step.Phase != BeforeDelete || node != r.node.Name)
-}
-
-// ignoreAbsent drops the errors that mean there is no such object, or no such kind.
-func ignoreAbsent(err error) error {
-	if meta.IsNoMatchError(err) {
-		return nil
-	}
-	return client.IgnoreNotFound(err)
-}
-
-func podsOn(ctx context.Context, workload client.Reader, node string) ([]corev1.Pod, error) {
-	var list corev1.PodList
-	err := workload.List(ctx, &list, client.MatchingFields{PodNodeField: node})
-	return list.Items, err
 }

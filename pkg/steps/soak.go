@@ -18,14 +18,14 @@ func (s soak) validate(_ Phase, path *field.Path) field.ErrorList {
 }
 
 func (s soak) check(_ context.Context, r *run) result {
-	if r.record.Started.IsZero() {
-		r.record.Started = r.now
+	if r.progress.Started.IsZero() {
+		r.progress.Started = r.now
 	}
 	// This finds a break that no check saw, as while the server was down. A time in the future is a wrong clock.
-	if r.heldSince.After(r.record.Started) && !r.heldSince.After(r.now) {
-		r.record.Started = r.heldSince.UTC()
+	if r.heldSince.After(r.progress.Started) && !r.heldSince.After(r.now) {
+		r.progress.Started = r.heldSince.UTC()
 	}
-	end := r.record.Started.Add(s.Duration.Duration)
+	end := r.progress.Started.Add(s.Duration.Duration)
 	if !r.now.Before(end) {
 		return holds()
 	}

@@ -19,7 +19,7 @@ func (t Target) Tidy(ctx context.Context, keep []Step) error {
 		var err error
 		if !slices.ContainsFunc(keep, func(s Step) bool { return s.key() == key }) {
 			if err = t.undo(ctx, &r); err == nil {
-				r = record{}
+				r = progress{}
 			}
 		} else if !r.Done.IsZero() {
 			err = t.removeMade(ctx, &r)
@@ -31,7 +31,7 @@ func (t Target) Tidy(ctx context.Context, keep []Step) error {
 }
 
 // undo removes what would make the step's next attempt look done.
-func (t Target) undo(ctx context.Context, r *record) error {
+func (t Target) undo(ctx context.Context, r *progress) error {
 	if t.Machine != nil {
 		delete(t.Machine.Annotations, r.Approval)
 	} else if approves(t.Cluster, r.Approval, r.Approved) { // It may be for the next version by now.
@@ -40,7 +40,7 @@ func (t Target) undo(ctx context.Context, r *record) error {
 	return t.removeMade(ctx, r)
 }
 
-func (t Target) removeMade(ctx context.Context, r *record) error {
+func (t Target) removeMade(ctx context.Context, r *progress) error {
 	if r.Made == (made{}) {
 		return nil
 	}
