@@ -3,16 +3,15 @@ package upgrades
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 )
 
 // announce records an Event for each turn from the plan's status to the one that was just stored.
@@ -60,8 +59,5 @@ func (c *check) announceEnd(ctx context.Context, plan upgrade.Plan, ending upgra
 }
 
 func (c *check) event(ctx context.Context, record *v1alpha1.MachineRollout, eventType, reason, message string) {
-	ctrl.LoggerFrom(ctx).Info(reason, "message", message)
-	// Events that differ only in their note are merged, as those of two versions' add-ons would be.
-	action := fmt.Sprintf("Upgrade-%.4x", sha256.Sum256([]byte(message)))
-	c.recorder.Eventf(record, nil, eventType, reason, action, "%.900s", message)
+	announce.Apart(ctx, c.recorder, record, eventType, reason, "Upgrade", message)
 }

@@ -14,13 +14,13 @@ import (
 
 // rememberOldNodes keeps in the record, for as long as a rollout runs, what worked on its incumbents.
 func (o *ownerCheck) rememberOldNodes(ctx context.Context) error {
+	if o.owner.Record == nil {
+		return nil
+	}
 	owner := o.rollout.Owner
 	// Machines that were just moved have no status, so they show neither their Nodes nor the
 	// rollout, and their gates may have yet to arrive.
 	arriving := owner.CAPIPaused || slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Unjudged })
-	if o.owner.Record == nil {
-		return nil
-	}
 	spec := *o.owner.Record.Spec.DeepCopy()
 	switch {
 	case !o.inRollout || !slices.ContainsFunc(o.steps, steps.Step.LikeOldNodes):

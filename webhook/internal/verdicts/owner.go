@@ -3,6 +3,7 @@ package verdicts
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -51,9 +52,9 @@ func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, r
 
 	var errs []error
 	for _, m := range rollout.Owner.Machines {
-		err := o.checkMachine(ctx, m)
-		o.partial = o.partial || err != nil
-		errs = append(errs, ignoreStale(err))
+		if err := o.checkMachine(ctx, m); err != nil {
+			o.partial, errs = true, append(errs, ignoreStale(fmt.Errorf("checking Machine %s: %w", m.Name, err)))
+		}
 	}
 	return errors.Join(append(errs, ignoreStale(o.answerRequests(ctx)))...)
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
@@ -68,7 +69,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, opti
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		live:      mgr.GetAPIReader(),
-		recorder:  mgr.GetEventRecorder("rollout-gate"),
+		recorder:  announce.Recorder(mgr),
 		workloads: workloads,
 		scope:     options.Scope,
 		engine: &steps.Engine{
