@@ -14,10 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/test/lab/informers"
 )
 
 // Owner is a group of Machines with a floor.
@@ -38,7 +39,7 @@ type Cluster struct {
 type Witness struct {
 	namespace    string
 	cached, live view
-	changed      chan struct{}
+	changed      informers.Changes
 	cancel       context.CancelFunc
 	running      sync.WaitGroup
 
@@ -51,7 +52,7 @@ type Witness struct {
 
 // Start takes a first count and then follows every change, until Stop.
 func Start(ctx context.Context, cluster Cluster) (*Witness, error) {
-	w := &Witness{namespace: cluster.Namespace, changed: make(chan struct{}, 1), tallies: map[string]*tally{}, also: anyNode}
+	w := &Witness{namespace: cluster.Namespace, changed: informers.NewChanges(), tallies: map[string]*tally{}, also: anyNode}
 	for _, owner := range cluster.Owners {
 		w.tallies[owner.Name] = &tally{Owner: owner}
 	}
@@ -83,31 +84,8 @@ func (w *Witness) watch(ctx, life context.Context, config *rest.Config, namespac
 	if err != nil {
 		return nil, nil, err
 	}
-	informers, err := cache.New(config, cache.Options{Scheme: scheme, Mapper: direct.RESTMapper(), DefaultNamespaces: map[string]cache.Config{namespace: {}}})
-	if err != nil {
-		return nil, nil, err
-	}
-	notify := func(any) {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
-	}
-	for _, kind := range kinds {
-		informer, err := informers.GetInformer(ctx, kind)
-		if err != nil {
-			return nil, nil, err
-		}
-		handler := toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, o any) { notify(o) }}
-		if _, err := informer.AddEventHandler(handler); err != nil {
-			return nil, nil, err
-		}
-	}
-	w.running.Go(func() { w.fail(informers.Start(life)) })
-	if !informers.WaitForCacheSync(ctx) {
-		return nil, nil, fmt.Errorf("the watch on %s didn't start", config.Host)
-	}
-	return informers, direct, nil
+	cached, err = informers.Watch{Config: config, Scheme: scheme, Namespace: namespace, Kinds: kinds, Handler: w.changed.Handler()}.Start(ctx, life, &w.running)
+	return cached, direct, err
 }
 
 func (w *Witness) follow(ctx context.Context) {
