@@ -44,9 +44,9 @@ func (at *site) stop() error {
 }
 
 // ownLab starts a lab for one test.
-func ownLab(t *testing.T) *site {
+func ownLab(t *testing.T, apiServerArgs ...string) *site {
 	t.Helper()
-	l, err := lab.Start(t.Context(), os.Stderr)
+	l, err := lab.Start(t.Context(), os.Stderr, apiServerArgs...)
 	if err != nil {
 		t.Fatal(err)
 	}
