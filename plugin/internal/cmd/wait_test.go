@@ -69,14 +69,28 @@ func aged(age time.Duration) machineOption {
 
 func neverPassed(m *clusterv1.Machine) { m.Labels[v1alpha1.UnprovenLabel] = "true" }
 
+// judged is the status of a control plane whose one Machine matches its spec.
+func judged(kcp *controlplanev1.KubeadmControlPlane) {
+	kcp.Status.UpToDateReplicas = new(int32(1))
+	kcp.Status.Deprecated = &controlplanev1.KubeadmControlPlaneDeprecatedStatus{V1Beta1: &controlplanev1.KubeadmControlPlaneV1Beta1DeprecatedStatus{}}
+	kcp.Status.Deprecated.V1Beta1.UpdatedReplicas = 1 //nolint:staticcheck // wait reads it.
+}
+
+// unjudged is its status once the spec has changed, and a reconcile has ended before it wrote the Machine's condition.
+func unjudged(kcp *controlplanev1.KubeadmControlPlane) {
+	judged(kcp)
+	kcp.Status.Deprecated.V1Beta1 = &controlplanev1.KubeadmControlPlaneV1Beta1DeprecatedStatus{}
+}
+
 // uninstalled leaves of a record what uninstall does.
 func uninstalled(r *v1alpha1.MachineRollout) {
-	r.Status = v1alpha1.MachineRolloutStatus{Generation: r.Status.Generation}
+	r.Status = v1alpha1.MachineRolloutStatus{Generation: r.Status.Generation, History: r.Status.History}
 }
 
 func TestWaitEndsWhenNothingIsLeft(t *testing.T) {
 	runCases(t, map[string]testCase{
 		"with no gate":                       {given: given(resting()), run: "wait prod", stdout: rolledOut},
+		"with counts that agree":             {given: given(resting().kcp(judged)), run: "wait prod", stdout: rolledOut},
 		"with nothing installed":             {given: given(resting()), unserved: true, faults: []fault{notInstalled}, run: "wait prod", stdout: rolledOut},
 		"with a topology":                    {given: given(resting().reconciled(2, "True", "", "")), run: "wait prod", stdout: rolledOut},
 		"an old Machine may fail":            {given: given(cluster("prod").gate().controlPlane(1).old("a", crashing)), run: "wait prod", stdout: rolledOut},
@@ -128,6 +142,7 @@ func TestWaitDoesNotMistakeTheOldStateForTheEnd(t *testing.T) {
 		"the Cluster has changed":          {resting().edit(func(c *clusterv1.Cluster) { c.Generation = 2 }), "cluster/prod: " + unseen},
 		"the control plane has":            {resting().kcp(func(k *kcp) { k.Generation = 2 }), "kcp/prod-cp: " + unseen},
 		"it has judged no Machine":         {resting().upgrading(), "kcp/prod-cp: " + unseen},
+		"nor for a new template":           {resting().kcp(unjudged), "kcp/prod-cp: " + unseen},
 		"its rollout.after has come":       {resting().kcp(func(k *kcp) { k.Spec.Rollout.After = ago(time.Second) }), "to act on rollout.after"},
 		"or has by another clock":          {workers().md(func(md *clusterv1.MachineDeployment) { md.Spec.Rollout.After = ago(-5 * time.Second) }), "to act on rollout.after"},
 		"a template has changed":           {workers().md(func(md *clusterv1.MachineDeployment) { md.Spec.Template.Spec.Version = newVersion }), "md/prod-md: Progressing, 1 outdated"},

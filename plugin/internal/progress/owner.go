@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -68,7 +69,7 @@ func (s subject) unseen() string {
 	default:
 		observed = o.Sets[0].Status.ObservedGeneration
 	}
-	if observed < object.GetGeneration() {
+	if observed < object.GetGeneration() || s.Owner.IsControlPlane() && withholdsJudgement(s.objects.ControlPlane.Status) {
 		return unseenChange
 	}
 	for _, m := range s.Owner.Machines {
@@ -77,11 +78,20 @@ func (s subject) unseen() string {
 		case m.Created.Before(after.Time) && after.Time.Before(s.now.Add(skew)):
 			return "waiting for Cluster API to act on rollout.after"
 		case s.Owner.IsControlPlane() && m.Version != s.objects.ControlPlane.Spec.Version:
-			// A reconcile that stops early observes the spec and judges no Machine.
-			return unseenChange
+			return unseenChange // This shows without the deprecated count, which a later Cluster API drops.
 		}
 	}
 	return ""
+}
+
+// withholdsJudgement reports whether a control plane knows of an outdated Machine that still says it is up to date. A reconcile
+// that stops early, as to mend managed fields after a restore, observes the spec and writes no Machine's condition.
+// upToDateReplicas counts those conditions, while updatedReplicas comes of comparing each Machine with the spec.
+func withholdsJudgement(status controlplanev1.KubeadmControlPlaneStatus) bool {
+	if status.Deprecated == nil || status.Deprecated.V1Beta1 == nil {
+		return false
+	}
+	return status.Deprecated.V1Beta1.UpdatedReplicas < ptr.Deref(status.UpToDateReplicas, 0) //nolint:staticcheck // Nothing else tells.
 }
 
 // settling says what is left once no Machine is outdated. With maxSurge 0 that is a whole new Machine.
