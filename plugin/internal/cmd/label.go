@@ -21,7 +21,7 @@ type labelOptions struct {
 	clusters clusterFlags
 	dryRun   dryRun
 
-	labelled, refused int
+	labelled, labelledInfra, refused int
 }
 
 func newLabel(p *plugin) *cobra.Command {
@@ -61,12 +61,13 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 	}
 
 	labeller := labelling.Labeller{
-		Client:    o.dryRun.writer(c),
-		Installed: fleet.Installed,
-		Plan:      o.dryRun == dryRunClient,
-		Now:       o.Clock.Now(),
-		Labelled:  o.tell,
-		Refused:   func() { o.refused++ },
+		Client:        o.dryRun.writer(c),
+		Installed:     fleet.Installed,
+		Plan:          o.dryRun == dryRunClient,
+		Now:           o.Clock.Now(),
+		Labelled:      o.tell,
+		LabelledInfra: func() { o.labelledInfra++ },
+		Refused:       func() { o.refused++ },
 	}
 	var machines, left int
 	for _, cluster := range fleet.Clusters {
@@ -83,13 +84,16 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 	}
 
 	if o.refused > 0 {
-		o.warn(fmt.Sprintf("left %s for the server to label: you may not patch that kind.", wording.Count(o.refused, "InfraMachine")))
+		o.warn(fmt.Sprintf("left %s unlabelled, since you may not patch that kind. A running server labels InfraMachines itself. "+
+			"With none, have an administrator run this again.", wording.Count(o.refused, "InfraMachine")))
 	}
 	switch {
 	case left > 0:
 		return fmt.Errorf("left %s for the server to label: a new generation must be recorded first, and you may not patch MachineRollouts", wording.Count(left, "Machine"))
 	case machines == 0:
 		o.say("Nothing to change: there is no Machine to label.")
+	case o.labelled == 0 && o.labelledInfra > 0:
+		o.say(fmt.Sprintf("%s labelled, and no Machine changed%s.", wording.Count(o.labelledInfra, "InfraMachine"), o.dryRun.suffix()))
 	case o.labelled == 0:
 		o.say(fmt.Sprintf("Nothing to change: %s already labelled.", wording.Count(machines, "Machine")))
 	default:

@@ -79,7 +79,7 @@ machine/prod-cp-a labelled generation 1
 machine/prod-cp-b labelled generation 2
 machine/prod-cp-c labelled generation 3
 3 Machines labelled, 0 unchanged.
-`, writes: []string{"patch Machine prod-cp-a", "patch DevMachine prod-cp-a", "patch Machine prod-cp-b", "patch DevMachine prod-cp-b", "patch Machine prod-cp-c"}},
+`, writes: []string{"patch Machine prod-cp-a", "patch Machine prod-cp-b", "patch Machine prod-cp-c", "patch DevMachine prod-cp-a", "patch DevMachine prod-cp-b"}},
 		"no guess where the templates can't be read": {
 			given: given(rolling()), faults: []fault{forbid("get", "DevMachine")}, run: "label prod",
 			err: `no permission: devmachines.infrastructure.cluster.x-k8s.io "prod-cp-a" is forbidden: User "ada" cannot get it`,
@@ -230,8 +230,30 @@ func TestLabelGivesTheGatesGroups(t *testing.T) {
 		},
 		"no right to label an InfraMachine": {
 			given: given(placed(clonedFrom("prod-md-b", "v2"))), unserved: true, faults: []fault{forbid("patch", "DevMachine")},
-			run: "label prod", stdout: gpu + labelled(1) + b + sum, stderr: "Warning: left 1 InfraMachine for the server to label: you may not patch that kind.\n",
+			run: "label prod", stdout: gpu + labelled(1) + b + sum, stderr: `
+Warning: left 1 InfraMachine unlabelled, since you may not patch that kind. A running server labels
+InfraMachines itself. With none, have an administrator run this again.
+`,
 			writes: writes(patches("prod-md-a", "prod-md-b")...), then: groups("pg-a", "pg-b", "pg-c", ""),
 		},
 	})
+}
+
+func TestLabelCatchesUpOnTheInfraMachinesThatAnEarlierRunLeft(t *testing.T) {
+	w := newWorld(t, pool().with(clonedFrom("prod-md-b", "v2")))
+	w.faults = []fault{notInstalled, forbid("patch", "DevMachine")}
+	w.wantRun("label prod", 0, "left 1 InfraMachine unlabelled")
+	w.wantRun("label prod", 0, "left 1 InfraMachine unlabelled")
+
+	w.faults, w.writes = []fault{notInstalled}, nil
+	w.wantRun("label prod --dry-run", 0, "1 InfraMachine labelled, and no Machine changed (dry run).")
+	w.wantRun("label prod", 0, "1 InfraMachine labelled, and no Machine changed.")
+	w.wantRun("label prod", 0, "Nothing to change")
+	same(t, "writes", []string{"patch DevMachine prod-md-b"}, w.writes)
+	machine, infra := get(w, "prod-md-b", &clusterv1.Machine{}).Labels, get(w, "prod-md-b", clonedFrom("", "")).GetLabels()
+	for _, key := range []string{v1alpha1.GenerationLabel, v1alpha1.PlacementGroupLabel} {
+		if infra[key] != machine[key] {
+			t.Errorf("the InfraMachine's %s is %q, and its Machine's %q", key, infra[key], machine[key])
+		}
+	}
 }

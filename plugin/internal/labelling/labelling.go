@@ -38,6 +38,8 @@ type Labeller struct {
 	Now  time.Time
 	// Labelled is called for each Machine that was changed, or with Plan would be.
 	Labelled func(machine *clusterv1.Machine)
+	// LabelledInfra is the same for each InfraMachine.
+	LabelledInfra func()
 	// Refused is called for each InfraMachine that the user may not label.
 	Refused func()
 }
@@ -71,13 +73,14 @@ func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner
 		return 0, err
 	}
 	rollout := cluster.AssessOwner(owner, l.Now)
-	due := slices.DeleteFunc(slices.Clone(rollout.Owner.Machines), func(m model.Machine) bool {
-		return hasAll(owner.Machine(m.Name), generation.Labels(rollout.Owner, m))
-	})
-	if len(due) == 0 {
-		return 0, nil
+	var due, done []model.Machine
+	for _, m := range rollout.Owner.Machines {
+		if hasAll(owner.Machine(m.Name), generation.Labels(rollout.Owner, m)) {
+			done = append(done, m)
+		} else {
+			due = append(due, m)
+		}
 	}
-
 	numbered, err := l.claim(ctx, owner, rollout, due)
 	if err != nil {
 		return 0, err
@@ -88,7 +91,10 @@ func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner
 		if err := l.patch(ctx, owner.Machine(m.Name).DeepCopy(), rollout.Owner, m); err != nil {
 			return 0, err
 		}
-		if err := l.patchInfraMachine(ctx, owner, rollout.Owner, m); err != nil {
+	}
+	// An earlier run may have labelled a Machine, and been refused its InfraMachine or cut short.
+	for _, m := range slices.Concat(numbered, done) {
+		if err := l.patchInfraMachine(ctx, owner, rollout, m); err != nil {
 			return 0, err
 		}
 	}
@@ -96,22 +102,33 @@ func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner
 }
 
 // patchInfraMachine gives a Machine's labels to its InfraMachine, if that has none. Its field can't be set any more.
-func (l Labeller) patchInfraMachine(ctx context.Context, objects *inventory.Owner, owner model.Owner, m model.Machine) error {
-	if infra := objects.InfraMachines[m.Name]; l.Plan || !infra.Ours || infra.Generation != 0 {
-		return nil
+func (l Labeller) patchInfraMachine(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, m model.Machine) (err error) {
+	machine := owner.Machine(m.Name)
+	infra, read := owner.InfraMachines[m.Name]
+	if !read && !m.Placement.Settled() { // Otherwise the server has seen to it.
+		infra, _, err = inventory.ReadInfraMachine(ctx, l.Client, machine, rollout.Placement())
 	}
-	err := inventory.LabelInfraMachine(ctx, l.Client, objects.Machine(m.Name), generation.InfraLabels(owner, m))
-	if apierrors.IsForbidden(err) {
+	if err != nil || !infra.Ours || infra.Generation != 0 {
+		return err
+	}
+	if !l.Plan {
+		err = inventory.LabelInfraMachine(ctx, l.Client, machine, generation.InfraLabels(rollout.Owner, m))
+	}
+	switch {
+	case apierrors.IsForbidden(err):
 		l.Refused()
-		return nil
+	case err != nil:
+		return err
+	default:
+		l.LabelledInfra()
 	}
-	return err
+	return nil
 }
 
 // claim stores new numbers in the owner's record, by the compare-and-swap under which the server gives
 // them, and returns the Machines whose numbers are safe to write.
 func (l Labeller) claim(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, due []model.Machine) ([]model.Machine, error) {
-	if l.Plan || !l.Installed {
+	if len(due) == 0 || l.Plan || !l.Installed {
 		return due, nil
 	}
 	err := owner.StoreSpec(ctx, l.Client, rollout.Spec())
