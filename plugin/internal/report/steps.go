@@ -6,22 +6,23 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollout-gate/rollout-gate/internal/phrase"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// stepOf returns the step that a verdict names, or nil. Its message is "<step>: <why>".
+// stepOf returns the step that a verdict names, or nil.
 func stepOf(v model.Verdict, list []steps.Step, memory *steps.Memory) *Step {
-	name, why, _ := strings.Cut(v.Message, ": ")
+	name, why, _ := phrase.Step(v.Message)
 	i := slices.IndexFunc(list, func(s steps.Step) bool { return s.Name == name })
 	if i < 0 {
 		return nil
 	}
 	step := &Step{Name: name, Kind: list[i].Kind, Acts: list[i].Acts(), failed: v.Result == model.Failed}
-	for _, record := range memory.Steps {
+	for _, progress := range memory.Steps {
 		// A long verdict is cut short.
-		step.forGood = step.forGood || record.Failure != "" && strings.HasPrefix(record.Failure, strings.TrimSuffix(why, "…"))
+		step.forGood = step.forGood || progress.Failure != "" && strings.HasPrefix(progress.Failure, strings.TrimSuffix(why, phrase.Ellipsis))
 	}
 	return step
 }
