@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -65,16 +64,7 @@ func beginInstallStory(t *testing.T) installStory {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = services.Close() })
-	l, err := lab.Start(t.Context(), os.Stderr, services.APIServerArg())
-	if err != nil {
-		t.Fatal(err)
-	}
-	own := newSite(l)
-	t.Cleanup(func() {
-		if err := own.stop(); err != nil {
-			t.Errorf("%v\nthe lab's logs are in %s", err, l.Dir)
-		}
-	})
+	own := ownLab(t, services.APIServerArg())
 	return installStory{own.create(t, fixture.ControlPlane(1), fixture.Workers("md", 1)), services}
 }
 
@@ -230,6 +220,13 @@ func (s installStory) uninstallsInAHoldWithADeadServer() {
 	s.get(client.ObjectKey{Name: "of-the-administrator"}, &rbacv1.ClusterRole{})
 	s.get(client.ObjectKey{Namespace: s.cluster.Namespace, Name: "prod"}, &v1alpha1.RolloutGate{})
 	s.want("uninstall", 0, "Nothing to change")
+	s.want("history prod -n "+s.cluster.Namespace, 0, "Workers prod-md", "was uninstalled")
+	s.wantUpgradeUnchecked()
+}
+
+func (s installStory) wantUpgradeUnchecked() {
+	s.t.Helper()
+	s.want("upgrade prod --to v1.40.0 --dry-run -n "+s.cluster.Namespace, 0, "isn't installed, so nothing is checked first")
 }
 
 func unmarked(m *fixture.Machine) error {
@@ -255,4 +252,8 @@ func (s installStory) deletesTheGatesWhenTold() {
 		return s.absent(client.ObjectKey{Name: "rolloutgates.rollout-gate.io"}, &apiextensionsv1.CustomResourceDefinition{})
 	})
 	s.controlPlane().wantGenerations(2)
+	s.eventually("discovery has dropped our kinds", func(context.Context) error {
+		return hasPrinted(lab.Output{Stderr: s.try("history prod -n " + s.cluster.Namespace).Stderr}, "isn't installed")
+	})
+	s.wantUpgradeUnchecked()
 }

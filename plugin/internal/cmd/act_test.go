@@ -128,3 +128,10 @@ func TestOverride(t *testing.T) {
 		"an essay":           {run: "override a --reason " + strings.Repeat("x", 501), err: "--reason may have at most 500 characters; see 'kubectl rollout-gate override --help'"},
 	})
 }
+
+func TestAClusterMayBeNamedAsKubectlPrintsIt(t *testing.T) {
+	w := served(t, held())
+	for _, command := range []string{"status", "history", "pause", "resume"} {
+		w.wantRun(command+" cluster.cluster.x-k8s.io/prod", 0, "prod")
+	}
+}

@@ -31,16 +31,13 @@ func (f *clusterFlags) complete(args []string) (err error) {
 			return fmt.Errorf("bad --selector: %w", err)
 		}
 		return nil
-	case args[0] == "":
-		// An unset variable in a script must not select every Cluster.
-		return errors.New("the Cluster's name is empty")
 	case f.allNamespaces:
 		return errors.New("a Cluster's name doesn't go with --all-namespaces: give its namespace with -n")
 	case f.selector != "":
 		return errors.New("a Cluster's name doesn't go with --selector")
 	}
-	f.scope.Name = args[0]
-	return nil
+	f.scope.Name, err = oneCluster(args) // An unset variable in a script must not select every Cluster.
+	return err
 }
 
 func (f *clusterFlags) in(c *management.Connection) management.Scope {

@@ -122,7 +122,7 @@ func (p *plugin) requestedVersion(ctx context.Context, c *management.Connection,
 }
 
 func (p *plugin) upgradePlan(ctx context.Context, c *management.Connection, cluster string) (upgrade.Plan, error) {
-	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: cluster})
+	fleet, err := c.ReadInForce(ctx, management.Scope{Namespace: c.Namespace, Name: cluster})
 	if err != nil {
 		return upgrade.Plan{}, err
 	}

@@ -123,6 +123,7 @@ func TestStatusTellsWhetherTheServerRuns(t *testing.T) {
 		"current records and no Deployment": {given: held(), state: "Up"},
 		"an available Deployment":           {given: held().with(serverDeployment(1)), state: "Up"},
 		"an unavailable Deployment":         {given: held().with(serverDeployment(0)), state: "Down", evidence: "has no available Pod"},
+		"one in another namespace":          {given: held().with(serverIn("capi-addons", 0)...), state: "Down", evidence: "Deployment capi-addons/rollout-gate has no"},
 		"one that may not be read":          {given: held().with(serverDeployment(0)), faults: []fault{forbid("get", "Deployment")}, state: "Up"},
 		"no record":                         {given: held(), unserved: true, state: "Behind", evidence: "seems to be down: it has recorded nothing of prod-cp"},
 		"no record from a running server":   {given: held().with(serverDeployment(1)), unserved: true, state: "Behind", evidence: "--watch-filter leaves Cluster fleet/prod out"},

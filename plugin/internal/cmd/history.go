@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
 
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
@@ -46,8 +47,12 @@ func (o *historyOptions) run(ctx context.Context, c *management.Connection) erro
 	if err != nil {
 		return err
 	}
-	if !target.installed {
+	switch recorded := target.owners(func(r gate.Rollout) bool { return r.Record.Name != "" }); {
+	case target.installed:
+	case len(recorded) == 0:
 		return errors.New("rollout-gate isn't installed in this management cluster, and it is its server that records rollouts")
+	default:
+		o.warn("rollout-gate was uninstalled, so this is what its server last recorded.")
 	}
 	h := report.BuildHistory(c.Namespace, target.cluster.Name, target.rollouts, o.Clock.Now())
 	return o.show(o.output, h, func(options view.Options) string { return view.History(h, options) })

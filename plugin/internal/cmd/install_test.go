@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
 
 func TestADryRunOfInstallPrintsTheManifestsWithNoCluster(t *testing.T) {
@@ -82,12 +81,5 @@ func TestUninstallWarnsOfTaintsThatWillStay(t *testing.T) {
 	}))
 	if got := w.run("uninstall --dry-run"); got.Code != 0 || !strings.Contains(got.Stderr, "taints") || !strings.Contains(got.Stderr, "fleet/prod") || strings.Contains(got.Stderr, "fleet/dev") {
 		t.Errorf("got %+v", got)
-	}
-}
-
-func TestStatusTellsOfNoHoldAfterAnUninstall(t *testing.T) {
-	r := served(t, cluster("prod").gate().workers("md", 1).old("a").replacement("b").record(uninstalled)).report("status prod")
-	if owner := r.Clusters[0].Owners[0]; r.Server.State != report.ServerNotInstalled || owner.Phase != v1alpha1.PhaseProgressing || owner.Floor != nil {
-		t.Errorf("the server is %+v, and the workers are %s with the gates %v", r.Server, owner.Phase, owner.Gates)
 	}
 }

@@ -20,7 +20,7 @@ import (
 // pausableArguments are the CLUSTER [OWNER] of pause, resume and history.
 type pausableArguments struct{ cluster, owner string }
 
-func (a *pausableArguments) complete(args []string) error {
+func (a *pausableArguments) complete(args []string) (err error) {
 	switch {
 	case len(args) == 0 || len(args) > 2:
 		return errors.New("name a Cluster, and at most one of its owners")
@@ -29,8 +29,8 @@ func (a *pausableArguments) complete(args []string) error {
 	case len(args) == 2:
 		a.owner = args[1]
 	}
-	a.cluster = args[0]
-	return nil
+	a.cluster, err = oneCluster(args[:1])
+	return err
 }
 
 // pausable is a Cluster or one of its owners.
@@ -41,12 +41,12 @@ type pausable struct {
 	name string
 	// rollouts are those of the owners that its pause covers.
 	rollouts []gate.Rollout
-	// installed is false when the management cluster doesn't serve our kinds.
+	// installed is false when rollout-gate never was, or is uninstalled.
 	installed bool
 }
 
 func (a *pausableArguments) find(ctx context.Context, c *management.Connection, now time.Time) (pausable, error) {
-	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: a.cluster})
+	fleet, err := c.ReadInForce(ctx, management.Scope{Namespace: c.Namespace, Name: a.cluster})
 	if err != nil {
 		return pausable{}, err
 	}

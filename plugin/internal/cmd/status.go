@@ -117,18 +117,3 @@ func (o *statusOptions) report(ctx context.Context, c client.Client, s managemen
 func (o *statusOptions) viewOn(stream io.Writer) view.Options {
 	return view.Options{Wide: o.output.format == formatWide, Namespaces: o.clusters.allNamespaces, Colour: terminal.Painter(o.Colour(stream))}
 }
-
-// targetFlags are the given flags that choose the management cluster. Credentials are never repeated.
-func (p *plugin) targetFlags() []string {
-	var flags []string
-	add := func(name, value string) {
-		if value != "" {
-			flags = append(flags, name+"="+value)
-		}
-	}
-	add("--kubeconfig", *p.flags.KubeConfig)
-	add("--context", *p.flags.Context)
-	add("--cluster", *p.flags.ClusterName)
-	add("--server", *p.flags.APIServer)
-	return flags
-}

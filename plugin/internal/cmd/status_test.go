@@ -4,10 +4,12 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -179,6 +181,16 @@ func serverDeployment(available int32) *appsv1.Deployment {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "rollout-gate-system", Name: "rollout-gate"},
 		Status:     appsv1.DeploymentStatus{AvailableReplicas: available},
 	}
+}
+
+// serverIn is a server that clusterctl's --target-namespace has put elsewhere.
+func serverIn(namespace string, available int32) []client.Object {
+	deployment := serverDeployment(available)
+	deployment.Namespace = namespace
+	return []client.Object{deployment, &admissionv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: "rollout-gate"},
+		Webhooks:   []admissionv1.ValidatingWebhook{{ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: namespace}}}},
+	}}
 }
 
 func TestStatusListsOwners(t *testing.T) {

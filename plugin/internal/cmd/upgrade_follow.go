@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -115,7 +114,7 @@ func (u *upgrader) style() view.Options {
 // handOver ends a run that has written all that it should.
 func (u *upgrader) handOver(message string) {
 	if u.dryRun == dryRunNone {
-		command := slices.Concat([]string{"kubectl", "rollout-gate", "wait", u.cluster, "-n", u.v.Namespace}, u.targetFlags())
+		command := u.advised(u.v.Namespace, "wait", u.cluster)
 		fmt.Fprint(u.Out, view.Advice(report.Advice{Message: message, Command: command}, u.style()))
 	}
 }

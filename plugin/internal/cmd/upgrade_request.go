@@ -38,6 +38,8 @@ func (u *upgrader) writeVersion(ctx context.Context) error {
 		return nil
 	case d.Reason == upgrade.Impossible:
 		return errors.New(d.Why)
+	case !u.fleet.Installed:
+		u.warn("rollout-gate isn't installed, so nothing is checked first.")
 	case u.plan.Mode() == "":
 		u.warn(fmt.Sprintf("no gate has beforeUpgrade steps, add-ons or windows for Cluster %s, so nothing is checked first.", u.cluster))
 	}
@@ -53,8 +55,8 @@ func (u *upgrader) writeVersion(ctx context.Context) error {
 	case errors.Is(err, errUpgradeTimeout):
 		return exitf(exitTimedOut, "timed out with the version unchanged: %s; run this again to carry on", u.plan.Decide(u.to).Why)
 	case err != nil && strings.Contains(err.Error(), fmt.Sprintf("failed calling webhook %q", upgrade.Webhook)):
-		return fmt.Errorf("the version is unchanged, since rollout-gate's server doesn't answer; try again, or in an emergency first run: "+
-			"kubectl rollout-gate override %s --version %s -n %s --reason %s", u.cluster, u.to, u.v.Namespace, report.ReasonPlaceholder)
+		return fmt.Errorf("the version is unchanged, since rollout-gate's server doesn't answer; try again, or in an emergency first run: %s --reason %s",
+			strings.Join(u.advised(u.v.Namespace, "override", u.cluster, "--version", u.to), " "), report.ReasonPlaceholder)
 	default:
 		return err
 	}

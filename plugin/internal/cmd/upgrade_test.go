@@ -182,3 +182,8 @@ func TestStatusSaysWhatIsWrongAboutVersions(t *testing.T) {
 	w.wantRun("status prod", 0, "a change of its version isn't held")
 	w.wantRun("upgrade prod --to v1.34.0", 1, "it has no KubeadmControlPlane")
 }
+
+func TestAdvisedCommandsReachTheSameManagementCluster(t *testing.T) {
+	w := served(t, pastDeadline(2).upgrading().workers("md", 1).old("a"))
+	w.wantRun("upgrade prod --to v1.34.0 --context lab", 2, "status prod -n fleet --context=lab")
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -62,7 +63,7 @@ func (u *upgrader) followControlPlane(ctx context.Context) (done bool, err error
 	case upgraded >= o.Replicas && upgraded == len(o.Machines) && !u.plan.ControlPlane.Cluster.Upgrading:
 		return true, u.setWorkers(ctx)
 	case o.Phase == v1alpha1.PhaseStalled:
-		return false, exitf(exitUnmet, "the control plane is stalled; see: kubectl rollout-gate status %s -n %s", u.cluster, u.v.Namespace)
+		return false, exitf(exitUnmet, "the control plane is stalled; see: %s", strings.Join(u.advised(u.v.Namespace, "status", u.cluster), " "))
 	default:
 		return false, nil
 	}

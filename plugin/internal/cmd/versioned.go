@@ -49,7 +49,7 @@ func (m *machineOrVersion) findMachine(ctx context.Context, c *management.Connec
 
 // readVersioned reads a Cluster whose version a gate can hold.
 func readVersioned(ctx context.Context, c *management.Connection, name string) (inventory.Fleet, inventory.Versioned, error) {
-	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: name})
+	fleet, err := c.ReadInForce(ctx, management.Scope{Namespace: c.Namespace, Name: name})
 	if err != nil {
 		return fleet, inventory.Versioned{}, err
 	}

@@ -124,7 +124,7 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 	o.tell(p)
 
 	if stalled, ok := p.Stalled(); ok && !o.ignoreStalled {
-		status := append([]string{"kubectl", "rollout-gate", "status", cluster.Name, "-n", cluster.Namespace}, o.targetFlags()...)
+		status := o.advised(cluster.Namespace, "status", cluster.Name)
 		return true, exitf(exitUnmet, "%s is stalled; see: %s", wording.Owner(stalled.Kind, stalled.Name), strings.Join(status, " "))
 	}
 	if p.Complete() {
@@ -139,7 +139,7 @@ func (o *waitOptions) ends(p progress.Progress) bool {
 }
 
 func (o *waitOptions) readLive(ctx context.Context, c *management.Connection, scope management.Scope) (progress.Progress, error) {
-	fleet, err := c.Read(ctx, scope)
+	fleet, err := c.ReadInForce(ctx, scope)
 	if err != nil {
 		return progress.Progress{}, err
 	}
@@ -149,7 +149,7 @@ func (o *waitOptions) readLive(ctx context.Context, c *management.Connection, sc
 	} else if err != nil {
 		return progress.Progress{}, err
 	}
-	return progress.Of(fleet.InForce().Clusters[0], class, o.Clock.Now()), nil
+	return progress.Of(fleet.Clusters[0], class, o.Clock.Now()), nil
 }
 
 // tell prints what has changed. An owner that waits for nothing gets a line only if it did before.

@@ -64,6 +64,10 @@ func TestWatchTellsOfARequestedVersion(t *testing.T) {
 	f.until("cluster/prod: no version is requested any more")
 }
 
+func TestWatchFollowsAServerInAnotherNamespace(t *testing.T) {
+	served(t, resting().with(serverIn("capi-addons", 0)...)).follow("status prod -w").until("Deployment capi-addons/rollout-gate has no")
+}
+
 func TestWatchEndsWithItsCluster(t *testing.T) {
 	w := served(t, resting())
 	f := w.follow("status prod -w")

@@ -38,10 +38,15 @@ func Probe(ctx context.Context, c client.Writer, namespace string) (string, erro
 	return "", err
 }
 
-// Deployment gets the server's Deployment, from whichever namespace the webhooks call.
+// DeploymentKey names the server's Deployment, in whichever namespace the webhooks call.
+func DeploymentKey(ctx context.Context, c client.Reader) client.ObjectKey {
+	return client.ObjectKey{Namespace: serverNamespace(ctx, c), Name: manifests.Name}
+}
+
+// Deployment gets the server's Deployment.
 func Deployment(ctx context.Context, c client.Reader) (*appsv1.Deployment, error) {
 	deployment := &appsv1.Deployment{}
-	return deployment, c.Get(ctx, client.ObjectKey{Namespace: serverNamespace(ctx, c), Name: manifests.Name}, deployment)
+	return deployment, c.Get(ctx, DeploymentKey(ctx, c), deployment)
 }
 
 // Container returns the server's container in its Deployment, or nil.

@@ -39,7 +39,7 @@ func (c *Connection) Machine(ctx context.Context, name string) (*clusterv1.Machi
 
 // RolloutOf reads a Machine's owner under its gates, and returns the Machine as the decisions see it.
 func (c *Connection) RolloutOf(ctx context.Context, machine *clusterv1.Machine, now time.Time) (gate.Rollout, model.Machine, error) {
-	fleet, err := c.Read(ctx, Scope{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+	fleet, err := c.ReadInForce(ctx, Scope{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
 	if err != nil {
 		return gate.Rollout{}, model.Machine{}, err
 	}

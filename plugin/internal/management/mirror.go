@@ -48,7 +48,7 @@ func (c *Connection) Follow(ctx context.Context, scope Scope, look func(Snapshot
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	m := c.newMirror(scope)
+	m := c.newMirror(scope, c.serverKey(ctx))
 	for _, f := range m.feeds {
 		running.Go(func() { f.run(ctx) })
 	}
@@ -83,19 +83,20 @@ func (c *Connection) Follow(ctx context.Context, scope Scope, look func(Snapshot
 type mirror struct {
 	c       *Connection
 	scope   Scope
+	server  client.ObjectKey
 	feeds   []*feed
 	changed chan struct{}
 }
 
-func (c *Connection) newMirror(scope Scope) *mirror {
-	m := &mirror{c: c, scope: scope, changed: make(chan struct{}, 1)}
+func (c *Connection) newMirror(scope Scope, server client.ObjectKey) *mirror {
+	m := &mirror{c: c, scope: scope, server: server, changed: make(chan struct{}, 1)}
 	inNamespace := selection{namespace: scope.Namespace}
 	clusters, ofCluster := inNamespace, inNamespace
 	if scope.Name != "" {
 		clusters.fields = fields.OneTermEqualSelector("metadata.name", scope.Name).String()
 		ofCluster.labels = labels.Set{clusterv1.ClusterNameLabel: scope.Name}.String()
 	}
-	server := selection{namespace: serverKey.Namespace, fields: fields.OneTermEqualSelector("metadata.name", serverKey.Name).String()}
+	deployment := selection{namespace: server.Namespace, fields: fields.OneTermEqualSelector("metadata.name", server.Name).String()}
 
 	add := func(object client.Object, list client.ObjectList, selected selection, need need) {
 		m.feeds = append(m.feeds, newFeed(c, object, list, selected, need, m.notify))
@@ -107,7 +108,7 @@ func (c *Connection) newMirror(scope Scope) *mirror {
 	add(&controlplanev1.KubeadmControlPlane{}, &controlplanev1.KubeadmControlPlaneList{}, inNamespace, ifServed)
 	add(&v1alpha1.MachineRollout{}, &v1alpha1.MachineRolloutList{}, ofCluster, ifServed)
 	add(&v1alpha1.RolloutGate{}, &v1alpha1.RolloutGateList{}, inNamespace, ifServed)
-	add(&appsv1.Deployment{}, &appsv1.DeploymentList{}, server, ifAllowed)
+	add(&appsv1.Deployment{}, &appsv1.DeploymentList{}, deployment, ifAllowed)
 	return m
 }
 
@@ -137,7 +138,7 @@ func (m *mirror) snapshot(ctx context.Context) (s Snapshot, ready bool, err erro
 	} else if s.Fleet, err = inventory.Get(ctx, m, client.ObjectKey{Namespace: m.scope.Namespace, Name: m.scope.Name}); apierrors.IsNotFound(err) {
 		err = fmt.Errorf("the Cluster %s/%s is gone", m.scope.Namespace, m.scope.Name)
 	}
-	if deployment := (&appsv1.Deployment{}); m.Get(ctx, serverKey, deployment) == nil {
+	if deployment := (&appsv1.Deployment{}); m.Get(ctx, m.server, deployment) == nil {
 		s.Deployment = deployment
 	}
 	return s, err == nil, err

@@ -5,19 +5,14 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
-	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
-
-// serverKey is where the manifests put the server.
-var serverKey = client.ObjectKey{Namespace: manifests.Namespace, Name: manifests.Name}
 
 // Scope picks Clusters: the one that is named, or else those that the selector matches.
 type Scope struct {
@@ -79,16 +74,4 @@ func (c *Connection) Cluster(ctx context.Context, key client.ObjectKey) (*cluste
 		return nil, fmt.Errorf("no Cluster %q in namespace %s; try %s", key.Name, key.Namespace, wording.Some(elsewhere))
 	}
 	return nil, fmt.Errorf("no Cluster %q in namespace %s, which has %s", key.Name, key.Namespace, wording.Some(here))
-}
-
-// ServerDeployment returns the server's Deployment, or nil. The server may run some other way,
-// and most users may not read its namespace, so no failure is an error.
-func (c *Connection) ServerDeployment(ctx context.Context) *appsv1.Deployment {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	deployment := &appsv1.Deployment{}
-	if c.Get(ctx, serverKey, deployment) != nil {
-		return nil
-	}
-	return deployment
 }

@@ -62,20 +62,25 @@ func BuildHistory(namespace, cluster string, rollouts []gate.Rollout, now time.T
 	}
 	for _, r := range rollouts {
 		owner := OwnerHistory{Kind: r.Owner.Kind, Name: r.Owner.Name, Rollouts: []PastRollout{}}
+		// An uninstall clears the phase. Since then nothing was held, and nothing saw a rollout end.
+		until, watched := now, r.Record.Status.Phase != ""
+		if !watched {
+			until = lastWrite(&r.Record)
+		}
 		for _, recent := range r.Record.Status.History {
-			owner.Rollouts = append(owner.Rollouts, pastRollout(recent, now))
+			owner.Rollouts = append(owner.Rollouts, pastRollout(recent, until, watched))
 		}
 		h.Owners = append(h.Owners, owner)
 	}
 	return h
 }
 
-func pastRollout(recent v1alpha1.RecentRollout, now time.Time) PastRollout {
+func pastRollout(recent v1alpha1.RecentRollout, until time.Time, watched bool) PastRollout {
 	if recent.EndTime != nil {
-		now = recent.EndTime.Time
+		until = recent.EndTime.Time
 	}
 	// Our clock may be behind the server's.
-	since := func(t metav1.Time) int64 { return max(now.Unix()-t.Unix(), 0) }
+	since := func(t metav1.Time) int64 { return max(until.Unix()-t.Unix(), 0) }
 	past := PastRollout{
 		Generation:         recent.Generation,
 		PreviousGeneration: recent.PreviousGeneration,
@@ -90,8 +95,8 @@ func pastRollout(recent v1alpha1.RecentRollout, now time.Time) PastRollout {
 		Overrides:          append([]v1alpha1.Override{}, recent.Overrides...),
 	}
 	for _, hold := range recent.Holds {
-		h := PastHold{Reason: hold.Reason, Step: hold.Step, Seconds: hold.Seconds, Lasts: hold.Since != nil}
-		if h.Lasts {
+		h := PastHold{Reason: hold.Reason, Step: hold.Step, Seconds: hold.Seconds, Lasts: watched && hold.Since != nil}
+		if hold.Since != nil {
 			h.Seconds += since(*hold.Since)
 		}
 		past.Holds, past.HeldSeconds = append(past.Holds, h), past.HeldSeconds+h.Seconds
