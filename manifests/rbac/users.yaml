@@ -1,5 +1,5 @@
 # For people and pipelines. A RoleBinding gives one namespace's Clusters; a ClusterRoleBinding gives the
-# fleet, and lets version and doctor see the install. Neither role reads a Secret.
+# fleet, and lets status, version and doctor see the install. Neither role reads a Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -14,7 +14,7 @@ rules:
   - apiGroups: [rollout-gate.io]
     resources: [rolloutgates, machinerollouts]
     verbs: [get, list, watch]
-  # The install, for version and doctor.
+  # The install, for status, version and doctor.
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [rollout-gate]
