@@ -54,11 +54,11 @@ func (b *bench) fleet(ctx context.Context) error {
 		return err
 	}
 
-	for _, p := range whole {
-		b.table.compare(p.name, p.ours, p.nothing, p.limit)
-	}
-	for i, p := range whole {
-		b.table.compare(p.name+", against a tenth of the fleet", p.ours, small[i].ours, 1.2)
+	for i, c := range whole {
+		b.table.compare(c.name, c.ours, c.nothing, c.limit)
+		b.table.compare(c.name+", by the least that a webhook must do", c.least, c.nothing, c.limit)
+		b.table.compare(c.name+", against a tenth of the fleet", c.ours, small[i].ours, 1.2)
+		b.table.compare(c.name+", by a webhook that does nothing, against a tenth of the fleet", c.nothing, small[i].nothing, 1.2)
 	}
 	return nil
 }

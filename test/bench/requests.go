@@ -15,64 +15,66 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// apart keeps what the controllers do after one request out of the next one's time.
-const apart = 30 * time.Millisecond
+const (
+	// apart keeps what the controllers do after one request out of the next one's time.
+	apart = 30 * time.Millisecond
+	// warmUp is how many requests of each side open its connections, and record the first denials, uncounted.
+	warmUp = 10
+	// nowhere is no Cluster's name.
+	nowhere = "nowhere"
+)
 
-// pair is one kind of request, through our webhook and through one that does nothing.
-type pair struct {
-	name          string
-	limit         float64
-	ours, nothing series
+// comparison is one kind of request, as each side saw it.
+type comparison struct {
+	name                 string
+	limit                float64
+	ours, nothing, least series
 }
 
 // request sends the ith request as one of the sides, and returns how long the client waited.
 type request func(ctx context.Context, c client.Client, i int) (time.Duration, error)
 
 // requests measures each kind of request in the Clusters with the numbers from first up to end. It uses them up.
-func (b *bench) requests(ctx context.Context, s sides, first, end int) ([]pair, error) {
+func (b *bench) requests(ctx context.Context, s sides, first, end int) ([]comparison, error) {
 	progress.Print("measuring requests")
-	fifth := max((end-first)/5, 1)
-	atRest, err := b.machinesOf(ctx, first, first+fifth)
-	held, heldErr := b.outdate(ctx, s, first+fifth, first+2*fifth, "100%")
-	free, freeErr := b.outdate(ctx, s, first+2*fifth, end, "0%")
+	few := max((end-first)/20, 1)
+	atRest, err := b.machinesOf(ctx, first, first+few)
+	held, heldErr := b.outdate(ctx, s, first+few, first+2*few, "100%")
+	free, freeErr := b.outdate(ctx, s, first+2*few, end, "0%")
 	if err := errors.Join(err, heldErr, freeErr, b.waitQuiet(ctx, 0, settling)); err != nil {
 		return nil, err
 	}
 	// As in a real hold, each MachineSet has one victim.
 	held = slices.CompactFunc(held, func(a, b clusterv1.Machine) bool { return a.Spec.ClusterName == b.Spec.ClusterName })
 
-	var pairs []pair
+	var comparisons []comparison
 	for _, kind := range []struct {
-		pair
+		comparison
 		samples int
 		refuse  bool
 		send    request
 	}{
-		{pair{name: "Stamping a worker", limit: 1.2}, b.samples, false, b.create(s, only(atRest, false))},
-		{pair{name: "A denied DELETE", limit: 1.2}, b.samples, true, denied(held)},
-		{pair{name: "An admitted DELETE", limit: 2}, min(b.samples, len(free)/2-warmUp), false, admitted(free)},
-		{pair{name: "Stamping a control-plane Machine", limit: 2}, b.samples, false, b.create(s, only(atRest, true))},
+		{comparison{name: "Stamping a worker", limit: 1.2}, b.samples, false, b.create(s, only(atRest, false))},
+		{comparison{name: "Stamping a control-plane Machine", limit: 2}, b.samples, false, b.create(s, only(atRest, true))},
+		{comparison{name: "A denied DELETE", limit: 1.2}, b.samples, true, denied(held)},
+		{comparison{name: "An admitted DELETE", limit: 2}, min(b.samples, len(free)/3-warmUp), false, admitted(free)},
 	} {
-		s.refuse.Store(kind.refuse)
+		s.standIn.refuseAll(kind.refuse)
 		if err := kind.measure(ctx, s, kind.samples, kind.send); err != nil {
 			return nil, fmt.Errorf("%s: %w", kind.name, err)
 		}
-		progress.Printf("%s: %s, against %s", kind.name, kind.ours, kind.nothing)
-		pairs = append(pairs, kind.pair)
+		progress.Printf("%s, %d times: %s, against %s and the least of %s", kind.name, kind.samples, kind.ours, kind.nothing, kind.least)
+		comparisons = append(comparisons, kind.comparison)
 	}
-	return pairs, nil
+	return comparisons, nil
 }
 
-// warmUp is how many requests of each side open its connections, and record the first denials, uncounted.
-const warmUp = 10
-
-func (p *pair) measure(ctx context.Context, s sides, samples int, send request) error {
+func (c *comparison) measure(ctx context.Context, s sides, samples int, send request) error {
 	turns := []struct {
 		client client.Client
 		into   *series
-	}{{s.ours, &p.ours}, {s.nothing, &p.nothing}}
+	}{{s.ours, &c.ours}, {s.nothing, &c.nothing}, {s.least, &c.least}}
 	for i := range warmUp + samples {
-		rand.Shuffle(len(turns), func(a, b int) { turns[a], turns[b] = turns[b], turns[a] })
 		for _, turn := range turns {
 			took, err := send(ctx, turn.client, i)
 			if err := errors.Join(err, pause(ctx, apart)); err != nil {
@@ -82,6 +84,8 @@ func (p *pair) measure(ctx context.Context, s sides, samples int, send request) 
 				*turn.into = append(*turn.into, took)
 			}
 		}
+		// Ours goes first once, for the stand-in to imitate.
+		rand.Shuffle(len(turns), func(a, b int) { turns[a], turns[b] = turns[b], turns[a] })
 	}
 	return nil
 }
@@ -96,10 +100,17 @@ func timed(do func() error) (time.Duration, error) {
 func (b *bench) create(s sides, like []clusterv1.Machine) request {
 	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
 		infra, machine := sibling(like[i%len(like)])
+		if c != s.ours {
+			// Otherwise the server would label it afterwards, in the time of the next sample.
+			machine.Spec.ClusterName, machine.Labels[clusterv1.ClusterNameLabel] = nowhere, nowhere
+		}
 		took, err := timed(func() error { return errors.Join(c.Create(ctx, infra), c.Create(ctx, machine)) })
 		for _, object := range []client.Object{machine, infra} {
-			if stamped := object.GetLabels()[v1alpha1.GenerationLabel] == "1"; err == nil && stamped != (c == s.ours) {
+			if stamped := object.GetLabels()[v1alpha1.GenerationLabel] == "1"; err == nil && stamped == (c == s.nothing) {
 				err = fmt.Errorf("%T %s has the labels %v", object, object.GetName(), object.GetLabels())
+			}
+			if c == s.ours {
+				s.standIn.imitate(object)
 			}
 			err = errors.Join(err, b.lab.Client.Delete(ctx, object))
 		}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -68,7 +67,7 @@ func (b *bench) surge(ctx context.Context, s sides, worker clusterv1.Machine) er
 // sibling returns the InfraMachine and the Machine that a Machine's owner would create next.
 func sibling(of clusterv1.Machine) (*infrav1.DevMachine, *clusterv1.Machine) {
 	model := of.DeepCopy()
-	maps.DeleteFunc(model.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "rollout-gate.") })
+	maps.DeleteFunc(model.Labels, func(key, _ string) bool { return isOurs(key) })
 	machine := &clusterv1.Machine{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("%s-%x", model.Name, rand.Uint32()), Labels: model.Labels, OwnerReferences: model.OwnerReferences},
 		Spec:       clusterv1.MachineSpec{ClusterName: model.Spec.ClusterName, Version: model.Spec.Version, Bootstrap: model.Spec.Bootstrap, InfrastructureRef: model.Spec.InfrastructureRef},
