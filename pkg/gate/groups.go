@@ -29,7 +29,12 @@ type Place struct {
 func (r Rollout) Placement() placement.Rule { return placement.For(r.Owner, r.AllGates) }
 
 // Place decides for an object that is being created, in the given MachineSet if it is a worker's.
-func (r Rollout) Place(set string) Place {
+func (r Rollout) Place(set string) Place { return r.place(set, false) }
+
+// Adopt is Place for a Machine that a move or a restore brings. A generation that it starts is one from before the gate.
+func (r Rollout) Adopt(set string) Place { return r.place(set, true) }
+
+func (r Rollout) place(set string, adopted bool) Place {
 	number, ledger := r.ledger.Add(set, r.now)
 	rule, g := r.Placement(), ledger.Generation(number)
 
@@ -41,6 +46,9 @@ func (r Rollout) Place(set string) Place {
 			g.PlacementGroup, p.Claimed = choice, rule.Pooled()
 		}
 		p.Shared = r.occupancy[g.PlacementGroup] > 0
+	}
+	if adopted && p.First && !p.Claimed {
+		g.PlacementMode = v1alpha1.PlacementHint
 	}
 	switch {
 	case p.Claimed:

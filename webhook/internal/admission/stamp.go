@@ -89,7 +89,7 @@ func (s *stamper) label(ctx context.Context, cluster *inventory.Cluster, owner *
 	}
 	m := model.Machine{Generation: infra.Generation, Group: infra.Group, Version: machine.Spec.Version}
 	if m.Generation == 0 {
-		g, _, err := s.place(ctx, cluster, owner, rollout, setOf(machine), dryRun)
+		g, _, err := s.place(ctx, cluster, owner, rollout, machine, dryRun)
 		if err != nil {
 			return err
 		}

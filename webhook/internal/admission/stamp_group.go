@@ -11,16 +11,21 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 // place decides on a new object's generation and group within a transaction, and records them. It may have a warning.
-func (s *stamper) place(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, rollout gate.Rollout, set string, dryRun bool) (v1alpha1.Generation, string, error) {
-	p := rollout.Place(set)
+func (s *stamper) place(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, rollout gate.Rollout, machine *clusterv1.Machine, dryRun bool) (v1alpha1.Generation, string, error) {
+	decide := gate.Rollout.Place
+	if model.PlacementOf(machine).Outcome == v1alpha1.PlacementAdopted {
+		decide = gate.Rollout.Adopt
+	}
+	p := decide(rollout, setOf(machine))
 	if p.First && rollout.Placement().Pooled() {
 		if err := cluster.ReadChosenGroups(ctx, s.owners.client); err != nil {
 			return p.Generation, "", err
 		}
-		p = cluster.AssessOwner(owner, time.Now()).Place(set)
+		p = decide(cluster.AssessOwner(owner, time.Now()), setOf(machine))
 	}
 	var warning string
 	if p.Shared {

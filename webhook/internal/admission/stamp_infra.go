@@ -57,7 +57,7 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *u
 			return nil
 		}
 		rollout := cluster.AssessOwner(owner, time.Now())
-		g, warning, err := s.place(ctx, cluster, owner, rollout, setOf(machine), ptr.Deref(req.DryRun, false))
+		g, warning, err := s.place(ctx, cluster, owner, rollout, machine, ptr.Deref(req.DryRun, false))
 		if err != nil {
 			return err
 		}
