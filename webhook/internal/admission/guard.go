@@ -127,7 +127,7 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 			return err
 		}
 		if reported != "" {
-			g.recorder.Eventf(owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %.900s", reported)
+			g.recorder.Eventf(owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %s", reported)
 		}
 		result.recheck = decision.Reason == gate.Admitted && rollout.SharesBudget()
 		return nil

@@ -184,7 +184,7 @@ func (g *versionGuard) decide(ctx context.Context, change versionChange) (versio
 		}
 	}
 	if record := v.ControlPlane.Record; result.audited != "" && record != nil {
-		g.recorder.Eventf(record, nil, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %.900s", result.audited)
+		g.recorder.Eventf(record, nil, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %s", result.audited)
 	}
 	return result, nil
 }

@@ -89,7 +89,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	if was := meta.FindStatusCondition(before.Status.Conditions, ready.Type); ready.Status == metav1.ConditionFalse && (was == nil || was.Reason != ready.Reason) {
-		r.recorder.Eventf(gate, nil, corev1.EventTypeWarning, ready.Reason, "Select", "%.900s", ready.Message)
+		r.recorder.Eventf(gate, nil, corev1.EventTypeWarning, ready.Reason, "Select", "%s", ready.Message)
 	}
 	return ctrl.Result{}, nil
 }

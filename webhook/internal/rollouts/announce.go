@@ -17,7 +17,7 @@ func (r *reconciler) announce(ctx context.Context, record *v1alpha1.MachineRollo
 	}
 	event := func(eventType, reason, message string) {
 		ctrl.LoggerFrom(ctx).Info(reason, "message", message)
-		r.recorder.Eventf(record, nil, eventType, reason, "Report", "%.900s", message)
+		r.recorder.Eventf(record, nil, eventType, reason, "Report", "%s", message)
 	}
 
 	if turned(v1alpha1.RollingOutCondition, true) {

@@ -39,7 +39,7 @@ func (r *reconciler) clearJam(ctx context.Context, owner *inventory.Owner, remed
 	if owner.Record != nil {
 		regarding = owner.Record // It outlives the Machine.
 	}
-	r.recorder.Eventf(regarding, changed, corev1.EventTypeNormal, "JamCleared", "ClearJam", "%.900s", remedy.Why)
+	r.recorder.Eventf(regarding, changed, corev1.EventTypeNormal, "JamCleared", "ClearJam", "%s", remedy.Why)
 	return nil
 }
 

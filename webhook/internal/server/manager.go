@@ -22,6 +22,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/admission"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
@@ -63,7 +64,7 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 
-	clusters, recorder, webhooks := reach.NewClusters(connections), mgr.GetEventRecorder(name), metrics.Timed{Server: mgr.GetWebhookServer()}
+	clusters, recorder, webhooks := reach.NewClusters(connections), announce.Recorder(mgr), metrics.Timed{Server: mgr.GetWebhookServer()}
 	admission.Register(webhooks, live, cached, recorder, o.scope)
 	admission.RegisterVersions(webhooks, live, recorder)
 	o.verdicts.Concurrency, o.verdicts.Scope = o.concurrency, o.scope
