@@ -13,7 +13,8 @@ func (l Ledger) takesControlPlaneMachine(g v1alpha1.Generation, m model.Machine)
 	members := l.witnesses(g.Number)
 	switch {
 	case len(members) == 0:
-		return !differs(m) && l.awaitsMachine(g)
+		// At another revision, the spec may have changed and changed back since m was begun.
+		return !differs(m) && l.awaitsMachine(g) && g.Revision == l.owner.Revision
 	case differs(m):
 		return slices.ContainsFunc(members, func(other model.Machine) bool { return differs(other) && other.Build == m.Build })
 	case slices.ContainsFunc(members, differs):
@@ -28,18 +29,46 @@ func (l Ledger) takesControlPlaneMachine(g v1alpha1.Generation, m model.Machine)
 	return true
 }
 
-// refreshSources follows edits that outdate no Machine, so that a generation
-// is still known to be up to date after its only Machine has gone.
+// refreshSources follows edits that outdate no Machine, so that a generation is still known to be up to date
+// after its only Machine has gone. A generation with no source takes no Machine once it is empty.
 func (l Ledger) refreshSources() {
 	for i := range l.generations {
-		members := l.witnesses(l.generations[i].Number)
+		g := &l.generations[i]
+		members := l.witnesses(g.Number)
+		judged := slices.ContainsFunc(members, func(m model.Machine) bool { return !m.Unjudged })
 		switch {
-		case slices.ContainsFunc(members, differs):
-			l.generations[i].Source = ""
-		case l.owner.Observed && slices.ContainsFunc(members, func(m model.Machine) bool { return !m.Unjudged }):
-			l.generations[i].Source = l.owner.Source
+		case slices.ContainsFunc(members, func(m model.Machine) bool { return differs(m) || m.Unlabelled }):
+			g.Source, g.Revision = "", 0 // Nobody has vouched for one that missed the webhook.
+		case !l.owner.Observed:
+		case g.Source == l.owner.Source:
+			g.Revision = l.owner.Revision
+		case !judged:
+		case g.Revision == l.owner.Revision:
+			g.Source = l.owner.Source
+		default:
+			// The Machines are read before the spec, so they may have been judged by an earlier one. They are
+			// read after the record, so once that has this revision, the next read settles it.
+			g.Source, g.Revision = "", l.owner.Revision
 		}
 	}
+}
+
+// IsFirst reports whether a new Machine of a control plane would be the only one to show what its generation is
+// made from. The generation's source is then a guess: the spec may have changed since Cluster API read it.
+func IsFirst(owner model.Owner, number int64) bool {
+	return owner.IsControlPlane() && len(Ledger{owner: owner}.witnesses(number)) == 0
+}
+
+// Vouch returns the record to store before such a Machine is, given what it is really made from, if that is known.
+func Vouch(record v1alpha1.MachineRolloutSpec, number int64, source string) v1alpha1.MachineRolloutSpec {
+	record = *record.DeepCopy()
+	record.LastGeneration = max(record.LastGeneration, number) // A record that is too old to have it must fail to be stored.
+	for i := range record.Generations {
+		if g := &record.Generations[i]; g.Number == number && g.Source != source {
+			g.Source, g.Revision = "", 0
+		}
+	}
+	return record
 }
 
 // witnesses are the Machines that tell whether a generation is up to date. Cluster API calls a

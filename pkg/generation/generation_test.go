@@ -30,7 +30,7 @@ func start(t *testing.T, kind v1alpha1.OwnerKind) *history {
 
 // change sets the owner's template.
 func (h *history) change(template string) *history {
-	h.owner.Source = template
+	h.edit(template)
 	if h.owner.Kind == v1alpha1.KindMachineDeployment && h.owner.Set(template).Name == "" {
 		h.owner.Sets = append(h.owner.Sets, model.Set{Name: template})
 	}
@@ -41,11 +41,19 @@ func (h *history) change(template string) *history {
 	return h.reconcile()
 }
 
+// edit changes the spec, and judges no Machine.
+func (h *history) edit(source string) *history {
+	if h.owner.Source = source; h.owner.IsControlPlane() {
+		h.owner.Revision++
+	}
+	return h
+}
+
 // create makes a Machine, and checks its generation unless the webhook doesn't run.
 func (h *history) create(name string, want int64) *history {
 	h.t.Helper()
 	h.now = h.now.Add(time.Minute)
-	m := model.Machine{Name: name, Created: h.now, Build: h.owner.Source, Set: h.set()}
+	m := model.Machine{Name: name, Created: h.now, Build: h.owner.Source, Set: h.set(), Unlabelled: h.unseen}
 	if !h.unseen {
 		m.Generation = h.failToCreate(want)
 	}
@@ -90,11 +98,22 @@ func (h *history) expire(name string, expired bool) *history {
 	return h.reconcile()
 }
 
+// reconcile runs the controller until its own writes bring no more.
 func (h *history) reconcile() *history {
+	for range 3 {
+		h.reconcileOnce()
+	}
+	return h
+}
+
+func (h *history) reconcileOnce() *history {
 	if !h.unseen {
 		ledger := generation.Assign(h.owner, h.record)
 		ledger.Prune().Store(&h.record)
 		h.owner.Machines = ledger.Machines()
+		for i := range h.owner.Machines {
+			h.owner.Machines[i].Unlabelled = false
+		}
 	}
 	return h
 }
@@ -173,9 +192,7 @@ func TestCertificateExpiry(t *testing.T) {
 }
 
 func TestAnEditThatOutdatesNothingKeepsTheGeneration(t *testing.T) {
-	h := start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1)
-	h.owner.Source = "A with another timeout"
-	h.reconcile().remove("a").create("b", 1)
+	start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).edit("A with another timeout").reconcile().remove("a").create("b", 1)
 }
 
 func TestAMendNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
@@ -189,8 +206,24 @@ func TestAMendNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
 	})
 	t.Run("its last Machine goes before it is judged", func(*testing.T) {
 		h := held()
-		h.owner.Source, h.owner.Observed = "C", false
-		h.reconcile().remove("b").create("c", 3)
+		h.owner.Observed = false
+		h.edit("C").reconcile().remove("b").create("c", 3)
+	})
+	t.Run("the change falls between the reads of the Machines and of the spec", func(*testing.T) {
+		held().edit("C").reconcileOnce().down().change("C").remove("b").backfill(1).create("c", 3)
+	})
+}
+
+func TestAnEmptyGenerationTakesNoMachineThatMayBeOfAnotherSpec(t *testing.T) {
+	emptied := func() *history {
+		h := start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).change("B").create("b", 2).remove("b")
+		h.owner.Observed = false
+		return h
+	}
+	t.Run("the spec has changed and changed back", func(*testing.T) { emptied().edit("C").edit("B").create("c", 3) })
+	t.Run("the spec is as it was", func(*testing.T) { emptied().create("c", 2) })
+	t.Run("its last Machine missed the webhook, and was never judged", func(*testing.T) {
+		emptied().down().create("c", 0).backfill(1, 2).remove("c").create("d", 3)
 	})
 }
 

@@ -101,7 +101,7 @@ func (l *Ledger) choose(m model.Machine) int64 {
 		}
 	}
 	l.last++
-	l.generations = append(l.generations, v1alpha1.Generation{Number: l.last, Source: source})
+	l.generations = append(l.generations, v1alpha1.Generation{Number: l.last, Source: source, Revision: l.owner.Revision})
 	return l.last
 }
 
@@ -110,9 +110,13 @@ func (l *Ledger) note(m model.Machine) {
 	l.last = max(l.last, m.Generation)
 	i := l.index(m.Generation)
 	if i < 0 {
-		source := m.Build
-		if l.owner.Kind == v1alpha1.KindMachineDeployment {
+		var source string
+		switch l.owner.Kind {
+		case v1alpha1.KindMachineDeployment:
 			source = m.Set
+		case v1alpha1.KindMachineSet:
+			source = m.Build
+		case v1alpha1.KindKubeadmControlPlane: // See refreshSources.
 		}
 		i, l.generations = len(l.generations), append(l.generations, v1alpha1.Generation{Number: m.Generation, Source: source})
 	}

@@ -25,6 +25,7 @@ func readMachine(m *clusterv1.Machine, owner Owner) Machine {
 		Version:         m.Spec.Version,
 		Node:            m.Status.NodeRef.Name,
 		Generation:      GenerationOf(m),
+		Unlabelled:      GenerationOf(m) == 0,
 		Group:           m.Labels[v1alpha1.PlacementGroupLabel],
 		Placement:       PlacementOf(m),
 		Deleting:        m.DeletionTimestamp != nil,

@@ -43,6 +43,8 @@ type Owner struct {
 	Source string
 	// Change is what its spec asks for.
 	Change Change
+	// Revision is a control plane's metadata.generation, which rises with every edit of its spec.
+	Revision int64
 	// Observed is true when a control plane has judged its Machines against its present spec.
 	Observed bool
 	// InfraKind is the kind of the InfraMachines that it makes.
@@ -87,6 +89,8 @@ type Machine struct {
 	Group      string
 	Role       v1alpha1.Role
 	Placement  Placement
+	// Unlabelled is true while it has no generation label, though its generation may be known.
+	Unlabelled bool
 	// LivesIn is the group in its InfraMachine's own field, where that was read.
 	LivesIn string
 

@@ -111,6 +111,7 @@ func (o Objects) Read(now time.Time) Owner {
 		machine.agreeWith(o.InfraMachines[m.Name])
 		owner.Machines = append(owner.Machines, machine)
 	}
+	owner.Observed = owner.Observed && !overdue(o.ControlPlane, owner.Machines, now)
 	owner.Change = o.change(owner)
 	return owner
 }
@@ -149,7 +150,7 @@ func readControlPlane(owner *Owner, kcp *controlplanev1.KubeadmControlPlane, now
 	if owner.MaxSurge == 0 {
 		owner.MaxUnavailable = 1
 	}
-	owner.Source = controlPlaneSource(kcp, now)
+	owner.Source, owner.Revision = controlPlaneSource(kcp, now), kcp.Generation
 	owner.Observed = kcp.Status.ObservedGeneration == kcp.Generation && !owner.CAPIPaused
 }
 

@@ -56,6 +56,7 @@ func (w *world) reconcileRollouts(a *actor, server *server) {
 	plans, irrevocable := w.plan(s)
 	if irrevocable {
 		s = w.readLive(a)
+		s.infra = true
 		plans, _ = w.plan(s)
 	}
 	second := server.started.Add(secondWake)
@@ -88,7 +89,6 @@ func (w *world) carryOut(a *actor, s snapshot, i int, p plan) bool {
 	if !w.storeSpec(a, o, &record, p.spec) {
 		return false
 	}
-	w.oracle.recorded(o, s.machines[i])
 	for _, e := range p.edits {
 		a.pause()
 		done = w.patch(o.machine(e.before.Name), e) && done

@@ -6,12 +6,20 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// reconcileControlPlane follows the KubeadmControlPlane controller's reconcile, rollingUpdate and preflightChecks.
+// reconcileControlPlane follows the KubeadmControlPlane controller's Reconcile.
 func (w *world) reconcileControlPlane(a *actor, o *owner) {
-	template, replicas := o.template, o.replicas
+	template, replicas, revision := o.template, o.replicas, o.revision
 	a.pause()
 	w.judge(o, template)
+	if w.replaceMembers(a, o, template, replicas) && o.reconciled != revision {
+		a.pause()
+		o.reconciled = revision
+		w.specWrites++
+	}
+}
 
+// replaceMembers follows its reconcile, rollingUpdate and preflightChecks. It is false after an error.
+func (w *world) replaceMembers(a *actor, o *owner, template, replicas int) bool {
 	all := o.machines
 	outdated := where(all, func(m *machine) bool { return m.Outdated && m.staying() })
 	deleting := count(all, (*machine).staying) < len(all)
@@ -22,7 +30,7 @@ func (w *world) reconcileControlPlane(a *actor, o *owner) {
 		a.pause()
 		w.reached["a remediation"] = true
 		o.remediating = w.delete(a, sick[0])
-		return
+		return o.remediating
 	}
 
 	most := replicas
@@ -34,14 +42,17 @@ func (w *world) reconcileControlPlane(a *actor, o *owner) {
 	case len(all) < most:
 		if healthyBesides(nil) || o.remediating && hasQuorum(all) {
 			a.pause()
-			o.remediating = !w.create(a, w.conceive(o, nil, template)) && o.remediating
+			created := w.create(a, w.conceive(o, nil, template))
+			o.remediating = o.remediating && !created
+			return created
 		}
 	case len(outdated) > 0 || len(all) > replicas:
 		if victim := controlPlaneVictim(all, outdated); healthyBesides(victim) {
 			a.pause()
-			w.delete(a, victim)
+			return w.delete(a, victim)
 		}
 	}
+	return true
 }
 
 // judge sets each Machine's UpToDate condition.
@@ -62,10 +73,6 @@ func (w *world) judge(o *owner, template int) {
 		}
 		w.logf("  %s is judged: outdated %t", m.Name, outdated)
 		w.written(m)
-	}
-	if o.observed != template {
-		o.observed = template
-		w.specWrites++
 	}
 }
 

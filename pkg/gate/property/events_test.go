@@ -71,6 +71,7 @@ var events = []event{
 			w.run(100)
 		}
 	}},
+	{"a change overtakes a member, which comes and goes unseen", 1, (*world).overtake},
 	{"Cluster API's backoff ends", 1, (*world).edited},
 	{"the pause turns", 1, func(w *world, o *owner) {
 		o.paused = !o.paused
@@ -125,6 +126,23 @@ func (w *world) deleteByHand(o *owner) {
 	for _, p := range w.people[:1+w.dice.IntN(len(w.people))] {
 		toMachine(spare, func(_ *world, m *machine) { p.victims = append(p.victims, m) })(w, pick(w, o, pick(w, w.owners...)))
 	}
+}
+
+// overtake changes a control plane while it makes the first Machine of a generation, and has that one deleted while the controller lags.
+func (w *world) overtake(o *owner) {
+	if !o.controlPlane || w.server == nil {
+		return
+	}
+	w.unstall()
+	w.change(o, false)
+	names, template := w.names, o.template
+	w.runUntil(func() bool { return w.names > names })
+	w.change(o, false)
+	w.server.rollouts.stalled = true
+	overtaken := func(m *machine) bool { return m.template == template }
+	w.runUntil(func() bool { return slices.ContainsFunc(o.machines, overtaken) })
+	w.people[0].victims = append(w.people[0].victims, where(o.machines, overtaken)...)
+	w.run(300)
 }
 
 // awaitAdmission starts a rollout if there is none, and runs until the DELETE of a serving Machine is

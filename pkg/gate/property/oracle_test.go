@@ -26,10 +26,6 @@ type past struct {
 	conceived, lastServed int
 	// born is false for the Machines that were there before the server.
 	born bool
-	// overtaken is true if its control plane was changed while it was being created.
-	overtaken bool
-	// noticed is true once the controller has seen it outdated, and stored what follows.
-	noticed bool
 	// incumbent is true once the server must have seen it outside a rollout.
 	incumbent bool
 	// rebuilt is true if it may pass for one that the incumbents' MachineSet rebuilt.
@@ -130,11 +126,6 @@ func (o *oracle) conceived(m *machine) {
 	m.past.conceived, m.past.rebuilt = o.step, m.set != nil && m.outdated()
 }
 
-// stamping is called when the webhook has read a new Machine's owner.
-func (o *oracle) stamping(m *machine) {
-	m.past.overtaken = m.owner.controlPlane && m.template != m.owner.template
-}
-
 func (o *oracle) born(m *machine) {
 	m.past.born = true
 	// Of one that missed the webhook, nothing tells whether it was outdated when it was made.
@@ -143,15 +134,6 @@ func (o *oracle) born(m *machine) {
 	})
 	o.everyone = append(o.everyone, m)
 	o.labelled(m)
-}
-
-// recorded is called when the controller has stored a record's spec from these Machines.
-func (o *oracle) recorded(owner *owner, read []machine) {
-	for i := range read {
-		if m := owner.machine(read[i].Name); m != nil && read[i].Outdated {
-			m.past.noticed = true
-		}
-	}
 }
 
 func (o *oracle) serverStarted() {
@@ -237,9 +219,6 @@ func (o *oracle) labelled(m *machine) {
 		if other == m || other.owner != m.owner || other.Generation == 0 {
 			continue
 		}
-		if mayTakeNumber(m, other) {
-			continue
-		}
 		switch shared, alike := other.Generation == m.Generation, other.template == m.template && other.set == m.set; {
 		case shared && !alike:
 			o.failf("generation %d is reused: %s is of template %d, and %s of %d", m.Generation, other.Name, other.template, m.Name, m.template)
@@ -247,14 +226,6 @@ func (o *oracle) labelled(m *machine) {
 			o.failf("%s and %s of %s have the generations %d and %d", other.Name, m.Name, m.Set, other.Generation, m.Generation)
 		}
 	}
-}
-
-// mayTakeNumber is a known limit, for a control plane's generation that has no Machine left. A change that falls
-// within a create, or between two reads, pairs it with the wrong template: for the new Machine, or for the old one
-// if that is gone before the controller gets to run.
-func mayTakeNumber(m, old *machine) bool {
-	missed := (old.past.overtaken || !old.past.outdatedSince.IsZero()) && !old.past.noticed
-	return old.dismantled && (m.past.overtaken || missed)
 }
 
 // settled is called when the server is up and nothing is left to do, in a hold or not.

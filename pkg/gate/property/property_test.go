@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 var landmarks = []string{
 	"a hold: BelowFloor", "a hold: Paused", "a hold: OutsideWindow", "a hold: TooManyDeleting",
 	"a hold: BeforeDelete", "a hold: RolledBack", "a hold: Rechecking",
-	"a mend", "a rollback of a hold", "a remediation", "a backfill", "a failed create",
+	"a mend", "a rollback of a hold", "a remediation", "a backfill", "a failed create", "a first Machine that a change overtook",
 	"a deletion down to the floor", "parallel deletions", "a reservation with no deletion",
 	"an admission that lost a race", "a birth that lost a race", "an admission from the cache", "a denial from the cache",
 	"a jam: an abandoned member fills the place", "a jam: an abandoned worker fills the place",

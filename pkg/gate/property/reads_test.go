@@ -18,6 +18,8 @@ type snapshot struct {
 	machines [][]machine
 	specs    []spec
 	gates    []v1alpha1.RolloutGate
+	// infra is true if the InfraMachines of unlabelled Machines were read too.
+	infra bool
 	// machinesRead is the oracle's step at that read.
 	machinesRead int
 }
@@ -52,7 +54,7 @@ func (s *snapshot) readSpecs(w *world) {
 			Replicas: o.replicas, MaxSurge: o.surge, MaxUnavailable: o.unavailable, OnDelete: o.onDelete,
 		}}
 		if o.controlPlane {
-			read.Kind, read.Source, read.Observed = v1alpha1.KindKubeadmControlPlane, fmt.Sprint("template ", o.template), o.observed == o.template
+			read.Kind, read.Source, read.Revision, read.Observed = v1alpha1.KindKubeadmControlPlane, sourceOf(o.template), o.revision, o.reconciled == o.revision
 		}
 		if o.paused {
 			read.Pause = &model.Pause{}
@@ -64,6 +66,8 @@ func (s *snapshot) readSpecs(w *world) {
 		s.specs = append(s.specs, read)
 	}
 }
+
+func sourceOf(template int) string { return fmt.Sprint("template ", template) }
 
 // readLive reads in the order of inventory.Get.
 func (w *world) readLive(a *actor) (s snapshot) {
@@ -83,6 +87,9 @@ func (w *world) assess(s snapshot) (rollouts []gate.Rollout, orphans bool) {
 		owner.Machines = make([]model.Machine, 0, len(s.machines[i]))
 		for j := range s.machines[i] {
 			m := s.machines[i][j].Machine
+			if m.Unlabelled = m.Generation == 0; m.Unlabelled && s.infra {
+				m.Generation = s.machines[i][j].infraGeneration
+			}
 			if !owner.IsControlPlane() {
 				set := owner.Set(m.Set)
 				if m.Outdated = set.Outdated; set.Name == "" {

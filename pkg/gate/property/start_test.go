@@ -94,7 +94,7 @@ func drawWorld(t *rapid.T) *world {
 }
 
 func (w *world) drawOwner(t *rapid.T, name string) *owner {
-	o := &owner{name: name, controlPlane: name == "cp", template: 1, templates: 1, observed: 1, broken: map[int]bool{}}
+	o := &owner{name: name, controlPlane: name == "cp", template: 1, templates: 1, observed: 1, revision: 1, reconciled: 1, broken: map[int]bool{}}
 	strategies := [][2]int{{1, 0}, {1, 0}, {0, 1}}
 	if o.controlPlane {
 		o.replicas = oneOf(t, "members", 3, 3, 1, 5)

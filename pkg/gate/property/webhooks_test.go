@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/generation"
 )
 
 const (
@@ -16,23 +17,22 @@ const (
 	longestBackoff = 1000 * time.Second
 )
 
-// create sends a new Machine through the mutating webhook, which fails open.
+// create sends a new Machine through the mutating webhook. A control plane's InfraMachine goes first. A worker's
+// does too, but gets what the Machine would.
 func (w *world) create(a *actor, m *machine) bool {
-	o, i := m.owner, slices.Index(w.owners, m.owner)
-	for server, began := w.server, w.now; server != nil; w.reached["a birth that lost a race"] = true {
-		s := w.readLive(a)
-		w.oracle.stamping(m)
-		rollouts, _ := w.assess(s)
-		place := rollouts[i].Place(m.Set)
-		if w.server != server || w.now.Sub(began) > webhookTimeout {
-			break
-		}
-		if w.storeSpec(a, o, &s.records[i], place.Record) {
-			m.Generation = place.Generation.Number
-			m.mark(rollouts[i].BornWith(m.Set, m.Generation))
-			break
-		}
+	o := m.owner
+	if o.controlPlane {
+		w.mutate(a, o, func(rollout gate.Rollout, read *record) bool {
+			place := rollout.Place(m.Set)
+			stored := w.storeSpec(a, o, read, place.Record)
+			if stored {
+				m.infraGeneration = place.Generation.Number
+			}
+			return stored
+		})
+		a.pause()
 	}
+	w.mutate(a, o, func(rollout gate.Rollout, read *record) bool { return w.stamp(a, m, rollout, read) })
 	if a.pause(); w.loses() || m.set != nil && m.set.gone {
 		w.logf("  creating %s fails", m.Name)
 		w.reached["a failed create"], a.again = true, true
@@ -43,6 +43,42 @@ func (w *world) create(a *actor, m *machine) bool {
 	w.logf("  %s is created from template %d: generation %d, %s", m.Name, m.template, m.Generation, m.Role)
 	w.written(m)
 	w.oracle.born(m)
+	return true
+}
+
+// mutate is a call of the mutating webhook, which fails open. It decides again for as long as that loses a race.
+func (w *world) mutate(a *actor, o *owner, decide func(gate.Rollout, *record) bool) {
+	i := slices.Index(w.owners, o)
+	for server, began := w.server, w.now; server != nil; w.reached["a birth that lost a race"] = true {
+		s := w.readLive(a)
+		rollouts, _ := w.assess(s)
+		if w.server != server || w.now.Sub(began) > webhookTimeout || decide(rollouts[i], &s.records[i]) {
+			return
+		}
+	}
+}
+
+// stamp follows the stamper's label.
+func (w *world) stamp(a *actor, m *machine, rollout gate.Rollout, read *record) bool {
+	o, number := m.owner, m.infraGeneration
+	if number == 0 {
+		place := rollout.Place(m.Set)
+		if number = place.Generation.Number; !w.storeSpec(a, o, read, place.Record) {
+			return false
+		}
+	}
+	if generation.IsFirst(rollout.Owner, number) {
+		a.pause()
+		source := sourceOf(o.template)
+		if m.template != o.template {
+			source, w.reached["a first Machine that a change overtook"] = "", true
+		}
+		if !w.storeSpec(a, o, read, generation.Vouch(read.Spec, number, source)) {
+			return false
+		}
+	}
+	m.Generation = number
+	m.mark(rollout.BornWith(m.Set, number))
 	return true
 }
 

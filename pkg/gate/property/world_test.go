@@ -50,8 +50,10 @@ type owner struct {
 	template, templates int
 	// broken are the templates whose Nodes fail their steps.
 	broken map[int]bool
-	// observed is the template that Cluster API has last acted on.
+	// observed is the template that a MachineDeployment has last acted on.
 	observed int
+	// revision counts the edits of its spec, and reconciled is the last that a control plane got through without an error.
+	revision, reconciled int64
 	// order ranks a new Machine among Cluster API's victims, by its deletion order or its failure domain.
 	order func(age int) int
 	// remediating is a control plane's annotation remediation-in-progress.
@@ -97,7 +99,9 @@ type machine struct {
 	owner          *owner
 	set            *machineSet
 	template, rank int
-	node           nodeState
+	// infraGeneration is the label of a control-plane Machine's InfraMachine.
+	infraGeneration int64
+	node            nodeState
 	// works is whether its afterCreate steps would hold if they were checked now.
 	works bool
 	// expiring is true once its certificates are due, and dismantled once its InfraMachine is gone.
@@ -135,6 +139,7 @@ func (w *world) written(m *machine) {
 }
 
 func (w *world) edited(o *owner) {
+	o.revision++
 	o.specWrites++
 	w.specWrites++
 }

@@ -97,6 +97,11 @@ func (s *stamper) label(ctx context.Context, cluster *inventory.Cluster, owner *
 	} else {
 		marks.SetPlacement(machine, infra.Placement)
 	}
+	if !dryRun && generation.IsFirst(rollout.Owner, m.Generation) {
+		if err := s.vouch(ctx, owner, machine, m.Generation); err != nil {
+			return err
+		}
+	}
 	marks.Apply(machine, generation.Labels(rollout.Owner, m), rollout.BornWith(setOf(machine), m.Generation))
 	seedMemory(machine, rollout.AllGates.Gates)
 	return nil
