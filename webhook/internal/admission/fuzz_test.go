@@ -46,7 +46,8 @@ func FuzzStampInfraMachine(f *testing.F) {
 	addEdits(f, `{}`,
 		`{"metadata":{"labels":{"rollout-gate.io/generation":"7"}}}`,
 		`{"spec":{"placementGroupName":"theirs"}}`, `{"spec":{"placementGroupName":{"a":1}}}`, `{"spec":{"placementGroupName":""}}`,
-		`{"spec":{"providerID":"cloud://a"}}`, `{"spec":{"big":9007199254740993,"small":0.10}}`, `{"kind":"UnknownMachine"}`)
+		`{"spec":{"providerID":"cloud://a"}}`, `{"spec":{"big":9007199254740993,"small":0.10}}`, `{"kind":"UnknownMachine"}`,
+		`{"":{"":9007199254740993,"small":0.00}}`)
 	f.Fuzz(func(t *testing.T, edit string) {
 		before, after := newFuzzScene(t).wantStamped("/stamp-inframachine", infraMachineYAML, edit, "placementGroupName")
 		had, _, _ := unstructured.NestedString(before.Object, "spec", "placementGroupName")
@@ -65,7 +66,7 @@ func (s fuzzScene) wantStamped(path, object, edit, ourField string) (before, aft
 		s.Fatalf("a dry run gets %+v, and the create %+v", dry, response)
 	}
 	stamped := s.patched(raw, response.Patch)
-	if !decodes(raw, &before.Object) || !decodes(stamped, &after.Object) {
+	if !decodes(s.patched(raw, nil), &before.Object) || !decodes(stamped, &after.Object) {
 		return before, after
 	}
 	if !reflect.DeepEqual(theirs(before, ourField), theirs(after, ourField)) {

@@ -51,8 +51,13 @@ func (s infraStamper) Handle(ctx context.Context, req admission.Request) admissi
 }
 
 func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *unstructured.Unstructured, machine *clusterv1.Machine) (admission.Response, error) {
+	// Both sides come from our own encoding, so the patch rewrites none of the provider's numbers.
+	before, err := infra.MarshalJSON()
+	if err != nil {
+		return admission.Response{}, err
+	}
 	var warnings []string
-	err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+	err = s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 		if !s.scope.Includes(cluster.Cluster) {
 			return nil
 		}
@@ -80,7 +85,7 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *u
 		return admission.Response{}, err
 	}
 	after, err := infra.MarshalJSON()
-	return admission.PatchResponseFromRaw(req.Object.Raw, after).WithWarnings(warnings...), err
+	return admission.PatchResponseFromRaw(before, after).WithWarnings(warnings...), err
 }
 
 // schemaOf does without a schema that can't be read: a Machine with no group is the surer harm.
