@@ -1,10 +1,14 @@
 package steps
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // begun reports whether the start of an action is written down, and has it written if not.
@@ -18,6 +22,27 @@ func (r *run) begun() bool {
 
 // starting is the result of an action that hasn't begun.
 func starting() result { return unknown("starting").after(time.Second) }
+
+// unlessDone has an action read its Machine afresh before it leaves the server. A new leader's
+// cache may not show yet that the last one has done it.
+func (r *run) unlessDone(act func(context.Context) result) func(context.Context) result {
+	if r.Machine == nil || r.engine.Live == nil {
+		return act
+	}
+	key, seen := client.ObjectKeyFromObject(r.Machine), *r.progress
+	return func(ctx context.Context) result {
+		reading, cancel := context.WithTimeout(ctx, defaultTimeout)
+		defer cancel()
+		machine := &clusterv1.Machine{}
+		if r.engine.Live.Get(reading, key, machine) != nil {
+			return unknown("can't read the Machine from the management cluster")
+		}
+		if stored := Recall(machine).Steps[r.step.key()]; !stored.Started.Equal(seen.Started) || !stored.Done.IsZero() || stored.Created {
+			return starting() // The cache brings the next check when it catches up.
+		}
+		return act(ctx)
+	}
+}
 
 // attemptID names one attempt at an action for one Machine or upgrade. It has no UID in it, since a move changes those.
 func (r *run) attemptID() string {

@@ -24,6 +24,8 @@ const (
 	readingStands = 5 * time.Minute
 	// forgetAfter is how long a result is kept that nothing asks for.
 	forgetAfter = time.Hour
+	// forgetUnnotedAfter is the same for a POST's success that isn't written down. Its Machine may be gone.
+	forgetUnnotedAfter = 7 * 24 * time.Hour
 )
 
 // Background runs slow checks apart from the caller, so that no endpoint delays another.
@@ -41,12 +43,17 @@ type Background struct {
 	// queues holds the checks that are due and wait for a slot, by the same key.
 	queues map[string]sets.Set[*poll]
 	swept  time.Time
+	// stopping is true once no action may start.
+	stopping bool
 }
 
 // poll is one slow check of one Machine or upgrade.
 type poll struct {
 	group string
-	last  result
+	acts  bool
+	// unnoted is true for a POST until its success is seen written down.
+	unnoted bool
+	last    result
 	// worded is when last.why was made.
 	worded  time.Time
 	due     time.Time
@@ -64,7 +71,7 @@ func (p *poll) stale(now time.Time) bool {
 	return !p.running && (late > maxQueued || late > staleAfter && !p.queued)
 }
 
-// NewBackground returns a Background whose checks end with ctx. It calls wake when one has a result.
+// NewBackground returns a Background whose checks end with ctx. It calls wake when one has a result. See also Start.
 func NewBackground(ctx context.Context, clock clock.PassiveClock, parallelism int, wake func(cluster client.ObjectKey)) *Background {
 	return &Background{
 		ctx: ctx, clock: clock, wake: wake, parallelism: parallelism,
@@ -81,16 +88,13 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	if b == nil {
 		return check(ctx).after(interval)
 	}
-	cluster := client.ObjectKeyFromObject(r.Cluster)
-	group := cluster.String() + "/" + r.step.key()
-	uid := r.Cluster.UID
-	if r.Machine != nil {
-		uid = r.Machine.UID
-	}
-	key := fmt.Sprint(group, "/", uid, "/", r.step.Gate.UID, "/", r.progress.Attempt, "/", r.progress.Started.UnixNano())
-	if !r.step.Acts() {
+	cluster, acts := client.ObjectKeyFromObject(r.Cluster), r.step.Acts()
+	group, key := cluster.String()+"/"+r.step.key(), r.pollKey(r.step, *r.progress)
+	if acts {
+		check = r.unlessDone(check)
+	} else {
 		// What was seen before the gate changed, an action was done or another Node left says nothing now.
-		key += fmt.Sprint("/", r.step.Gate.Generation, "/", r.Memory.lastAction().UnixNano())
+		key += fmt.Sprint("/", r.step.Gate.UID, "/", r.step.Gate.Generation, "/", r.Memory.lastAction().UnixNano())
 		if r.step.Phase == BeforeDelete {
 			key += fmt.Sprint(sets.List(r.Leaving))
 		}
@@ -100,16 +104,16 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	defer b.mu.Unlock()
 	b.sweep(r.now)
 	p := b.polls[key]
-	switch stale := p != nil && !r.step.Acts() && p.stale(r.now); {
+	switch stale := p != nil && !acts && p.stale(r.now); {
 	case stale && p.queued:
 		p.last = unknown("checking") // It keeps its place in the queue.
 	case stale, p == nil:
-		p = &poll{group: group, last: unknown("checking"), due: r.now}
+		p = &poll{group: group, acts: acts, unnoted: r.step.posts(), last: unknown("checking"), due: r.now}
 		p.last.unseen = true
 		b.polls[key] = p
 	}
 	switch {
-	case p.running, r.step.Acts() && p.last.holds():
+	case p.running, acts && (p.last.holds() || b.stopping):
 		return p.last
 	case r.now.Before(p.due):
 		return p.last.after(p.due.Sub(r.now))
@@ -122,9 +126,18 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 		b.dequeue(p)
 		p.running = true
 		b.running[group]++
-		go b.fetch(cluster, group, p, interval, r.step.Acts(), check)
+		go b.fetch(cluster, p, interval, check)
 	}
 	return p.last
+}
+
+// pollKey names one attempt at a step for one Machine or upgrade.
+func (t Target) pollKey(step Step, p progress) string {
+	uid := t.Cluster.UID
+	if t.Machine != nil {
+		uid = t.Machine.UID
+	}
+	return fmt.Sprint(client.ObjectKeyFromObject(t.Cluster), "/", uid, "/", step.key(), "/", p.Attempt, "/", p.Started.UnixNano())
 }
 
 // offerAhead keeps the free slots for the checks that have been due for longer than p, and counts
@@ -160,14 +173,14 @@ func (b *Background) dequeue(p *poll) {
 	}
 }
 
-func (b *Background) fetch(cluster client.ObjectKey, group string, p *poll, interval time.Duration, acts bool, check func(context.Context) result) {
+func (b *Background) fetch(cluster client.ObjectKey, p *poll, interval time.Duration, check func(context.Context) result) {
 	res := check(b.ctx)
 	res.again = 0
 	defer b.wake(cluster)
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if res.holds() || !acts && res.known() {
+	if res.holds() || !p.acts && res.known() {
 		p.backoff = 0
 	} else {
 		p.backoff = max(interval, min(2*p.backoff, maxBackoff))
@@ -179,8 +192,8 @@ func (b *Background) fetch(cluster client.ObjectKey, group string, p *poll, inte
 		p.worded = now
 	}
 	p.last, p.due, p.running = res, now.Add(max(interval, p.backoff)), false
-	if b.running[group]--; b.running[group] == 0 {
-		delete(b.running, group)
+	if b.running[p.group]--; b.running[p.group] == 0 {
+		delete(b.running, p.group)
 	}
 }
 
@@ -190,7 +203,11 @@ func (b *Background) sweep(now time.Time) {
 	}
 	b.swept = now
 	for key, p := range b.polls {
-		if !p.running && now.Sub(p.due) > forgetAfter {
+		kept := forgetAfter
+		if p.unnoted && p.last.holds() {
+			kept = forgetUnnotedAfter
+		}
+		if !p.running && now.Sub(p.due) > kept {
 			b.dequeue(p)
 			delete(b.polls, key)
 		}

@@ -92,6 +92,9 @@ func (d destination) call(ctx context.Context, r request) (reply, error) {
 		return reply{}, whyNoReply(ctx, err, r.timeout)
 	}
 	defer response.Body.Close()
+	if r.method == http.MethodPost && response.StatusCode/100 == 2 {
+		return reply{status: response.StatusCode}, nil // It is done, whatever becomes of the body.
+	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	if err != nil {
 		return reply{}, whyNoReply(ctx, err, r.timeout)

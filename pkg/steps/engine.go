@@ -23,7 +23,9 @@ import (
 type Engine struct {
 	// Management reads the management cluster. It must not cache Secrets.
 	Management client.Reader
-	Clock      clock.PassiveClock
+	// Live reads it with no cache. With none, a Target's Machine is taken to be up to date.
+	Live  client.Reader
+	Clock clock.PassiveClock
 	// Background runs slow checks. With none, the caller waits for them.
 	Background *Background
 	// AllowedURLs is what http and prometheus steps may call.

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strings"
@@ -142,6 +143,16 @@ func (m *Memory) Proven() bool {
 func (m *Memory) Retrying() bool {
 	for key, r := range m.Steps {
 		if (r.Retry || r.Attempt > 0 && r.Done.IsZero()) && phaseOf(key) == AfterCreate {
+			return true
+		}
+	}
+	return false
+}
+
+// ActedBefore reports whether an action of a phase was begun or done before a time.
+func (m *Memory) ActedBefore(phase Phase, t time.Time) bool {
+	for key, r := range m.Steps {
+		if at := cmp.Or(r.Started, r.Done); phaseOf(key) == phase && !at.IsZero() && at.Before(t) {
 			return true
 		}
 	}

@@ -72,8 +72,12 @@ func (f *fleet) request(machines ...string) {
 	f.t.Helper()
 	f.record.Status.Requests = nil
 	for _, name := range machines {
+		cause := v1alpha1.CauseOutdated
+		if name != "old" {
+			cause = v1alpha1.CauseOther
+		}
 		f.record.Status.Requests = append(f.record.Status.Requests,
-			v1alpha1.DeletionRequest{UID: f.machine(name).UID, Machine: name, State: v1alpha1.RequestHeld, Cause: v1alpha1.CauseOutdated})
+			v1alpha1.DeletionRequest{UID: f.machine(name).UID, Machine: name, State: v1alpha1.RequestHeld, Cause: cause})
 	}
 	f.must(f.client.Status().Update(f.t.Context(), f.record))
 }
@@ -159,6 +163,29 @@ func TestWhatWasDoneBeforeADeletionOutlivesItsRequest(t *testing.T) {
 	f.check()
 	f.request("old")
 	f.wantBeforeDelete(metav1.ConditionTrue)
+}
+
+func TestWhatWasDoneForAnUpToDateMachineOutlivesOnlyARequestThatIsLost(t *testing.T) {
+	for name, c := range map[string]struct {
+		recordMade time.Duration
+		want       metav1.ConditionStatus
+	}{"the request lapses": {-time.Hour, metav1.ConditionFalse}, "the record is deleted or moved": {time.Minute, metav1.ConditionTrue}} {
+		t.Run(name, func(t *testing.T) {
+			f := retiring(t, settle)
+			f.request("new")
+			f.wantBeforeDelete(metav1.ConditionFalse)
+			f.wait(time.Minute)
+			f.wantBeforeDelete(metav1.ConditionTrue)
+
+			f.must(f.client.Delete(t.Context(), f.record))
+			f.record.ResourceVersion, f.record.CreationTimestamp = "", metav1.NewTime(noon.Add(c.recordMade))
+			f.must(f.client.Create(t.Context(), f.record))
+			f.request()
+			f.check()
+			f.request("new")
+			f.wantBeforeDelete(c.want)
+		})
+	}
 }
 
 func TestANodeWaitsForNoAgentOnceAnotherMachineIsToGo(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
@@ -41,10 +42,12 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 		Leaving:      o.leaving,
 		RolloutBegan: o.rolloutBegan,
 	}}
-	switch {
-	case c.stale():
+	if c.stale() {
 		o.partial = true
 		return nil
+	}
+	o.engine.Collect(o.steps, c.target)
+	switch {
 	case m.Moving:
 		return nil
 	case !o.rollout.AllGates.Selected() && o.rollout.Owner.CAPIPaused && m.Verdict.Result == model.Unchecked:
@@ -123,10 +126,17 @@ func (c *machineCheck) asked() bool {
 // stepsToKeep leaves out the beforeDelete steps once the Machine is to stay: the next request starts afresh.
 // A missing request alone doesn't say so, since a move drops it, and so does a change of victim.
 func (c *machineCheck) stepsToKeep() []steps.Step {
-	if c.asked() || c.m.Outdated || c.m.Unjudged {
+	if c.asked() || c.m.Outdated || c.m.Unjudged || c.mayHaveLostRequest() {
 		return c.steps
 	}
 	return c.stepsIn(steps.AfterCreate)
+}
+
+// mayHaveLostRequest reports whether the record in which its deletion was asked for has since been moved or deleted.
+func (c *machineCheck) mayHaveLostRequest() bool {
+	record := c.owner.Record
+	// A creationTimestamp is rounded down.
+	return (c.inRollout || c.arriving()) && (record == nil || c.target.Memory.ActedBefore(steps.BeforeDelete, record.CreationTimestamp.Add(time.Second)))
 }
 
 func (c *machineCheck) stepsIn(phase steps.Phase) []steps.Step {

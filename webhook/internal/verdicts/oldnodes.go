@@ -17,14 +17,10 @@ func (o *ownerCheck) rememberOldNodes(ctx context.Context) error {
 	if o.owner.Record == nil {
 		return nil
 	}
-	owner := o.rollout.Owner
-	// Machines that were just moved have no status, so they show neither their Nodes nor the
-	// rollout, and their gates may have yet to arrive.
-	arriving := owner.CAPIPaused || slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Unjudged })
 	spec := *o.owner.Record.Spec.DeepCopy()
 	switch {
 	case !o.inRollout || !slices.ContainsFunc(o.steps, steps.Step.LikeOldNodes):
-		if spec.OldNodes == nil || arriving {
+		if spec.OldNodes == nil || o.arriving() {
 			return nil
 		}
 		spec.OldNodes = nil

@@ -59,6 +59,13 @@ func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, r
 	return errors.Join(append(errs, ignoreStale(o.answerRequests(ctx)))...)
 }
 
+// arriving reports whether the Machines may just have been moved. Then they have no status, so they
+// show neither their Nodes nor the rollout, and their gates may have yet to arrive.
+func (o *ownerCheck) arriving() bool {
+	owner := o.rollout.Owner
+	return owner.CAPIPaused || slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Unjudged })
+}
+
 func (o *ownerCheck) isDue(uid types.UID) bool {
 	return slices.ContainsFunc(o.due, func(m model.Machine) bool { return m.UID == uid })
 }

@@ -66,6 +66,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 // Setup adds the controller to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, options Options) error {
 	workloads := clusters.For(name)
+	background := steps.NewBackground(context.WithoutCancel(ctx), clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), workloads.Wake)
+	if err := mgr.Add(background); err != nil {
+		return err
+	}
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		live:      mgr.GetAPIReader(),
@@ -74,8 +78,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, opti
 		scope:     options.Scope,
 		engine: &steps.Engine{
 			Management:   uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
+			Live:         mgr.GetAPIReader(),
 			Clock:        clock.RealClock{},
-			Background:   steps.NewBackground(ctx, clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), workloads.Wake),
+			Background:   background,
 			AllowedURLs:  options.AllowedURLs,
 			WholeMachine: wholeMachines(mgr.GetAPIReader()),
 			Checked:      metrics.Checked,
