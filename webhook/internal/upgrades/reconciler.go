@@ -3,9 +3,10 @@ package upgrades
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -37,6 +38,9 @@ type reconciler struct {
 	workloads *reach.Workloads
 	keep      func(context.Context, provision.Target) provision.Outcome
 	engine    *steps.Engine
+
+	// copies holds by Cluster the last record that had a request, or what its steps have done.
+	copies sync.Map
 }
 
 // check is one look at one Cluster.
@@ -51,8 +55,11 @@ type check struct {
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	defer r.workloads.Finish(req.NamespacedName)
 	fleet, err := inventory.Get(ctx, r.cached, req.NamespacedName)
-	if err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+	if apierrors.IsNotFound(err) {
+		r.copies.Delete(req.NamespacedName)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 	cluster := fleet.Clusters[0]
 	if !r.scope.Includes(cluster.Cluster) || cluster.DeletionTimestamp != nil {
@@ -89,6 +96,10 @@ func (c *check) prepare(ctx context.Context, v inventory.Versioned) error {
 		if err := c.readLive(ctx, v); err != nil {
 			return err
 		}
+		if err := c.restore(ctx, v); err != nil {
+			return err
+		}
+		defer c.keepCopy(v)
 	}
 	if err := c.advance(ctx, v); err != nil {
 		return err
@@ -126,9 +137,9 @@ func (c *check) prepare(ctx context.Context, v inventory.Versioned) error {
 
 // busy reports whether there is more to do than keep the add-ons.
 func (c *check) busy(v inventory.Versioned) bool {
-	record := v.ControlPlane.Record
 	request, _ := v.Plan(c.now).Advance()
-	return request != nil || record.Spec.Upgrade != nil || metav1.HasAnnotation(record.ObjectMeta, v1alpha1.StepsAnnotation)
+	_, copied := c.copies.Load(client.ObjectKeyFromObject(v))
+	return request != nil || copied || hasUpgrade(v.ControlPlane.Record)
 }
 
 // readLive replaces what a cache may show too old: the actions that are done, the approvals, and the version.

@@ -59,12 +59,16 @@ func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder e
 	if err != nil {
 		return err
 	}
+	background := steps.NewBackground(context.WithoutCancel(ctx), clock.RealClock{}, parallelism, workloads.Wake)
+	if err := mgr.Add(background); err != nil {
+		return err
+	}
 	r := &reconciler{
 		cached: mgr.GetClient(), live: live, recorder: recorder, scope: options.Scope, workloads: workloads, keep: keeper.Keep,
 		engine: &steps.Engine{
 			Management:  live,
 			Clock:       clock.RealClock{},
-			Background:  steps.NewBackground(ctx, clock.RealClock{}, parallelism, workloads.Wake),
+			Background:  background,
 			AllowedURLs: options.AllowedURLs,
 			Checked:     metrics.Checked,
 		},

@@ -35,6 +35,7 @@ func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrad
 			c.checkAgainIn(retrySoon)
 		}
 	}
+	c.engine.Collect(list, target)
 
 	switch lacksAddons := request != nil && found.AddonProblems[request.Version] != ""; {
 	case request == nil:

@@ -158,6 +158,25 @@ func TestAnActionIsDoneOnceAndThenNothingIsWritten(t *testing.T) {
 	s.want("True", 1)
 }
 
+func TestAnActionIsNotDoneAgainAfterItsRecordIsDeleted(t *testing.T) {
+	for name, askedAgain := range map[string]bool{"the next is empty": false, "a write has asked again": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			s.want("True", 1)
+			s.must(s.live.Delete(t.Context(), s.record))
+			request := *s.record.Spec.Upgrade
+			s.record.UID, s.record.ResourceVersion, s.record.Annotations = "next", "", nil
+			s.record.Spec.Upgrade, s.record.Status = nil, v1alpha1.MachineRolloutStatus{}
+			if askedAgain {
+				request.RequestedAt, request.SentAt = metav1.NewTime(s.clock.Now()), new(metav1.NewTime(s.clock.Now()))
+				s.record.Spec.Upgrade = &request
+			}
+			s.must(s.live.Create(t.Context(), s.record))
+			s.want("True", 1)
+		})
+	}
+}
+
 func TestNoActionStartsWhileClusterAPIIsPaused(t *testing.T) {
 	s := newScene(t)
 	s.cluster.Spec.Paused = new(true)
