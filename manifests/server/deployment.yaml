@@ -12,7 +12,8 @@ spec:
     matchLabels: {app.kubernetes.io/name: rollout-gate}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: rollout-gate}
+      # The name differs between shards. The metrics Service selects them all by part-of.
+      labels: {app.kubernetes.io/name: rollout-gate, app.kubernetes.io/part-of: rollout-gate}
     spec:
       serviceAccountName: rollout-gate
       securityContext:
