@@ -6,14 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/test/lab"
@@ -29,8 +35,6 @@ func TestSlowFaultsLoseNoMachineAndRepeatNoAction(t *testing.T) {
 		fixture.Workers("people", 4, fixture.OnDelete(), fixture.Labels(map[string]string{"by-hand": "yes"})))
 	o := newOrdeal(s, r, targeting(true, "!by-hand"))
 
-	o.killTheServerThroughARollout()
-
 	o.hold()
 	o.suffer("the certificate is renewed", o.renewCertificate)
 	o.suffer("the API server restarts", o.restartAPIServer)
@@ -38,14 +42,15 @@ func TestSlowFaultsLoseNoMachineAndRepeatNoAction(t *testing.T) {
 	o.restartAPIServer() // Now with deletions and actions under way.
 	o.finish(1, 1)
 
-	o.hold()
+	o.hold(o.refuseMembers())
 	o.suffer("the workload cluster hangs", o.hangWorkloadCluster)
 	o.suffer("the MachineRollouts are deleted", o.deleteMachineRollouts)
 	o.release()
 	o.finish(1, 1)
 
 	replicas, service := o.runTwoReplicas()
-	o.hold()
+	o.registrar.with(func() { o.registrar.withheld = make(chan struct{}) })
+	o.hold(func() { o.handOverDuringAPost(replicas) })
 	o.suffer("the leader dies", func() { o.changeLeader(replicas) })
 	o.release()
 	o.finish(1, 1)
@@ -53,65 +58,31 @@ func TestSlowFaultsLoseNoMachineAndRepeatNoAction(t *testing.T) {
 	o.deleteThroughBoth(replicas, service)
 }
 
-// killTheServerThroughARollout kills it whenever a Machine takes a step, and between each POST and its answer.
-func (o *ordeal) killTheServerThroughARollout() {
+// refuseMembers has the API server refuse each new control-plane Machine once it is stamped. What it returns waits until
+// that has happened a few times, and ends it. The rollout must have the next generation all the same.
+func (o *ordeal) refuseMembers() (relent func()) {
 	o.t.Helper()
-	o.registrar.with(func() { o.registrar.losing = true })
-	o.roll(func(string) {})
+	ctx, named := o.t.Context(), metav1.ObjectMeta{Name: "no-members"}
+	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named}
+	o.must(yaml.UnmarshalStrict([]byte(`
+matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [cluster.x-k8s.io], apiVersions: ["*"], resources: [machines]}]}
+validations: [{expression: "!('cluster.x-k8s.io/control-plane' in object.metadata.labels)", message: no members}]`), &policy.Spec))
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named}
+	binding.Spec.PolicyName, binding.Spec.ValidationActions = named.Name, []admissionv1.ValidationAction{admissionv1.Deny}
+	o.must(errors.Join(o.client.Create(ctx, policy), o.client.Create(ctx, binding)))
+	member := o.controlPlane().machines()[0]
+	o.eventually("members are refused", func(ctx context.Context) error {
+		twin := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: member.Namespace, Name: "twin", Labels: member.Labels}, Spec: member.Spec}
+		err := o.client.Create(ctx, twin, client.DryRunAll)
+		return equal(fmt.Sprint("that the policy answers, with ", err), strings.Contains(fmt.Sprint(err), "no members"), true)
+	})
 
-	kills, last := 0, ""
-	// recorded has how often a Machine had been registered when that was first known to be on record.
-	recorded := map[post]int{}
-	for done := false; !done; kills++ {
-		o.eventually("the rollout moves on", func(ctx context.Context) error {
-			state, passed, err := o.progress(ctx)
-			for _, machine := range passed {
-				if p := (post{"register", machine}); recorded[p] == 0 {
-					recorded[p] = o.registrar.calls(p)
-				}
-			}
-			done = o.controlPlane().RolledOut(ctx) == nil && o.pool("md").RolledOut(ctx) == nil
-			var calling bool
-			o.registrar.with(func() { calling = o.registrar.unanswered > 0 })
-			if err == nil && state == last && !calling && !done {
-				err = errors.New("it stays at " + state)
-			}
-			if err == nil {
-				last = state
-			}
-			return err
-		})
-		o.must(o.at.server.Kill())
-		o.must(o.at.server.Start(o.t.Context()))
+	tries := o.watchCreations(o.at.lab.Client, &bootstrapv1.KubeadmConfigList{}, client.HasLabels{clusterv1.MachineControlPlaneLabel})
+	return func() {
+		o.t.Helper()
+		o.eventually("the control plane has tried three times", func(context.Context) error { return equal("that it has", len(tries()) >= 3, true) })
+		o.must(o.client.Delete(ctx, binding))
 	}
-	o.t.Logf("the server was killed %d times", kills)
-
-	o.waitAtRest()
-	for p, calls := range recorded {
-		o.must(equal(fmt.Sprintf("the count of %v since it is on record", p), o.registrar.calls(p), calls))
-	}
-	o.registrar.with(func() { o.registrar.losing = false })
-	// No server can know that a POST with no answer has arrived. The key is what makes it one action.
-	o.finish(2, kills+1)
-}
-
-// progress describes how far each Machine has come, and names those that have passed.
-func (o *ordeal) progress(ctx context.Context) (state string, passed []string, err error) {
-	var states []string
-	for _, each := range o.rolled() {
-		machines, err := each.Machines(ctx)
-		if err != nil {
-			return "", nil, err
-		}
-		for _, m := range machines {
-			passes := meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.PassedCondition)
-			states = append(states, fmt.Sprintf("%s node=%t passes=%t deleting=%t", m.Name, m.Status.NodeRef.IsDefined(), passes, m.Deleting()))
-			if passes {
-				passed = append(passed, m.Name)
-			}
-		}
-	}
-	return strings.Join(states, ", "), passed, nil
 }
 
 func (o *ordeal) renewCertificate() {
@@ -197,6 +168,29 @@ func (s *story) waitLeader(replicas ...*lab.Replica) (leader int) {
 		return equal("that one does", leader >= 0, true)
 	})
 	return leader
+}
+
+// handOverDuringAPost stops the leader in good order, and lets the registrar answer only once that has begun.
+func (o *ordeal) handOverDuringAPost(replicas []*lab.Replica) {
+	o.t.Helper()
+	o.eventually("a POST is under way", func(context.Context) error { return equal("that one is", o.registrar.calling(), true) })
+	i := o.waitLeader(replicas...)
+	stops := func() int {
+		log, err := os.ReadFile(replicas[i].LogPath)
+		o.must(err)
+		return strings.Count(string(log), "Stopping and waiting for non leader election runnables")
+	}
+	before, stopped := stops(), make(chan error, 1)
+	go func() { stopped <- replicas[i].Stop() }()
+	o.eventually("the leader is stopping", func(context.Context) error { return equal("that it is", stops() > before, true) })
+	o.consistently("it waits for the answer", time.Second, func(context.Context) error { return equal("that it does", o.registrar.calling(), true) })
+	o.registrar.with(func() {
+		close(o.registrar.withheld)
+		o.registrar.withheld = nil
+	})
+	o.must(<-stopped)
+	o.waitLeader(replicas[1-i])
+	o.must(replicas[i].Start(o.t.Context()))
 }
 
 func (o *ordeal) changeLeader(replicas []*lab.Replica) {

@@ -23,11 +23,17 @@ func TestSlowMoveTakesAHoldAlong(t *testing.T) {
 	t.Parallel()
 	r := newRegistrar(t)
 	source, target := installedLab(t, r.allowFlag()), installedLab(t, r.allowFlag())
-	o := newOrdeal(source.beginReal(t, workload.NewHosts(), fixture.Workers("md", 1)), r)
+	o := newOrdeal(source.beginReal(t, workload.NewHosts(), fixture.Workers("md", 1)), r, func(gate *v1alpha1.RolloutGate) {
+		gate.Spec.BeforeDelete[1].HTTP.Method = v1alpha1.HTTPMethodPost // So an action is under way throughout the move.
+	})
 	o.hold()
 	before := o.holdings()
 
 	o.moveTo(target)
+	r.follow(o.story)
+	draining := post{"drained", o.originals[o.controlPlane().Name][0].Name}
+	calls := r.callsFor(draining)
+	o.eventually("the target goes on with the action", func(context.Context) error { return equal("that it does", r.callsFor(draining) > calls, true) })
 	o.waitHeld()
 	o.must(equal("what the Cluster has after the move", o.holdings(), before))
 	for _, list := range []client.ObjectList{&clusterv1.MachineList{}, &v1alpha1.RolloutGateList{}, &v1alpha1.MachineRolloutList{}} {
@@ -40,7 +46,7 @@ func TestSlowMoveTakesAHoldAlong(t *testing.T) {
 	}
 
 	o.release()
-	o.finish(1, 1)
+	o.finish(1, 1, draining, post{"drained", o.originals[o.pool("md").Name][0].Name})
 }
 
 // holdings describes the Machines with their labels, and the Nodes. A move must change none of it.

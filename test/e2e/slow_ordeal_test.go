@@ -4,12 +4,9 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,7 +14,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -35,81 +32,6 @@ func installedLab(t *testing.T, args ...string) *site {
 	return own
 }
 
-// post is an action for one Machine.
-type post struct{ step, machine string }
-
-// registrar is an inventory that Machines are registered with and retired from. It counts what it receives.
-type registrar struct {
-	*httptest.Server
-
-	mu sync.Mutex
-	// keys has the idempotency key of every call.
-	keys map[post][]string
-	// draining makes the step "drained" fail.
-	draining bool
-	// losing leaves the first call of each action unanswered, and unanswered counts those under way.
-	losing     bool
-	unanswered int
-}
-
-func newRegistrar(t *testing.T) *registrar {
-	r := &registrar{keys: map[post][]string{}}
-	r.Server = httptest.NewServer(r)
-	t.Cleanup(r.Close)
-	return r
-}
-
-func (r *registrar) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if request.Method == http.MethodGet {
-		if r.draining {
-			w.WriteHeader(http.StatusConflict)
-		}
-		return
-	}
-	// Only once the body is read to its end does the request's context end with the caller.
-	body, err := io.ReadAll(request.Body)
-	var about struct{ Step, Machine string }
-	if errors.Join(err, json.Unmarshal(body, &about)) != nil {
-		w.WriteHeader(http.StatusBadRequest)
-		return
-	}
-	p := post{about.Step, about.Machine}
-	r.keys[p] = append(r.keys[p], request.Header.Get("Idempotency-Key"))
-	if r.losing && len(r.keys[p]) == 1 {
-		r.unanswered++
-		r.mu.Unlock()
-		<-request.Context().Done()
-		r.mu.Lock()
-		r.unanswered--
-	}
-}
-
-func (r *registrar) with(do func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	do()
-}
-
-func (r *registrar) calls(p post) (n int) {
-	r.with(func() { n = len(r.keys[p]) })
-	return n
-}
-
-func (r *registrar) allowFlag() string { return "--allow-url=" + r.URL }
-
-// steps gives a gate an action in each phase, and after each a step that can hold the Machine.
-func (r *registrar) steps(gate *v1alpha1.RolloutGate) {
-	call := func(name string, method v1alpha1.HTTPMethod) v1alpha1.Step {
-		return v1alpha1.Step{Name: name, HTTP: &v1alpha1.HTTPStep{Method: method, Endpoint: v1alpha1.Endpoint{
-			URL: r.URL + "/" + name, Interval: &metav1.Duration{Duration: time.Second}, Timeout: &metav1.Duration{Duration: time.Minute},
-		}}}
-	}
-	gate.Spec.AfterCreate = append([]v1alpha1.Step{call("register", v1alpha1.HTTPMethodPost)}, gate.Spec.AfterCreate...)
-	gate.Spec.BeforeDelete = []v1alpha1.Step{call("retire", v1alpha1.HTTPMethodPost), call("drained", v1alpha1.HTTPMethodGet)}
-}
-
 // ordeal rolls out a control plane of one and the pool md, of one, again and again under a registrar's steps.
 type ordeal struct {
 	*story
@@ -122,7 +44,8 @@ type ordeal struct {
 func newOrdeal(s *story, r *registrar, edits ...func(*v1alpha1.RolloutGate)) *ordeal {
 	s.t.Helper()
 	o := &ordeal{story: s, registrar: r, generation: 1}
-	s.applyGate(append(edits, r.steps)...)
+	r.follow(s)
+	s.applyGate(append([]func(*v1alpha1.RolloutGate){r.steps}, edits...)...)
 	o.waitAtRest()
 	return o
 }
@@ -158,8 +81,8 @@ func (o *ordeal) roll(prepare func(workerImage string)) {
 }
 
 // hold takes the next rollout to a hold of each kind, with the actions before them done: the
-// new worker fails a step, and the old control-plane Machine waits to be drained.
-func (o *ordeal) hold() {
+// new worker fails a step, and the old control-plane Machine waits to be drained. On the way, it does what is given.
+func (o *ordeal) hold(onTheWay ...func()) {
 	o.t.Helper()
 	o.registrar.with(func() { o.registrar.draining = true })
 	o.roll(func(image string) {
@@ -169,6 +92,9 @@ func (o *ordeal) hold() {
 			o.breakOn(image)
 		}
 	})
+	for _, do := range onTheWay {
+		do()
+	}
 	o.waitHeld()
 }
 
@@ -227,29 +153,61 @@ func (o *ordeal) release() {
 	}
 }
 
-// finish waits for the rollout's end, and requires that each of its actions was called so often, under one key of its own.
-func (o *ordeal) finish(atLeast, atMost int) {
+// finish waits for the rollout's end. It requires that the registrar has done each of its actions once and no other,
+// though it was called so often for each, and for the further actions as often as it took.
+func (o *ordeal) finish(atLeast, atMost int, further ...post) {
 	o.t.Helper()
-	var actions []post
+	var wanted []post
 	for _, each := range o.rolled() {
 		each.waitRolledOut()
-		actions = append(actions, post{"retire", o.originals[each.Name][0].Name}, post{"register", each.machines()[0].Name})
+		wanted = append(wanted, post{"retire", o.originals[each.Name][0].Name}, post{"register", each.machines()[0].Name})
 	}
 	o.waitAtRest()
 
-	o.registrar.with(func() {
-		all := sets.New[string]()
-		for _, p := range actions {
-			keys := o.registrar.keys[p]
-			o.t.Logf("%s for %s was called %d times", p.step, p.machine, len(keys))
-			if len(keys) < atLeast || len(keys) > atMost || sets.New(keys...).Len() != 1 || all.HasAny(keys...) {
-				o.t.Errorf("%s for %s came with the keys %q, want %d to %d times one of its own", p.step, p.machine, keys, atLeast, atMost)
+	calls, done := o.registrar.takeLedger()
+	for _, p := range wanted {
+		o.t.Logf("%s for %s was called %d times", p.step, p.machine, calls[p])
+		if calls[p] < atLeast || calls[p] > atMost {
+			o.t.Errorf("%s for %s was called %d times, want %d to %d", p.step, p.machine, calls[p], atLeast, atMost)
+		}
+	}
+	for _, p := range append(wanted, further...) {
+		if done[p] != 1 {
+			o.t.Errorf("%s for %s was done %d times", p.step, p.machine, done[p])
+		}
+		delete(calls, p)
+	}
+	if len(calls) > 0 {
+		o.t.Errorf("actions were called that this rollout had no need of: %v", calls)
+	}
+}
+
+// watchCreations returns what tells of each object of a kind that is made from now on, however soon it goes again.
+func (s *story) watchCreations(c client.WithWatch, list client.ObjectList, options ...client.ListOption) func() []client.Object {
+	s.t.Helper()
+	s.must(c.List(s.t.Context(), list, options...))
+	w, err := c.Watch(s.t.Context(), list, append(options, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})...)
+	s.must(err)
+	var mu sync.Mutex
+	var made []client.Object
+	var ended bool
+	go func() {
+		for event := range w.ResultChan() {
+			if object, ok := event.Object.(client.Object); ok && event.Type == watch.Added {
+				mu.Lock()
+				made = append(made, object)
+				mu.Unlock()
 			}
-			all.Insert(keys...)
-			delete(o.registrar.keys, p)
 		}
-		if len(o.registrar.keys) > 0 {
-			o.t.Errorf("actions were called that this rollout had no need of: %v", o.registrar.keys)
-		}
-	})
+		mu.Lock()
+		defer mu.Unlock()
+		ended = true
+	}()
+	return func() []client.Object {
+		s.t.Helper()
+		mu.Lock()
+		defer mu.Unlock()
+		s.must(equal("that the watch has ended", ended, false))
+		return slices.Clone(made)
+	}
 }

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// stopGrace is how long a program may take to answer SIGTERM before it is killed.
-const stopGrace = 10 * time.Second
+// stopGrace is how long a program may take to answer SIGTERM before it is killed. It is a Pod's default.
+const stopGrace = 30 * time.Second
 
 // Process is a running program, in a process group of its own.
 type Process struct {
