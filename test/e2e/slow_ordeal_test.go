@@ -164,6 +164,9 @@ func (o *ordeal) finish(atLeast, atMost int, further ...post) {
 	}
 	o.waitAtRest()
 
+	for _, each := range o.rolled() {
+		o.must(equal("that the registrar can tell what is written down", o.registrar.writtenDown(o.t.Context(), post{"register", each.machines()[0].Name}), true))
+	}
 	calls, done := o.registrar.takeLedger()
 	for _, p := range wanted {
 		o.t.Logf("%s for %s was called %d times", p.step, p.machine, calls[p])

@@ -77,7 +77,7 @@ func (r *registrar) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // receive returns when the POST is to be answered.
 func (r *registrar) receive(ctx context.Context, p post, key string) {
-	if r.noted(ctx, p) {
+	if r.writtenDown(ctx, p) {
 		r.t.Errorf("%s for %s came again after it was written down", p.step, p.machine)
 	}
 	var answer chan struct{}
@@ -101,8 +101,8 @@ func (r *registrar) receive(ctx context.Context, p post, key string) {
 	}
 }
 
-// noted reports whether a Machine is seen to say that an action is done.
-func (r *registrar) noted(ctx context.Context, p post) bool {
+// writtenDown reports whether a Machine is seen to say that an action is done.
+func (r *registrar) writtenDown(ctx context.Context, p post) bool {
 	var machines client.Reader
 	r.with(func() { machines = r.machines })
 	m := &clusterv1.Machine{}

@@ -2,6 +2,7 @@ package upgrades
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -174,6 +175,37 @@ func TestAnActionIsNotDoneAgainAfterItsRecordIsDeleted(t *testing.T) {
 			s.must(s.live.Create(t.Context(), s.record))
 			s.want("True", 1)
 		})
+	}
+}
+
+func TestAPostKeepsItsKeyInAnotherManagementCluster(t *testing.T) {
+	keys := make(chan string, 100)
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		keys <- r.Header.Get("Idempotency-Key")
+		w.WriteHeader(http.StatusConflict)
+	}))
+	t.Cleanup(busy.Close)
+	source, target := newScene(t), newScene(t)
+	source.gate.Spec.BeforeUpgrade[0].HTTP.URL = busy.URL
+	source.must(errors.Join(source.live.Update(t.Context(), source.gate), source.engine.AllowedURLs.Set(busy.URL), target.engine.AllowedURLs.Set(busy.URL)))
+	source.settle()
+	sent := len(keys)
+
+	target.clock.Step(time.Hour)
+	source.record.Status = v1alpha1.MachineRolloutStatus{}
+	for _, object := range []client.Object{source.cluster, source.kcp, source.record, source.gate} {
+		object.SetUID("moved")
+		object.SetResourceVersion("")
+		target.must(errors.Join(target.live.Delete(t.Context(), object), target.live.Create(t.Context(), object)))
+	}
+	target.settle()
+	if sent == 0 || len(keys) == sent {
+		t.Fatalf("the source sent %d POSTs, and the target %d", sent, len(keys)-sent)
+	}
+	for first := <-keys; len(keys) > 0; {
+		if key := <-keys; key != first {
+			t.Fatalf("the key went from %s to %s", first, key)
+		}
 	}
 }
 
