@@ -18,14 +18,12 @@ const (
 	staleAfter = 10 * time.Second
 	// maxQueued is the same for a check that waits its turn, as many may in a large Cluster.
 	maxQueued = time.Minute
-	// turnKept is how long a free slot is kept for the check whose turn it is. Nothing may want that one any more.
-	turnKept = 2 * time.Second
 	// readingStands is how long a reading is shown while later ones fail too: each new text is a write.
 	readingStands = 5 * time.Minute
 	// forgetAfter is how long a result is kept that nothing asks for.
 	forgetAfter = time.Hour
-	// forgetUnnotedAfter is the same for a POST's success that isn't written down. Its Machine may be gone.
-	forgetUnnotedAfter = 7 * 24 * time.Hour
+	// forgetUnwrittenAfter is the same for a POST's success that isn't written down. Its Machine may be gone.
+	forgetUnwrittenAfter = 7 * 24 * time.Hour
 )
 
 // Background runs slow checks apart from the caller, so that no endpoint delays another.
@@ -51,9 +49,9 @@ type Background struct {
 type poll struct {
 	group string
 	acts  bool
-	// unnoted is true for a POST until its success is seen written down.
-	unnoted bool
-	last    result
+	// unwritten is true for a POST until its success is seen written down.
+	unwritten bool
+	last      result
 	// worded is when last.why was made.
 	worded  time.Time
 	due     time.Time
@@ -108,7 +106,7 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	case stale && p.queued:
 		p.last = unknown("checking") // It keeps its place in the queue.
 	case stale, p == nil:
-		p = &poll{group: group, acts: acts, unnoted: r.step.posts(), last: unknown("checking"), due: r.now}
+		p = &poll{group: group, acts: acts, unwritten: r.step.posts(), last: unknown("checking"), due: r.now}
 		p.last.unseen = true
 		b.polls[key] = p
 	}
@@ -138,39 +136,6 @@ func (t Target) pollKey(step Step, p progress) string {
 		uid = t.Machine.UID
 	}
 	return fmt.Sprint(client.ObjectKeyFromObject(t.Cluster), "/", uid, "/", step.key(), "/", p.Attempt, "/", p.Started.UnixNano())
-}
-
-// offerAhead keeps the free slots for the checks that have been due for longer than p, and counts
-// those. Machines are checked in a fixed order, so the first ones would take every slot.
-func (b *Background) offerAhead(p *poll, now time.Time) (ahead int) {
-	for other := range b.queues[p.group] {
-		if !other.due.Before(p.due) {
-			continue
-		}
-		if other.offered.IsZero() {
-			other.offered = now
-		}
-		if now.Sub(other.offered) < turnKept {
-			ahead++
-		} else {
-			b.dequeue(other)
-		}
-	}
-	return ahead
-}
-
-func (b *Background) enqueue(p *poll) {
-	if b.queues[p.group] == nil {
-		b.queues[p.group] = sets.New[*poll]()
-	}
-	b.queues[p.group].Insert(p)
-	p.queued, p.offered = true, time.Time{}
-}
-
-func (b *Background) dequeue(p *poll) {
-	if p.queued = false; b.queues[p.group].Delete(p).Len() == 0 {
-		delete(b.queues, p.group)
-	}
 }
 
 func (b *Background) fetch(cluster client.ObjectKey, p *poll, interval time.Duration, check func(context.Context) result) {
@@ -204,8 +169,8 @@ func (b *Background) sweep(now time.Time) {
 	b.swept = now
 	for key, p := range b.polls {
 		kept := forgetAfter
-		if p.unnoted && p.last.holds() {
-			kept = forgetUnnotedAfter
+		if p.unwritten && p.last.holds() {
+			kept = forgetUnwrittenAfter
 		}
 		if !p.running && now.Sub(p.due) > kept {
 			b.dequeue(p)

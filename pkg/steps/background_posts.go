@@ -11,12 +11,14 @@ const (
 	// stopPatience leaves a Pod's preStop and the rest of the shutdown their share of its 30 seconds.
 	stopPatience = 20 * time.Second
 	stopInterval = 20 * time.Millisecond
+	// writtenWithin is how long a stop expects a success to be written down. An older one has most likely lost its Machine.
+	writtenWithin = time.Minute
 )
 
 // posts reports whether only the server knows that the step has acted. Other actions leave a trace.
 func (s Step) posts() bool { return s.Spec.HTTP != nil && s.Acts() }
 
-// Collect notes in the memory each POST that has succeeded since the last check. Run may never come to its
+// Collect puts into the memory each POST that has succeeded since the last check. Run may never come to its
 // step: one before it may fail by now, or the Cluster be paused for a move. The memory must be as it was stored.
 func (e *Engine) Collect(list []Step, target Target) {
 	b := e.Background
@@ -39,8 +41,8 @@ func (b *Background) owes(key string, stored progress) bool {
 	if p == nil || !p.last.holds() {
 		return false
 	}
-	p.unnoted = stored.Done.IsZero()
-	return p.unnoted
+	p.unwritten = stored.Done.IsZero()
+	return p.unwritten
 }
 
 // Start waits for ctx to end, and then for the actions under way to be answered and written down, so that the
@@ -64,8 +66,7 @@ func (b *Background) idle() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, p := range b.polls {
-		// An older one that is still unnoted has most likely lost its Machine.
-		if p.acts && p.running || p.unnoted && p.last.holds() && b.clock.Since(p.worded) < time.Minute {
+		if p.acts && p.running || p.unwritten && p.last.holds() && b.clock.Since(p.worded) < writtenWithin {
 			return false
 		}
 	}

@@ -184,35 +184,3 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 	}
 	return res, done
 }
-
-// excused reports whether the Machine came too early for an action or an agent. A taint must be lifted all the same.
-func (r *run) excused() bool {
-	return r.step.Phase == AfterCreate && r.step.Spec.RemoveTaints == nil && (r.Settled || r.Memory.Older[r.step.Gate.Name])
-}
-
-// settled returns an action's result if it needs no check: it is done, has failed for good, or must wait.
-func (r *run) settled(ctx context.Context) (result, bool) {
-	var left time.Duration
-	done, expires := !r.progress.Done.IsZero(), r.step.Spec.ValidFor != nil
-	if done && expires {
-		left = r.progress.Done.Add(r.step.Spec.ValidFor.Duration).Sub(r.now)
-	}
-	over := r.progress.Retry || done && expires && left <= 0
-	switch {
-	case done && !over:
-		return holds().after(left), true
-	case r.progress.Failure != "" && !over:
-		return failed("%s", r.progress.Failure), true
-	case r.Owner.CAPIPaused:
-		return unknown("Cluster API is paused"), true
-	case over:
-		if r.Upgrade != nil && r.step.Spec.Approval != nil {
-			r.progress.Approval, r.progress.Approved = r.step.approvedAnnotation(), r.Upgrade.Version
-		}
-		if err := r.undo(ctx, r.progress); err != nil {
-			return errored(err), true
-		}
-		*r.progress = progress{Attempt: r.progress.Attempt + 1}
-	}
-	return result{}, false
-}

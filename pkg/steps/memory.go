@@ -141,8 +141,8 @@ func (m *Memory) Proven() bool {
 
 // Retrying reports whether an afterCreate step is to be begun again, or was and isn't done yet.
 func (m *Memory) Retrying() bool {
-	for key, r := range m.Steps {
-		if (r.Retry || r.Attempt > 0 && r.Done.IsZero()) && phaseOf(key) == AfterCreate {
+	for key, p := range m.Steps {
+		if (p.Retry || p.Attempt > 0 && p.Done.IsZero()) && phaseOf(key) == AfterCreate {
 			return true
 		}
 	}
@@ -151,8 +151,8 @@ func (m *Memory) Retrying() bool {
 
 // ActedBefore reports whether an action of a phase was begun or done before a time.
 func (m *Memory) ActedBefore(phase Phase, t time.Time) bool {
-	for key, r := range m.Steps {
-		if at := cmp.Or(r.Started, r.Done); phaseOf(key) == phase && !at.IsZero() && at.Before(t) {
+	for key, p := range m.Steps {
+		if at := cmp.Or(p.Started, p.Done); phaseOf(key) == phase && !at.IsZero() && at.Before(t) {
 			return true
 		}
 	}
@@ -161,8 +161,8 @@ func (m *Memory) ActedBefore(phase Phase, t time.Time) bool {
 
 // MadeSomething reports whether a step has left an object in the workload cluster.
 func (m *Memory) MadeSomething() bool {
-	for _, r := range m.Steps {
-		if r.Made != (made{}) {
+	for _, p := range m.Steps {
+		if p.Made != (made{}) {
 			return true
 		}
 	}
@@ -172,9 +172,9 @@ func (m *Memory) MadeSomething() bool {
 // NodeLabels returns the labels that tell outside agents what the Node waits for.
 func (m *Memory) NodeLabels() map[string]string {
 	labels := map[string]string{}
-	for key, r := range m.Steps {
-		if r.Label != "" && labels[r.Label] != string(BeforeDelete) {
-			labels[r.Label] = string(phaseOf(key))
+	for key, p := range m.Steps {
+		if p.Label != "" && labels[p.Label] != string(BeforeDelete) {
+			labels[p.Label] = string(phaseOf(key))
 		}
 	}
 	return labels
@@ -183,9 +183,9 @@ func (m *Memory) NodeLabels() map[string]string {
 // BreakSoaks starts over those of the steps that are soaks under way.
 func (m *Memory) BreakSoaks(list []Step) {
 	for _, s := range list {
-		if r := m.Steps[s.key()]; s.Spec.Soak != nil && r.Done.IsZero() {
-			r.Started = time.Time{}
-			m.set(s.key(), r)
+		if p := m.Steps[s.key()]; s.Spec.Soak != nil && p.Done.IsZero() {
+			p.Started = time.Time{}
+			m.set(s.key(), p)
 		}
 	}
 }
@@ -193,28 +193,28 @@ func (m *Memory) BreakSoaks(list []Step) {
 // StopWaiting takes back the Node labels of these steps.
 func (m *Memory) StopWaiting(list []Step) {
 	for _, s := range list {
-		r := m.Steps[s.key()]
-		r.Label = ""
-		m.set(s.key(), r)
+		p := m.Steps[s.key()]
+		p.Label = ""
+		m.set(s.key(), p)
 	}
 }
 
-func (m *Memory) set(key string, r progress) {
-	if reflect.ValueOf(r).IsZero() {
+func (m *Memory) set(key string, p progress) {
+	if reflect.ValueOf(p).IsZero() {
 		delete(m.Steps, key)
 		return
 	}
 	if m.Steps == nil {
 		m.Steps = map[string]progress{}
 	}
-	m.Steps[key] = r
+	m.Steps[key] = p
 }
 
 // lastAction is when an action was last done. What was seen before then is out of date.
 func (m *Memory) lastAction() time.Time {
 	var last time.Time
-	for _, r := range m.Steps {
-		last = latest(last, r.Done)
+	for _, p := range m.Steps {
+		last = latest(last, p.Done)
 	}
 	return last
 }
@@ -226,6 +226,6 @@ func phaseOf(key string) Phase {
 
 // FailedForGood reports whether an action has failed, and waits for a retry.
 func (m *Memory) FailedForGood(step Step) bool {
-	r := m.Steps[step.key()]
-	return r.Failure != "" && !r.Retry
+	p := m.Steps[step.key()]
+	return p.Failure != "" && !p.Retry
 }
