@@ -25,48 +25,44 @@ func TestSlowKillsLoseNoMachineAndRepeatNoAction(t *testing.T) {
 	o := newOrdeal(installedLab(t, r.allowFlag()).beginReal(t, workload.NewHosts(), fixture.Workers("md", 1)), r, withJobs)
 	jobs := o.watchCreations(o.workload(), &batchv1.JobList{})
 
-	r.with(func() { r.losing = true })
+	made := map[post]int{}
+	eachMadeOnce := func(ctx context.Context) error {
+		seen := map[post]int{}
+		for _, job := range jobs() {
+			seen[post{job.GetLabels()[v1alpha1.JobStepLabel], job.GetLabels()[v1alpha1.JobMachineLabel]}]++
+		}
+		var left batchv1.JobList
+		err := o.real.Client.List(ctx, &left)
+		return errors.Join(err, equal("the Jobs that were ever made", fmt.Sprint(seen), fmt.Sprint(made)), equal("the number left", len(left.Items), 0))
+	}
+
+	r.with(func() { r.losing, r.draining = true, true })
 	o.roll(func(string) {})
-	kills := o.killAtEveryTurn()
+	kills := o.killAtEveryTurn(func(ctx context.Context, each owner) bool {
+		record, err := each.Rollout(ctx)
+		return err == nil && strings.Contains(record.Status.Message, "drained: ")
+	})
+	for _, each := range o.rolled() {
+		made[post{"smoke", each.firstStepped(o.imageOf(each)).name}] = 1
+	}
+	o.eventually("each new Machine's Job is cleaned up", eachMadeOnce)
+
+	// The hold has the next server go through the new Machines' steps again, with no Job to find.
+	o.killAndStart()
+	for _, each := range o.rolled() {
+		o.waitRefusal(o.originals[each.Name][0].Name, "drained: ")
+	}
+	o.consistently("no Job is made again", quietSpell, eachMadeOnce)
+
+	r.with(func() { r.draining = false })
+	kills += 1 + o.killAtEveryTurn(func(ctx context.Context, each owner) bool { return each.RolledOut(ctx) == nil })
 	t.Logf("the server was killed %d times", kills)
 	// No server can know that a POST with no answer has arrived. The key is what makes it one action.
 	o.finish(2, kills+1)
-
-	want := map[post]int{}
 	for _, each := range o.rolled() {
-		want[post{"wipe", o.originals[each.Name][0].Name}], want[post{"smoke", each.machines()[0].Name}] = 1, 1
+		made[post{"wipe", o.originals[each.Name][0].Name}] = 1
 	}
-	eachMadeOnce := func(context.Context) error {
-		made := map[post]int{}
-		for _, job := range jobs() {
-			made[post{job.GetLabels()[v1alpha1.JobStepLabel], job.GetLabels()[v1alpha1.JobMachineLabel]}]++
-		}
-		return equal("the Jobs that were ever made", fmt.Sprint(made), fmt.Sprint(want))
-	}
-	o.eventually("each Job was made once, and is cleaned up", func(ctx context.Context) error {
-		var left batchv1.JobList
-		err := o.real.Client.List(ctx, &left)
-		return errors.Join(err, equal("the number of Jobs", len(left.Items), 0), eachMadeOnce(ctx))
-	})
-
-	// A verdict that is lost has the next server go through the steps again, with no Job to find.
-	o.must(o.at.server.Kill())
-	for _, each := range o.rolled() {
-		m := each.machines()[0]
-		o.eventually(m.Name+" has no verdict", func(ctx context.Context) error {
-			machine, err := stepped{o.story, m.Name}.read(ctx)
-			if err != nil {
-				return err
-			}
-			meta.RemoveStatusCondition(&machine.Status.Conditions, v1alpha1.PassedCondition)
-			return o.client.Status().Update(ctx, machine)
-		})
-	}
-	o.must(o.at.server.Start(t.Context()))
-	o.waitAtRest()
-	o.consistently("no Job is made again", quietSpell, eachMadeOnce)
-	calls, _ := r.takeLedger()
-	o.must(equal("the number of actions that were called again", len(calls), 0))
+	o.eventually("each Job was made once, and is cleaned up", eachMadeOnce)
 }
 
 func withJobs(gate *v1alpha1.RolloutGate) {
@@ -80,8 +76,8 @@ func withJobs(gate *v1alpha1.RolloutGate) {
 }
 
 // killAtEveryTurn kills the server whenever a Machine, an action or a Job has come further, and between
-// each POST and its answer, until the rollout is over.
-func (o *ordeal) killAtEveryTurn() (kills int) {
+// each POST and its answer, until both owners have come far enough.
+func (o *ordeal) killAtEveryTurn(farEnough func(context.Context, owner) bool) (kills int) {
 	o.t.Helper()
 	for done, last := false, ""; !done; kills++ {
 		o.eventually("the rollout moves on", func(ctx context.Context) error {
@@ -89,17 +85,22 @@ func (o *ordeal) killAtEveryTurn() (kills int) {
 			if err != nil {
 				return err
 			}
-			done = o.controlPlane().RolledOut(ctx) == nil && o.pool("md").RolledOut(ctx) == nil
+			done = farEnough(ctx, o.controlPlane()) && farEnough(ctx, o.pool("md"))
 			if state == last && !o.registrar.calling() && !done {
 				return errors.New("it stays at " + state)
 			}
 			last = state
 			return nil
 		})
-		o.must(o.at.server.Kill())
-		o.must(o.at.server.Start(o.t.Context()))
+		o.killAndStart()
 	}
 	return kills
+}
+
+func (o *ordeal) killAndStart() {
+	o.t.Helper()
+	o.must(o.at.server.Kill())
+	o.must(o.at.server.Start(o.t.Context()))
 }
 
 func (o *ordeal) describeProgress(ctx context.Context) (string, error) {

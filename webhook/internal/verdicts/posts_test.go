@@ -82,7 +82,7 @@ func (a *acting) wantPosts(want int32) {
 	}
 }
 
-func TestAPostIsNotedThoughNoCheckComesToItsStep(t *testing.T) {
+func TestAPostIsWrittenDownThoughNoCheckComesToItsStep(t *testing.T) {
 	for name, obstruct := range map[string]func(*acting){
 		"a step before it fails":       func(a *acting) { a.breakNode("only") },
 		"the workload cluster is away": func(a *acting) { a.down = true },
