@@ -42,6 +42,7 @@ func NewCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			keepSecretsOut(o.logs)
 			if err := logsv1.ValidateAndApply(o.logs, nil); err != nil {
 				return err
 			}
@@ -51,6 +52,7 @@ func NewCommand() *cobra.Command {
 		},
 	}
 	o.addFlags(cmd.Flags())
+	cmd.SetFlagErrorFunc(withoutURL)
 	cmd.Flags().Bool("version", false, "Print the version and exit.") // Cobra's own would claim -v.
 	return cmd
 }
@@ -64,7 +66,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.certDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs/", "The directory with the webhooks' tls.crt and tls.key.")
 	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of /healthz and /readyz.")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Run the controllers in one replica at a time. Every replica serves the webhooks.")
-	flags.IntVar(&o.concurrency, "concurrency", 10, "How many Clusters each controller works on at once.")
+	flags.IntVar(&o.concurrency, "concurrency", 10, "How many Clusters are worked on at once. Ten times as many may wait for their workload clusters.")
 	capiflags.AddManagerOptions(flags, &o.manager)
 	o.verdicts.AddFlags(flags)
 	logsv1.AddFlags(o.logs, flags)
