@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,12 +59,12 @@ func (m *Mirror) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("watching the management cluster: %w", err)
 	}
-	m.reader = mgr.GetClient()
+	m.reader = uncopied{mgr.GetClient()}
 	return nil
 }
 
 // Cluster returns a Cluster as the cache shows it. It is false if the cache doesn't show it, or
-// may be far behind, or if the Cluster's namespace is deleting.
+// may be far behind, or if the Cluster's namespace is deleting. Its maps and lists are the cache's own, and only to be read.
 func (m *Mirror) Cluster(ctx context.Context, key client.ObjectKey) (*inventory.Cluster, bool) {
 	if m.reader == nil || !m.watches.allOpenAt(time.Now()) {
 		return nil, false
@@ -83,4 +84,15 @@ func namespaceMetadata() *metav1.PartialObjectMetadata {
 	namespace := &metav1.PartialObjectMetadata{}
 	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
 	return namespace
+}
+
+// uncopied spares the webhooks a deep copy of a whole Cluster for each request.
+type uncopied struct{ client.Reader }
+
+func (u uncopied) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	return u.Reader.Get(ctx, key, object, append(slices.Clip(options), client.UnsafeDisableDeepCopy)...)
+}
+
+func (u uncopied) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	return u.Reader.List(ctx, list, append(slices.Clip(options), client.UnsafeDisableDeepCopy)...)
 }

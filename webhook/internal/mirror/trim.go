@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"slices"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,13 +27,16 @@ var readConditions = []string{
 }
 
 // trim drops what the server doesn't read. So no list in a cached object's status may be written back whole.
+// An informer may pass an object through it twice.
 func trim(in any) (any, error) {
 	object, ok := in.(client.Object)
 	if !ok {
 		return in, nil
 	}
 	object.SetManagedFields(nil)
-	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	if _, ok := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; ok { // The second time, the map is shared.
+		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	}
 	switch o := object.(type) {
 	case *clusterv1.Machine:
 		trimMachine(o)
@@ -51,23 +53,20 @@ func trim(in any) (any, error) {
 func trimMachine(m *clusterv1.Machine) {
 	// The clone lets go of the room that the other conditions took.
 	conditions := slices.Clone(slices.DeleteFunc(m.Status.Conditions, func(c metav1.Condition) bool { return !slices.Contains(readConditions, c.Type) }))
-	for i, c := range conditions {
-		conditions[i].Type, conditions[i].Reason = shared(c.Type), shared(c.Reason)
-	}
 	m.Status = clusterv1.MachineStatus{NodeRef: m.Status.NodeRef, Conditions: conditions}
+
+	// Most of a Machine's text is the same as its siblings'.
 	m.Labels, m.Annotations = sharedMap(m.Labels), sharedMap(m.Annotations)
-}
-
-// shared returns the copy of a string that other Machines have, as most of a Machine's are the same.
-func shared(s string) string { return unique.Make(s).Value() }
-
-func sharedMap(entries map[string]string) map[string]string {
-	if entries == nil {
-		return nil
+	infra, bootstrap := &m.Spec.InfrastructureRef, &m.Spec.Bootstrap.ConfigRef
+	share(&m.APIVersion, &m.Kind, &m.Namespace, &m.Spec.ClusterName, &m.Spec.Version, &infra.APIGroup, &infra.Kind, &bootstrap.APIGroup, &bootstrap.Kind)
+	for i := range conditions {
+		share(&conditions[i].Type, &conditions[i].Reason)
 	}
-	compact := make(map[string]string, len(entries))
-	for key, value := range entries {
-		compact[shared(key)] = shared(value)
+	for i := range m.OwnerReferences {
+		ref := &m.OwnerReferences[i]
+		share(&ref.APIVersion, &ref.Kind, &ref.Name, (*string)(&ref.UID))
 	}
-	return compact
+	for i := range m.Finalizers {
+		share(&m.Finalizers[i])
+	}
 }

@@ -13,8 +13,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// catchUp is how long a new watch gets to deliver what happened while there was none.
-const catchUp = 2 * time.Second
+const (
+	// catchUp is how long a new watch gets, at most, to deliver what happened while there was none.
+	catchUp = 2 * time.Second
+	// headStart allows for the API server's timeout starting before the watch is open here.
+	headStart = time.Second
+)
 
 // watches knows whether each informer is being told of changes. One that has synced says so for
 // good, also through the half minute for which it backs off after the API server has restarted.
@@ -50,12 +54,15 @@ type feed struct {
 	informer toolscache.SharedIndexInformer
 	// open is nil between watches.
 	open atomic.Pointer[openWatch]
+	// expired is when a watch last ran to its timeout, as each does after some minutes. One that ends sooner may have fallen behind.
+	expired atomic.Pointer[time.Time]
 }
 
 type openWatch struct {
 	watch.Interface
-	feed  *feed
-	since time.Time
+	feed *feed
+	// caughtUp is from when it is trusted, and expires when the API server will end it.
+	caughtUp, expires time.Time
 	// fillsFrom is the informer's version before a watch that begins with every object, or nil for another watch.
 	// The informer stays at that version until it has them all, which in a fleet takes longer than catchUp.
 	fillsFrom *string
@@ -66,7 +73,14 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	if err != nil {
 		return nil, err
 	}
-	w := &openWatch{Interface: opened, feed: f, since: time.Now()}
+	now, gap := time.Now(), catchUp
+	if expired := f.expired.Swap(nil); expired != nil {
+		gap = min(gap, now.Sub(*expired))
+	}
+	w := &openWatch{Interface: opened, feed: f, caughtUp: now.Add(gap)}
+	if seconds := options.TimeoutSeconds; seconds != nil {
+		w.expires = now.Add(time.Duration(*seconds)*time.Second - headStart)
+	}
 	if ptr.Deref(options.SendInitialEvents, false) {
 		w.fillsFrom = new(f.informer.LastSyncResourceVersion())
 	}
@@ -76,11 +90,13 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 
 func (f *feed) openAt(now time.Time) bool {
 	w := f.open.Load()
-	return w != nil && f.informer.HasSynced() && now.Sub(w.since) >= catchUp && (w.fillsFrom == nil || *w.fillsFrom != f.informer.LastSyncResourceVersion())
+	return w != nil && f.informer.HasSynced() && !now.Before(w.caughtUp) && (w.fillsFrom == nil || *w.fillsFrom != f.informer.LastSyncResourceVersion())
 }
 
 // Stop is called by the informer however the watch has ended.
 func (w *openWatch) Stop() {
-	w.feed.open.CompareAndSwap(w, nil)
+	if now := time.Now(); w.feed.open.CompareAndSwap(w, nil) && !w.expires.IsZero() && now.After(w.expires) && now.Sub(w.expires) < headStart+catchUp {
+		w.feed.expired.Store(&now)
+	}
 	w.Interface.Stop()
 }

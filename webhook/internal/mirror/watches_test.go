@@ -18,12 +18,14 @@ import (
 func TestACacheIsCurrentOnlyWhileItIsToldOfChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		opened := make(chan *watch.FakeWatcher)
+		var timeout time.Duration
 		source := &toolscache.ListWatch{
 			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				return nil, errors.New("it streams")
 			},
-			WatchFuncWithContext: func(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				w := watch.NewFake()
+				timeout = time.Duration(*options.TimeoutSeconds) * time.Second
 				select {
 				case opened <- w:
 					return w, nil
@@ -58,6 +60,20 @@ func TestACacheIsCurrentOnlyWhileItIsToldOfChanges(t *testing.T) {
 		w = <-opened
 		want(false, 0, "as its watch has just opened")
 		want(true, catchUp, "once that has caught up")
+
+		want(true, timeout-catchUp, "up to its timeout")
+		w.Stop()
+		w = <-opened
+		want(true, 0, "as a watch has taken over from one that expired")
+		time.Sleep(time.Minute)
+		w.Stop()
+		w = <-opened
+		want(false, 0, "as one has taken over from one that was cut off")
+		time.Sleep(timeout + time.Minute)
+		w.Stop()
+		w = <-opened
+		want(false, 0, "as one has taken over from one that hung")
+		time.Sleep(catchUp)
 
 		w.Error(&metav1.Status{Status: metav1.StatusFailure, Code: 410, Reason: metav1.StatusReasonExpired})
 		w = <-opened
