@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,7 +30,7 @@ var (
 		"1 for an owner that is past its progressDeadline, or whose floor is out of reach.",
 		[]string{"cluster_namespace", "cluster_name", "owner_kind", "owner_name", "reason"}, nil)
 	reachableDesc = prometheus.NewDesc("rollout_gate_workload_cluster_reachable",
-		"Whether steps can reach a Cluster that a gate selects.", []string{"cluster_namespace", "cluster_name"}, nil)
+		"Whether a workload cluster can be reached. It has a series only while steps or add-ons need it.", []string{"cluster_namespace", "cluster_name"}, nil)
 )
 
 var phases = []v1alpha1.Phase{v1alpha1.PhaseIdle, v1alpha1.PhaseProgressing, v1alpha1.PhaseHeld, v1alpha1.PhasePaused, v1alpha1.PhaseStalled}
@@ -42,7 +43,7 @@ type Fleet struct {
 	Cached    client.Reader
 	Scope     scope.Scope
 	Clock     clock.PassiveClock
-	Reachable func(ctx context.Context, cluster client.ObjectKey) bool
+	Reachable func(ctx context.Context, cluster client.ObjectKey) (reachable, probed bool)
 }
 
 // Start reports until the context ends. A manager calls it in the leader alone, so nothing is counted twice.
@@ -76,21 +77,19 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 
-	// gated has the Clusters in scope, and says of each whether a gate selects it.
-	gated := map[client.ObjectKey]bool{}
+	ours := sets.New[client.ObjectKey]()
 	for i := range clusters.Items {
 		if c := &clusters.Items[i]; f.Scope.Includes(c) {
-			gated[client.ObjectKeyFromObject(c)] = false
+			ours.Insert(client.ObjectKeyFromObject(c))
 		}
 	}
 	inPhase := map[v1alpha1.Phase]float64{}
 	for _, record := range records.Items {
 		key, owner := client.ObjectKey{Namespace: record.Namespace, Name: record.Spec.ClusterName}, record.Spec.Owner
 		// A copy under another name would repeat a series, which fails the whole scrape.
-		if _, ours := gated[key]; !ours || record.Name != names.MachineRollout(owner) {
+		if !ours.Has(key) || record.Name != names.MachineRollout(owner) {
 			continue
 		}
-		gated[key] = gated[key] || len(record.Status.Gates) > 0
 		inPhase[record.Status.Phase]++
 		if c := meta.FindStatusCondition(record.Status.Conditions, v1alpha1.HeldCondition); c != nil && c.Status == metav1.ConditionTrue {
 			gauge(holdAgeDesc, f.Clock.Since(c.LastTransitionTime.Time).Seconds(), key.Namespace, key.Name, string(owner.Kind), owner.Name, c.Reason)
@@ -103,10 +102,10 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 	for _, phase := range phases {
 		gauge(rolloutsDesc, inPhase[phase], string(phase))
 	}
-	for key, selected := range gated {
-		switch {
-		case !selected:
-		case f.Reachable(ctx, key):
+	for key := range ours {
+		switch reachable, probed := f.Reachable(ctx, key); {
+		case !probed:
+		case reachable:
 			gauge(reachableDesc, 1, key.Namespace, key.Name)
 		default:
 			gauge(reachableDesc, 0, key.Namespace, key.Name)

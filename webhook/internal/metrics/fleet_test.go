@@ -45,9 +45,11 @@ func TestTheFleetReportsItsOwnClustersOnce(t *testing.T) {
 			cluster("ungated", "a"), record("ungated-md", "ungated", v1alpha1.PhaseProgressing),
 			cluster("theirs", "b"), record("theirs-md", "theirs", v1alpha1.PhaseStalled, "prod"),
 		).Build(),
-		Scope:     scope.Scope{WatchFilter: "a"},
-		Clock:     clocktesting.NewFakePassiveClock(now),
-		Reachable: func(_ context.Context, key client.ObjectKey) bool { return key.Name == "calm" },
+		Scope: scope.Scope{WatchFilter: "a"},
+		Clock: clocktesting.NewFakePassiveClock(now),
+		Reachable: func(_ context.Context, key client.ObjectKey) (reachable, probed bool) {
+			return key.Name == "calm", key.Name != "ungated"
+		},
 	}
 	const want = `
 # HELP rollout_gate_hold_age_seconds For how long an owner has been held. It has a series only while it is.
@@ -63,7 +65,7 @@ rollout_gate_rollouts{phase="Stalled"} 1
 # HELP rollout_gate_stalled 1 for an owner that is past its progressDeadline, or whose floor is out of reach.
 # TYPE rollout_gate_stalled gauge
 rollout_gate_stalled{cluster_name="stuck",cluster_namespace="fleet",owner_kind="MachineDeployment",owner_name="stuck",reason="ProgressDeadlineExceeded"} 1
-# HELP rollout_gate_workload_cluster_reachable Whether steps can reach a Cluster that a gate selects.
+# HELP rollout_gate_workload_cluster_reachable Whether a workload cluster can be reached. It has a series only while steps or add-ons need it.
 # TYPE rollout_gate_workload_cluster_reachable gauge
 rollout_gate_workload_cluster_reachable{cluster_name="calm",cluster_namespace="fleet"} 1
 rollout_gate_workload_cluster_reachable{cluster_name="stuck",cluster_namespace="fleet"} 0

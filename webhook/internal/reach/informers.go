@@ -4,13 +4,10 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,29 +15,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 )
-
-// linger is how long a watch outlives its last reader, at least. It bridges the gap between two Machines of a rollout.
-const linger = 30 * time.Second
-
-// Clusters watches a kind in a workload cluster for as long as some controller's checks read it.
-// Cluster API's cluster cache alone would keep every Pod of the fleet for good.
-type Clusters struct {
-	connections clustercache.ClusterCache
-	readers     []*watches
-	// caches holds by Cluster the *informers of its latest connection.
-	caches sync.Map
-}
-
-// NewClusters returns Clusters that a manager must start.
-func NewClusters(connections clustercache.ClusterCache) *Clusters {
-	return &Clusters{connections: connections}
-}
-
-// Reachable reports whether a workload cluster answered its last probe. Its cache goes on answering for a minute longer.
-func (c *Clusters) Reachable(ctx context.Context, cluster client.ObjectKey) bool {
-	_, err := c.connections.GetClient(ctx, cluster)
-	return err == nil && c.connections.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures == 0
-}
 
 // informers are those of one connection.
 type informers struct {
@@ -110,13 +84,7 @@ func (c *Clusters) changed(cluster client.ObjectKey, kind schema.GroupKind, item
 	}
 }
 
-// Start ends the watches that nothing reads any more, until the context ends.
-func (c *Clusters) Start(ctx context.Context) error {
-	wait.UntilWithContext(ctx, c.sweep, linger)
-	return nil
-}
-
-func (c *Clusters) sweep(ctx context.Context) {
+func (c *Clusters) sweepInformers(ctx context.Context) {
 	left := 0
 	for key, stored := range c.caches.Range {
 		cluster := key.(client.ObjectKey)

@@ -39,7 +39,7 @@ func (w *Workloads) Wake(cluster client.ObjectKey) { w.watches.wake(cluster) }
 // Finish ends a Cluster's check, and forgets what only earlier ones read.
 func (w *Workloads) Finish(cluster client.ObjectKey) { w.watches.finish(cluster) }
 
-// Untried reports whether the first try to reach a workload cluster has yet to end, as after a restart.
+// Untried reports whether the first try to reach a workload cluster has yet to end. Ask it after Connect.
 func (w *Workloads) Untried(ctx context.Context, cluster client.ObjectKey) bool {
-	return w.clusters.connections.GetHealthCheckingState(ctx, cluster).LastProbeTime.IsZero()
+	return !w.clusters.tried(ctx, cluster)
 }

@@ -3,13 +3,17 @@ package reach
 import (
 	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -110,4 +114,41 @@ func TestAWatchEndsSomeTimeAfterItsLastReader(t *testing.T) {
 	want(1, 0, "later")
 	lookAt(t, first, "a")
 	want(0, 2, "at the next read")
+}
+
+func TestAConnectionIsWantedWhileSomeCheckAsksForIt(t *testing.T) {
+	clusters := NewClusters(newConnection())
+	w := clusters.For("first")
+	want := func(sweeps int, wanted bool, when string) {
+		t.Helper()
+		for range sweeps {
+			clusters.sweep(t.Context())
+		}
+		if clusters.wants(prod) != wanted {
+			t.Fatalf("%s, wanted isn't %t", when, wanted)
+		}
+	}
+
+	want(0, false, "at first")
+	w.Connect(t.Context(), prod)
+	w.Finish(prod)
+	want(3, true, "after a check that could read nothing")
+	w.Finish(prod)
+	want(1, true, "just after one that did without it")
+	want(1, false, "later")
+}
+
+// The clock in a synctest bubble is a fake one.
+func TestACheckWaitsOnceForAConnectionThatIsNeverTried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		clusters, began := NewClusters(newConnection()), time.Now()
+		clusters.connector = workqueue.NewTyped[ctrl.Request]()
+		defer clusters.connector.ShutDown()
+		w := clusters.For("first")
+		w.Connect(t.Context(), prod)
+		w.Connect(t.Context(), prod)
+		if waited := time.Since(began); waited != firstTry || clusters.connector.Len() != 1 || !w.Untried(t.Context(), prod) {
+			t.Errorf("it waited for %s, and queued %d Clusters", waited, clusters.connector.Len())
+		}
+	})
 }

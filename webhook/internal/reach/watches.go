@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// read is some objects of a workload cluster that a check depends on. Empty fields match all.
+// read is some objects of a workload cluster that a check depends on. Empty fields match all,
+// but with no kind it is only the connection.
 type read struct {
 	kind            schema.GroupKind
 	namespace, name string
@@ -83,6 +84,13 @@ func (w *watches) wasRead(cluster client.ObjectKey, kind schema.GroupKind, objec
 	defer w.mu.RUnlock()
 	r := w.reads[cluster]
 	return r != nil && (r.last.HasAny(covering...) || r.current.HasAny(covering...))
+}
+
+// uses reports whether a Cluster's last check, or the one under way, asked for its workload cluster.
+func (w *watches) uses(cluster client.ObjectKey) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.reads[cluster] != nil
 }
 
 func (w *watches) readsKind(cluster client.ObjectKey, kind schema.GroupKind) bool {

@@ -16,13 +16,19 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// Connect returns the way to a workload cluster for one check. It asks nothing of that cluster yet.
+// Unconnected is the Workload of a check that has no connection, or needs none.
+var Unconnected = steps.Workload{Cached: unreachable{}}
+
+// Connect returns the way to a workload cluster for one check, and may wait for a connection to be made.
+// That is kept, or tried again, until some time after a check of the Cluster has done without it.
 func (w *Workloads) Connect(ctx context.Context, cluster client.ObjectKey) steps.Workload {
+	w.watches.note(cluster, read{})
+	w.clusters.connect(ctx, cluster)
 	cached, cachedErr := w.clusters.connections.GetClient(ctx, cluster)
 	live, liveErr := w.clusters.connections.GetUncachedClient(ctx, cluster)
 	config, configErr := w.clusters.connections.GetRESTConfig(ctx, cluster)
-	if errors.Join(cachedErr, liveErr, configErr) != nil || !w.clusters.Reachable(ctx, cluster) {
-		return steps.Workload{Cached: unreachable{}}
+	if reachable, _ := w.clusters.Reachable(ctx, cluster); errors.Join(cachedErr, liveErr, configErr) != nil || !reachable {
+		return Unconnected
 	}
 	reader := &watchingReader{cached: cached, cluster: cluster, clusters: w.clusters, watches: w.watches, kinds: map[schema.GroupKind]error{}}
 	return steps.Workload{Cached: reader, Live: live, Config: config}

@@ -28,12 +28,13 @@ func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, 
 		Named("rollouts").
 		For(&clusterv1.Cluster{}).
 		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.cached)), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.MachineRollout{}, scope.NewRecords()).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: concurrency,
 			// A window may open while an error is backed off, so the default of 17 minutes is too long.
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
 		})
-	for _, kind := range append(kinds, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}) {
+	for _, kind := range append(kinds, &clusterv1.Machine{}) {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(scope.ClusterOf))
 	}
 	return b.Complete(r)

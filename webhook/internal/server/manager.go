@@ -15,7 +15,6 @@ import (
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -54,23 +53,22 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	connections, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+	clusters, err := reach.Setup(ctx, mgr, clustercache.Options{
 		SecretClient:     inlineKubeconfigs{live},
 		WatchFilterValue: o.scope.WatchFilter,
 		Cache:            verdicts.WorkloadCache(),
 		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(name)},
-	}, controller.Options{MaxConcurrentReconciles: 10 * o.concurrency}) // These mostly wait for clusters that don't answer.
+	}, 10*o.concurrency) // These mostly wait for clusters that don't answer.
 	if err != nil {
 		return err
 	}
 
-	clusters, recorder, webhooks := reach.NewClusters(connections), announce.Recorder(mgr), metrics.Timed{Server: mgr.GetWebhookServer()}
+	recorder, webhooks := announce.Recorder(mgr), metrics.Timed{Server: mgr.GetWebhookServer()}
 	admission.Register(webhooks, live, cached, recorder, o.scope)
 	admission.RegisterVersions(webhooks, live, recorder)
 	o.verdicts.Concurrency, o.verdicts.Scope = o.concurrency, o.scope
 	if err := errors.Join(
 		cached.Setup(ctx, mgr),
-		mgr.Add(clusters),
 		mgr.Add(&metrics.Fleet{Cached: mgr.GetClient(), Scope: o.scope, Clock: clock.RealClock{}, Reachable: clusters.Reachable}),
 		rollouts.Setup(mgr, live, recorder, o.scope, o.concurrency),
 		gates.Setup(mgr, recorder, o.verdicts.AllowedURLs, o.scope),

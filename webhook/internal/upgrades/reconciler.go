@@ -13,6 +13,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
@@ -46,8 +47,9 @@ type reconciler struct {
 // check is one look at one Cluster.
 type check struct {
 	*reconciler
-	cluster  *inventory.Cluster
-	workload steps.Workload
+	cluster *inventory.Cluster
+	// workload connects when it is first called, which takes add-ons or steps.
+	workload func() steps.Workload
 	now      time.Time
 	again    time.Duration
 }
@@ -66,7 +68,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 
-	c := &check{reconciler: r, cluster: cluster, workload: r.workloads.Connect(ctx, req.NamespacedName), now: r.engine.Clock.Now()}
+	c := &check{reconciler: r, cluster: cluster, now: r.engine.Clock.Now()}
+	c.workload = sync.OnceValue(func() steps.Workload { return r.workloads.Connect(ctx, req.NamespacedName) })
 	v, ok := cluster.Versioned()
 	if !ok {
 		for version, problem := range c.keepAddons(ctx, nil) {
@@ -117,7 +120,7 @@ func (c *check) prepare(ctx context.Context, v inventory.Versioned) error {
 
 	before, status := plan.Record.Status.Upgrade, *owner.Record.Status.DeepCopy()
 	status.Upgrade = plan.Review(found)
-	if plan.Record.Spec.Upgrade == nil && len(found.AddonProblems) > 0 && c.workload.Live == nil && c.workloads.Untried(ctx, client.ObjectKeyFromObject(v)) {
+	if plan.Record.Spec.Upgrade == nil && len(found.AddonProblems) > 0 && c.workload().Live == nil && c.workloads.Untried(ctx, client.ObjectKeyFromObject(v)) {
 		// A server that has just started knows nothing new of the add-ons.
 		if status.Upgrade = nil; before != nil && len(before.AddonProblems) > 0 {
 			status.Upgrade = &v1alpha1.UpgradeStatus{AddonProblems: before.AddonProblems}
@@ -178,7 +181,10 @@ func (c *check) advance(ctx context.Context, v inventory.Versioned) error {
 
 // keepAddons returns by version why its add-ons aren't applied.
 func (c *check) keepAddons(ctx context.Context, request *v1alpha1.UpgradeRequest) map[string]string {
-	target := provision.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: c.workload}
+	target := provision.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: reach.Unconnected}
+	if len(addons.List(target.Gates)) > 0 {
+		target.Workload = c.workload()
+	}
 	if request != nil {
 		target.Requested = []string{request.Version}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 )
 
 // runSteps takes the request through its steps, and cleans up after those of earlier ones.
@@ -21,13 +22,16 @@ func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrad
 		Owner:    plan.ControlPlane,
 		Upgrade:  request,
 		Memory:   steps.Recall(v.ControlPlane.Record),
-		Workload: c.workload,
+		Workload: reach.Unconnected,
 	}
 	var list []steps.Step
 	if request != nil {
 		list = slices.DeleteFunc(steps.ListUpgrade(plan.Gates, request), func(s steps.Step) bool {
 			return request.WrittenAt != nil && upgrade.Enforced(s.Gate, s.Spec)
 		})
+	}
+	if len(list) > 0 || target.Memory.MadeSomething() {
+		target.Workload = c.workload()
 	}
 	if !plan.ControlPlane.CAPIPaused {
 		if err := target.Tidy(ctx, list); err != nil {
@@ -39,7 +43,7 @@ func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrad
 
 	switch lacksAddons := request != nil && found.AddonProblems[request.Version] != ""; {
 	case request == nil:
-	case lacksAddons && c.workload.Live != nil:
+	case lacksAddons && c.workload().Live != nil:
 		target.Memory.BreakSoaks(list)
 	case lacksAddons && c.workloads.Untried(ctx, client.ObjectKeyFromObject(v)):
 		// A server that has just started hasn't looked at them, which breaks no soak.

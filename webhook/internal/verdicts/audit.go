@@ -23,8 +23,7 @@ func (c *machineCheck) seeOff(ctx context.Context) error {
 	}
 
 	c.tidy(ctx, c.stepsIn(steps.BeforeDelete))
-	outcome := c.engine.Run(ctx, audited, steps.BeforeDelete, c.target)
-	c.checkAgainIn(outcome.Again)
+	outcome := c.runSteps(ctx, audited, steps.BeforeDelete)
 	// If the deletion waited, the webhook has counted it.
 	if outcome.Failed && !c.target.Memory.Audited && !c.waited() {
 		message := fmt.Sprintf("%s would have waited for %s", c.m.Name, outcome.Verdict.Message)

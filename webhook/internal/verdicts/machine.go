@@ -15,6 +15,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 )
 
 // machineCheck is one check of one Machine.
@@ -37,7 +38,7 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 		Memory:       memory,
 		Settled:      memory.Passed && m.Role == v1alpha1.RoleIncumbent,
 		Replacing:    o.replacing(m),
-		Workload:     o.workload,
+		Workload:     reach.Unconnected,
 		OldNodes:     o.oldNodes,
 		Leaving:      o.leaving,
 		RolloutBegan: o.rolloutBegan,
@@ -145,15 +146,27 @@ func (c *machineCheck) stepsIn(phase steps.Phase) []steps.Step {
 
 // run returns a phase's verdict, or nil if the last one should stand.
 func (c *machineCheck) run(ctx context.Context, phase steps.Phase) *v1alpha1.StepsVerdict {
-	outcome := c.engine.Run(ctx, c.steps, phase, c.target)
-	c.checkAgainIn(outcome.Again)
-	if c.connecting && phase == steps.AfterCreate && outcome.Verdict.Reason == v1alpha1.StepUnknownReason {
+	outcome := c.runSteps(ctx, c.steps, phase)
+	if phase == steps.AfterCreate && outcome.Verdict.Reason == v1alpha1.StepUnknownReason && c.connecting() {
 		return nil
 	}
 	return &outcome.Verdict
 }
 
+func (c *machineCheck) runSteps(ctx context.Context, list []steps.Step, phase steps.Phase) steps.Outcome {
+	// With no Node no step runs, and a new cluster that is tried too soon isn't tried again for 30 s.
+	if c.m.Node != "" {
+		c.target.Workload = c.workload()
+	}
+	outcome := c.engine.Run(ctx, list, phase, c.target)
+	c.checkAgainIn(outcome.Again)
+	return outcome
+}
+
 func (c *machineCheck) tidy(ctx context.Context, keep []steps.Step) {
+	if c.target.Memory.MadeSomething() {
+		c.target.Workload = c.workload()
+	}
 	if err := c.target.Tidy(ctx, keep); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Can't clean up after a step")
 		c.checkAgainIn(retrySoon)

@@ -32,12 +32,12 @@ func (c *machineCheck) labelNode(ctx context.Context) {
 }
 
 func (c *machineCheck) setWaitingLabels(ctx context.Context, want map[string]string) error {
-	if c.workload.Live == nil {
+	if c.workload().Live == nil {
 		return steps.ErrUnreachable
 	}
-	reader := c.workload.Cached
+	reader := c.workload().Cached
 	if len(want) == 0 {
-		reader = c.workload.Live // This is the last look, and the cache may not show the last label yet.
+		reader = c.workload().Live // This is the last look, and the cache may not show the last label yet.
 	}
 	node := &corev1.Node{}
 	if err := reader.Get(ctx, client.ObjectKey{Name: c.m.Node}, node); err != nil {
@@ -51,7 +51,7 @@ func (c *machineCheck) setWaitingLabels(ctx context.Context, want map[string]str
 	if maps.Equal(node.Labels, changed.Labels) {
 		return nil
 	}
-	return c.workload.Live.Patch(ctx, changed, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+	return c.workload().Live.Patch(ctx, changed, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
 }
 
 // markAutoscaler copies the autoscaler's taint to the Machine, where the webhook can see it.
@@ -61,7 +61,7 @@ func (c *machineCheck) markAutoscaler(ctx context.Context) {
 		return
 	}
 	node := &corev1.Node{}
-	switch err := c.workload.Cached.Get(ctx, client.ObjectKey{Name: c.m.Node}, node); {
+	switch err := c.workload().Cached.Get(ctx, client.ObjectKey{Name: c.m.Node}, node); {
 	case client.IgnoreNotFound(err) != nil:
 		c.checkAgainIn(retrySoon)
 	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == steps.AutoscalerTaint }):

@@ -38,7 +38,7 @@ func (o *ownerCheck) rememberOldNodes(ctx context.Context) error {
 }
 
 func (o *ownerCheck) inferFromIncumbents(ctx context.Context) (v1alpha1.OldNodes, bool) {
-	old, err := steps.Infer(ctx, o.workload.Cached, nodesOf(o.incumbents()))
+	old, err := steps.Infer(ctx, o.workload().Cached, nodesOf(o.incumbents()))
 	old.Generations = sets.List(generationsOf(o.incumbents()))
 	return old, err == nil
 }
@@ -60,7 +60,7 @@ func (o *ownerCheck) likeOldNodes(ctx context.Context) (v1alpha1.OldNodes, error
 	if o.inRollout {
 		return v1alpha1.OldNodes{}, errors.New("what works on the old Nodes isn't recorded yet")
 	}
-	return steps.Infer(ctx, o.workload.Cached, nodesOf(slices.DeleteFunc(o.incumbents(), func(m model.Machine) bool {
+	return steps.Infer(ctx, o.workload().Cached, nodesOf(slices.DeleteFunc(o.incumbents(), func(m model.Machine) bool {
 		memory := steps.Recall(o.owner.Machine(m.Name))
 		o.meetGates(m, memory)
 		return !memory.Proven()

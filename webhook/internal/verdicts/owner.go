@@ -85,7 +85,7 @@ func (o *ownerCheck) answerRequests(ctx context.Context) error {
 			status.Requests[i].BeforeDelete, status.Requests[i].Leaving = nil, nil
 		}
 	}
-	if r := status.Recheck; r != nil && r.State == v1alpha1.RecheckWanted && !o.partial && !o.connecting {
+	if r := status.Recheck; r != nil && r.State == v1alpha1.RecheckWanted && !o.partial && !o.connecting() {
 		r.State, r.Time = v1alpha1.RecheckDone, metav1.NewTime(o.engine.Clock.Now())
 	}
 	return o.owner.StoreStatus(ctx, o.client, status)

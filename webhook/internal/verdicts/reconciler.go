@@ -36,10 +36,11 @@ type reconciler struct {
 // clusterCheck is one check of one Cluster.
 type clusterCheck struct {
 	*reconciler
-	cluster  *inventory.Cluster
-	workload steps.Workload
-	// connecting is true until the first try to reach the workload cluster has ended, as after a restart.
-	connecting bool
+	cluster *inventory.Cluster
+	// workload connects when it is first called. A check of a Cluster at rest never calls it.
+	workload func() steps.Workload
+	// connecting is true until the first try to reach the workload cluster has ended.
+	connecting func() bool
 	leaving    sets.Set[string]
 	// rolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
 	rolloutBegan time.Time
@@ -63,12 +64,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	c := &clusterCheck{
 		reconciler:   r,
 		cluster:      cluster,
-		workload:     r.workloads.Connect(ctx, req.NamespacedName),
+		workload:     sync.OnceValue(func() steps.Workload { return r.workloads.Connect(ctx, req.NamespacedName) }),
 		leaving:      cluster.LeavingNodes(rollouts),
 		rolloutBegan: inventory.EarliestStart(rollouts),
 		unseen:       r.awaited(req.NamespacedName),
 	}
-	c.connecting = c.workload.Live == nil && r.workloads.Untried(ctx, req.NamespacedName)
+	c.connecting = sync.OnceValue(func() bool { return c.workload().Live == nil && r.workloads.Untried(ctx, req.NamespacedName) })
 
 	var errs []error
 	for i, rollout := range rollouts {

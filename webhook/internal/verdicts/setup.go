@@ -105,7 +105,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, opti
 		}).
 		For(&clusterv1.Cluster{}).
 		Watches(&clusterv1.Machine{}, ofCluster).
-		Watches(&v1alpha1.MachineRollout{}, ofCluster).
+		Watches(&v1alpha1.MachineRollout{}, scope.NewRecords()).
 		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.client)), selection).
 		Complete(r)
 }
