@@ -6,6 +6,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -59,7 +60,7 @@ func (r *reconciler) settle(ctx context.Context, rollout gate.Rollout, machine *
 		switch err := inventory.LabelInfraMachine(ctx, r.live, machine, labels); {
 		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 			// The provider's webhook or the server's role would say the same for ever.
-			ctrl.LoggerFrom(ctx).Error(err, "Leaving an InfraMachine without its labels")
+			ctrl.LoggerFrom(ctx).Error(err, "Leaving an InfraMachine without its labels", "Machine", klog.KObj(machine))
 		case err != nil:
 			return err
 		}

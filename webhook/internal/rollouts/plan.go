@@ -2,6 +2,7 @@ package rollouts
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -72,12 +73,14 @@ func orphans(cluster *inventory.Cluster) []edit {
 }
 
 func appendEdit(edits []edit, machine *clusterv1.Machine, labels map[string]string, want gate.Marks) []edit {
-	after := machine.DeepCopy()
-	marks.Apply(after, labels, want)
+	// Most Machines need no edit, so only what may change is copied at first.
+	after := *machine
+	after.Labels, after.Annotations, after.Spec.ReadinessGates = maps.Clone(machine.Labels), maps.Clone(machine.Annotations), slices.Clone(machine.Spec.ReadinessGates)
+	marks.Apply(&after, labels, want)
 	if maps.Equal(machine.Labels, after.Labels) && maps.Equal(machine.Annotations, after.Annotations) && slices.Equal(machine.Spec.ReadinessGates, after.Spec.ReadinessGates) {
 		return edits
 	}
-	return append(edits, edit{machine, after})
+	return append(edits, edit{machine, after.DeepCopy()})
 }
 
 // irrevocable reports whether the plan gives out a number, ends a rollout, drops a guard or clears a jam.
@@ -96,5 +99,8 @@ func (e edit) write(ctx context.Context, c client.Client) error {
 	if len(e.before.Annotations) > 0 && len(e.after.Annotations) == 0 {
 		options = append(options, client.MergeFromWithOptimisticLock{})
 	}
-	return c.Patch(ctx, e.after, client.MergeFromWithOptions(e.before, options...))
+	if err := c.Patch(ctx, e.after, client.MergeFromWithOptions(e.before, options...)); err != nil {
+		return fmt.Errorf("marking Machine %s: %w", e.before.Name, err)
+	}
+	return nil
 }
