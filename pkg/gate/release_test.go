@@ -222,3 +222,11 @@ func TestAStalledHoldStillHolds(t *testing.T) {
 	s.after(1000 * time.Hour).reviewed()
 	wantDenied(t, s, "a", "0 would be serving")
 }
+
+// Each wake would have the MachineSet ask again, and supersede the other, until the reservation lapsed.
+func TestALostDeletionMakesNoVictimSupersedeAnother(t *testing.T) {
+	s := workers(3).old("a", "b", "c").replacement("d", passing).scaled(1, 1).asked("a").paused().asked("b", "c")
+	if review := s.reviewed(); len(review.Wake) > 0 || len(review.Status.Requests) != 2 {
+		t.Errorf("it wakes %v, and keeps the requests %+v", review.Wake, review.Status.Requests)
+	}
+}

@@ -131,8 +131,9 @@ func (r Rollout) superseded(m model.Machine, later []v1alpha1.DeletionRequest) b
 		return false
 	}
 	wanted := 1
-	if !r.Owner.IsControlPlane() {
-		wanted = r.excess(m.Set)
+	if unreserved := r; !r.Owner.IsControlPlane() {
+		unreserved.reserved = nil // A MachineSet knows nothing of a reservation that no deletion has followed.
+		wanted = unreserved.excess(m.Set)
 	}
 	for _, request := range later {
 		// The request for a Machine that clears a jam may be our own.
