@@ -34,3 +34,22 @@ func TestWhichDecisionsFromACacheStand(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichControlPlaneMachinesFollowTheirInfraMachineFromACache(t *testing.T) {
+	for name, c := range map[string]struct {
+		story *story
+		infra int64
+		want  bool
+	}{
+		"a scale-up":                       {controlPlane(3).old("a", "b").changedTo(1), 1, true},
+		"the second of a rollout":          {controlPlane(3).old("a", "b").replacement("c", passing), 2, true},
+		"the first of a rollout":           {controlPlane(3).old("a", "b", "c"), 2, false},
+		"a rollout that it doesn't show":   {controlPlane(3).old("a", "b", "c").changedTo(1), 2, false},
+		"beside one that may have expired": {controlPlane(3).old("a").replacement("b", passing).but("a", func(m *model.Machine) { m.Outdated = false }), 2, false},
+	} {
+		c.story.Record.Spec = c.story.assess().Spec()
+		if got := c.story.assess().Follows(c.infra); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

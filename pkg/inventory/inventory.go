@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -93,6 +94,17 @@ func (c *Cluster) AssessOwner(owner *Owner, now time.Time) gate.Rollout {
 	return c.Assess(now)[slices.IndexFunc(c.Owners, func(o Owner) bool { return o.Ref() == owner.Ref() })]
 }
 
+// EarliestStart is the earliest recorded start of the rollouts that are running, or zero.
+func EarliestStart(rollouts []gate.Rollout) (earliest time.Time) {
+	for _, rollout := range rollouts {
+		c := meta.FindStatusCondition(rollout.Record.Status.Conditions, v1alpha1.RollingOutCondition)
+		if c != nil && c.Status == metav1.ConditionTrue && (earliest.IsZero() || c.LastTransitionTime.Time.Before(earliest)) {
+			earliest = c.LastTransitionTime.Time
+		}
+	}
+	return earliest
+}
+
 // Fleet is some Clusters.
 type Fleet struct {
 	// Clusters are sorted by namespace and name.
@@ -151,8 +163,8 @@ func List(ctx context.Context, reader client.Reader, namespace string, options .
 		return Fleet{}, err
 	}
 	var found lists
-	if err := reader.List(ctx, &found.controlPlanes, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
-		return Fleet{}, fmt.Errorf("listing KubeadmControlPlanes: %w", err)
+	if err := listKind(ctx, reader, "KubeadmControlPlanes", &found.controlPlanes, true, client.InNamespace(namespace)); err != nil {
+		return Fleet{}, err
 	}
 	if err := found.read(ctx, reader, namespace, ""); err != nil {
 		return Fleet{}, err
@@ -184,26 +196,26 @@ func (l *lists) read(ctx context.Context, reader client.Reader, namespace, clust
 	}
 
 	// Machines come before their owners, so that none is seen without its MachineSet or its gate.
-	if err := reader.List(ctx, &l.machines, ofCluster...); err != nil {
-		return fmt.Errorf("listing Machines: %w", err)
+	if err := listKind(ctx, reader, "Machines", &l.machines, false, ofCluster...); err != nil {
+		return err
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	list := func(kind string, into client.ObjectList, optional bool, options []client.ListOption) {
-		group.Go(func() error {
-			err := reader.List(ctx, into, options...)
-			if err == nil || optional && meta.IsNoMatchError(err) {
-				return nil
-			}
-			return fmt.Errorf("listing %s: %w", kind, err)
-		})
-	}
-	list("MachineSets", &l.sets, false, ofCluster)
-	list("MachineDeployments", &l.deployments, false, ofCluster)
+	group.Go(func() error { return listKind(ctx, reader, "MachineSets", &l.sets, false, ofCluster...) })
+	group.Go(func() error { return listKind(ctx, reader, "MachineDeployments", &l.deployments, false, ofCluster...) })
 	if l.installed {
-		list("RolloutGates", &l.gates, true, beside)
+		group.Go(func() error { return listKind(ctx, reader, "RolloutGates", &l.gates, true, beside...) })
 	}
 	return group.Wait()
+}
+
+// listKind names the kind in an error. One that is optional needn't be served.
+func listKind(ctx context.Context, reader client.Reader, kind string, into client.ObjectList, optional bool, options ...client.ListOption) error {
+	err := reader.List(ctx, into, options...)
+	if err == nil || optional && meta.IsNoMatchError(err) {
+		return nil
+	}
+	return fmt.Errorf("listing %s: %w", kind, err)
 }
 
 // RecordKey returns the key of an owner's MachineRollout.

@@ -1,13 +1,8 @@
 package inventory
 
 import (
-	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 )
 
@@ -27,15 +22,4 @@ func (c *Cluster) LeavingNodes(rollouts []gate.Rollout) sets.Set[string] {
 		}
 	}
 	return leaving.Delete("")
-}
-
-// EarliestStart is the earliest recorded start of the rollouts that are running, or zero.
-func EarliestStart(rollouts []gate.Rollout) (earliest time.Time) {
-	for _, rollout := range rollouts {
-		c := meta.FindStatusCondition(rollout.Record.Status.Conditions, v1alpha1.RollingOutCondition)
-		if c != nil && c.Status == metav1.ConditionTrue && (earliest.IsZero() || c.LastTransitionTime.Time.Before(earliest)) {
-			earliest = c.LastTransitionTime.Time
-		}
-	}
-	return earliest
 }

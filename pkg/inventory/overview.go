@@ -69,11 +69,7 @@ func (l *lists) readOwners(ctx context.Context, reader client.Reader, namespace 
 		return err
 	}
 	list := func(kind string, into client.ObjectList, optional bool, options ...client.ListOption) error {
-		err := reader.List(ctx, into, append(options, client.InNamespace(namespace))...)
-		if err == nil || optional && meta.IsNoMatchError(err) {
-			return nil
-		}
-		return fmt.Errorf("listing %s: %w", kind, err)
+		return listKind(ctx, reader, kind, into, optional, append(options, client.InNamespace(namespace))...)
 	}
 	// The errors keep their order, so that the same fault always gets the same line.
 	var errs [5]error

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -68,15 +67,8 @@ func (b *bench) splitWebhooks(ctx context.Context) (s sides, err error) {
 }
 
 func (b *bench) user(ctx context.Context, name string) (client.Client, error) {
-	kubeconfig, err := b.lab.NewUser(ctx, namespace, name)
+	kubeconfig, err := b.lab.NewUserWithRole(ctx, namespace, name, "cluster-admin", true)
 	if err != nil {
-		return nil, err
-	}
-	if err := b.lab.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: "bench-" + name},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}},
-	}); err != nil {
 		return nil, err
 	}
 	config, err := controlplane.ReadKubeconfig(kubeconfig)

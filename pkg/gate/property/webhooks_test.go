@@ -22,7 +22,7 @@ const (
 func (w *world) create(a *actor, m *machine) bool {
 	o := m.owner
 	if o.controlPlane {
-		w.mutate(a, o, func(rollout gate.Rollout, read *record) bool {
+		w.mutate(a, m, func(rollout gate.Rollout, read *record) bool {
 			place := rollout.Place(m.Set)
 			stored := w.storeSpec(a, o, read, place.Record)
 			if stored {
@@ -32,7 +32,7 @@ func (w *world) create(a *actor, m *machine) bool {
 		})
 		a.pause()
 	}
-	w.mutate(a, o, func(rollout gate.Rollout, read *record) bool { return w.stamp(a, m, rollout, read) })
+	w.mutate(a, m, func(rollout gate.Rollout, read *record) bool { return w.stamp(a, m, rollout, read) })
 	if a.pause(); w.loses() || m.set != nil && m.set.gone {
 		w.logf("  creating %s fails", m.Name)
 		w.reached["a failed create"], a.again = true, true
@@ -47,15 +47,50 @@ func (w *world) create(a *actor, m *machine) bool {
 }
 
 // mutate is a call of the mutating webhook, which fails open. It decides again for as long as that loses a race.
-func (w *world) mutate(a *actor, o *owner, decide func(gate.Rollout, *record) bool) {
-	i := slices.Index(w.owners, o)
-	for server, began := w.server, w.now; server != nil; w.reached["a birth that lost a race"] = true {
+func (w *world) mutate(a *actor, m *machine, decide func(gate.Rollout, *record) bool) {
+	i, server, began := slices.Index(w.owners, m.owner), w.server, w.now
+	if server != nil {
+		if rollout, read, ok := w.joinFromCache(a, m, server); ok && w.server == server && decide(rollout, &read) {
+			return
+		}
+	}
+	for ; server != nil; w.reached["a birth that lost a race"] = true {
 		s := w.readLive(a)
 		rollouts, _ := w.assess(s)
 		if w.server != server || w.now.Sub(began) > webhookTimeout || decide(rollouts[i], &s.records[i]) {
 			return
 		}
 	}
+}
+
+// joinFromCache is the mutating webhook's first try.
+func (w *world) joinFromCache(a *actor, m *machine, server *server) (gate.Rollout, record, bool) {
+	s, i := pick(w, server.leader, server.follower, server.follower).snapshot, slices.Index(w.owners, m.owner)
+	rollouts, _ := w.assess(s)
+	_, ok := rollouts[i].Joins(m.Set)
+	landmark := "a worker's birth from the cache"
+	switch {
+	case !m.owner.controlPlane:
+		ok = ok && rollouts[i].Owner.Set(m.Set).Name != ""
+	case m.infraGeneration != 0:
+		ok, landmark = rollouts[i].Follows(m.infraGeneration), "a member's birth from the cache"
+	case ok:
+		a.pause()
+		s.machines = slices.Clone(s.machines)
+		s.machines[i] = slices.Clone(s.machines[i])
+		for j, known := range s.machines[i] {
+			fresh := m.owner.machine(known.Name)
+			if fresh == nil {
+				return gate.Rollout{}, record{}, false
+			}
+			s.machines[i][j] = *fresh
+		}
+		rollouts, _ = w.assess(s)
+		_, ok = rollouts[i].Joins("")
+		landmark = "an InfraMachine's birth from the cache"
+	}
+	w.reached[landmark] = w.reached[landmark] || ok
+	return rollouts[i], s.records[i], ok
 }
 
 // stamp follows the stamper's label.

@@ -198,6 +198,11 @@ func TestWhichDeletionsAreDecidedFromTheCache(t *testing.T) {
 			s.mayDelete("b")
 			s.cache = frozen{behind}
 		}, denied},
+		"Machines that were checked again": {func(s *cacheScene) {
+			md := s.read().Owner(mdRef)
+			s.must(md.StoreStatus(s.t.Context(), s.client, v1alpha1.MachineRolloutStatus{Recheck: &v1alpha1.Recheck{State: v1alpha1.RecheckDone}}))
+			s.catchUp()
+		}, admitted},
 		"a budget that other owners share": {func(s *cacheScene) {
 			change(s, "prod", s.gate, func(g *v1alpha1.RolloutGate) { g.Spec.MaxDeleting = new(int32(1)) })
 			s.catchUp()
@@ -254,7 +259,7 @@ func TestWhichNewObjectsAreLabelledFromTheCache(t *testing.T) {
 			})
 		}, "cp", "2 fleet-cp-2 hinted", true},
 		"a control plane that can't be read again": {func(s *cacheScene) {
-			s.cache.cluster.Owners[0].ControlPlane.Namespace = "elsewhere"
+			s.cache.cluster.Owners[0].Machines[0].Namespace = "elsewhere"
 		}, "cp", "1 pg-1 hinted", true},
 		"a control plane whose Machine has just gone": {func(s *cacheScene) {
 			s.must(s.client.Delete(s.t.Context(), &clusterv1.Machine{ObjectMeta: ofProd("member")}))

@@ -17,7 +17,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
-	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
@@ -94,9 +93,9 @@ func (result ruling) response(ctx context.Context) admission.Response {
 
 func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun bool) (ruling, error) {
 	var result ruling
-	err := g.owners.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
+	err := g.owners.transact(ctx, machine, func(ctx context.Context, a assessed) error {
 		result = ruling{}
-		rollout := g.assess(cluster, owner, dryRun)
+		owner, rollout := a.owner, g.watched(a, dryRun)
 		m, ok := rollout.Machine(machine.Name)
 		if !ok {
 			return nil
@@ -135,13 +134,12 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 	return result, err
 }
 
-func (g *guard) assess(cluster *inventory.Cluster, owner *inventory.Owner, dryRun bool) gate.Rollout {
-	now := time.Now()
-	rollout := cluster.AssessOwner(owner, now)
+// watched returns the rollout as this server must see it, which hasn't watched the Nodes for ever.
+func (g *guard) watched(a assessed, dryRun bool) gate.Rollout {
 	if dryRun {
-		return rollout // It couldn't ask for the steps to run again.
+		return a.rollout // It couldn't ask for the steps to run again.
 	}
-	return rollout.WatchedSince(g.scope.WatchedSince(cluster.Cluster, g.started, now))
+	return a.rollout.WatchedSince(g.scope.WatchedSince(a.cluster.Cluster, g.started, time.Now()))
 }
 
 func (g *guard) failed(ctx context.Context, err error) admission.Response {

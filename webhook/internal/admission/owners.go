@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
 
@@ -22,14 +23,26 @@ type owners struct {
 	locks keymutex.KeyMutex
 }
 
+// assessed is an owner in its Cluster, and what the gates make of it.
+type assessed struct {
+	cluster *inventory.Cluster
+	owner   *inventory.Owner
+	rollout gate.Rollout
+}
+
+func assess(cluster *inventory.Cluster, owner *inventory.Owner) assessed {
+	return assessed{cluster, owner, cluster.AssessOwner(owner, time.Now())}
+}
+
+// decider is a transaction's body, which may write the owner's record.
+type decider func(context.Context, assessed) error
+
 // transact reads a Machine's Cluster and calls decide, again for as long as its write finds the
 // record changed. It doesn't call it if the Cluster or the owner is gone, or isn't one of ours.
-func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decide func(context.Context, *inventory.Cluster, *inventory.Owner) error) error {
+func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decide decider) error {
 	if kind, _ := inventory.ControllerOf(machine); kind == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	key := client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
 	try := func(ctx context.Context) (done bool, err error) {
 		fleet, err := inventory.Get(ctx, o.client, key)
@@ -44,7 +57,7 @@ func (o *owners) transact(ctx context.Context, machine *clusterv1.Machine, decid
 		if err := owner.ReadBuilds(ctx, o.client); err != nil && !inventory.IsUnreadable(err) {
 			return true, err
 		}
-		if err := decide(ctx, cluster, owner); !inventory.IsStale(err) && !errors.Is(err, errReadAgain) {
+		if err := decide(ctx, assess(cluster, owner)); !inventory.IsStale(err) && !errors.Is(err, errReadAgain) {
 			return true, err
 		}
 		return false, nil

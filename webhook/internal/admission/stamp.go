@@ -3,8 +3,10 @@ package admission
 import (
 	"context"
 	"encoding/json"
-	"time"
+	"errors"
+	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -15,6 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
@@ -29,6 +32,8 @@ type stamper struct {
 }
 
 func (s *stamper) Handle(ctx context.Context, req admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	var response admission.Response
 	machine := &clusterv1.Machine{}
 	err := s.decoder.Decode(req, machine)
@@ -49,9 +54,18 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clu
 		return admission.Allowed("moved or restored with its labels"), nil
 	}
 
+	readInfra := sync.OnceValues(func() (model.InfraMachine, error) {
+		infra, _, err := inventory.ReadInfraMachine(ctx, s.owners.client, machine, placement.Rule{}) // Its labels need no rule.
+		return infra, err
+	})
+	var infra model.InfraMachine
+	if kind, _ := inventory.ControllerOf(machine); kind == v1alpha1.KindKubeadmControlPlane && !labelled {
+		infra, _ = readInfra() // label reports the error, if the Machine is ours.
+	}
+
 	stamped := machine.DeepCopy()
-	err := s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
-		if !s.scope.Includes(cluster.Cluster) {
+	err := s.transact(ctx, machine, infra.Generation, func(ctx context.Context, a assessed) error {
+		if !s.scope.Includes(a.cluster.Cluster) {
 			return nil
 		}
 		if adopted { // Its new creationTimestamp would make it look as if it had missed its group.
@@ -60,36 +74,39 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clu
 		if labelled {
 			return nil
 		}
-		return s.label(ctx, cluster, owner, stamped, ptr.Deref(req.DryRun, false))
+		return s.label(ctx, a, stamped, readInfra, ptr.Deref(req.DryRun, false))
 	})
 	if err != nil {
 		return admission.Response{}, err
 	}
+	before, beforeErr := stampable(machine)
+	after, err := stampable(stamped)
+	return admission.PatchResponseFromRaw(before, after), errors.Join(beforeErr, err)
+}
 
-	// Both sides come from our own type, so the patch leaves alone the fields that a newer Cluster API adds.
-	before, err := json.Marshal(machine)
-	if err != nil {
-		return admission.Response{}, err
-	}
-	after, err := json.Marshal(stamped)
-	return admission.PatchResponseFromRaw(before, after), err
+// stampable encodes the fields that the stamper changes. So the patch is quick to work out, and leaves alone those that a newer Cluster API adds.
+func stampable(machine *clusterv1.Machine) ([]byte, error) {
+	return json.Marshal(clusterv1.Machine{
+		ObjectMeta: metav1.ObjectMeta{Name: "-", Labels: machine.Labels, Annotations: machine.Annotations}, // An empty one would be left out.
+		Spec:       clusterv1.MachineSpec{ClusterName: "-", ReadinessGates: machine.Spec.ReadinessGates},
+	})
 }
 
 // label gives a Machine the generation and group of its InfraMachine, or else those that it would have got.
-func (s *stamper) label(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, machine *clusterv1.Machine, dryRun bool) error {
-	rollout := cluster.AssessOwner(owner, time.Now())
+func (s *stamper) label(ctx context.Context, a assessed, machine *clusterv1.Machine, readInfra func() (model.InfraMachine, error), dryRun bool) error {
+	owner, rollout := a.owner, a.rollout
 	var infra model.InfraMachine
 	// A MachineDeployment's MachineSet has one generation for good, so the record tells. Another owner
 	// may have changed since it made the InfraMachine.
-	if rule := rollout.Placement(); owner.Deployment == nil || rule.Applying() {
+	if owner.Deployment == nil || rollout.Placement().Applying() {
 		var err error
-		if infra, _, err = inventory.ReadInfraMachine(ctx, s.owners.client, machine, rule); err != nil {
+		if infra, err = readInfra(); err != nil {
 			return err
 		}
 	}
 	m := model.Machine{Generation: infra.Generation, Group: infra.Group, Version: machine.Spec.Version}
 	if m.Generation == 0 {
-		g, _, err := s.place(ctx, cluster, owner, rollout, machine, dryRun)
+		g, _, err := s.place(ctx, a, machine, dryRun)
 		if err != nil {
 			return err
 		}

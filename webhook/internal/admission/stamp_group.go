@@ -15,7 +15,8 @@ import (
 )
 
 // place decides on a new object's generation and group within a transaction, and records them. It may have a warning.
-func (s *stamper) place(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner, rollout gate.Rollout, machine *clusterv1.Machine, dryRun bool) (v1alpha1.Generation, string, error) {
+func (s *stamper) place(ctx context.Context, a assessed, machine *clusterv1.Machine, dryRun bool) (v1alpha1.Generation, string, error) {
+	cluster, owner, rollout := a.cluster, a.owner, a.rollout
 	decide := gate.Rollout.Place
 	if model.PlacementOf(machine).Outcome == v1alpha1.PlacementAdopted {
 		decide = gate.Rollout.Adopt

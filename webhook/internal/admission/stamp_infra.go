@@ -3,7 +3,6 @@ package admission
 import (
 	"context"
 	"fmt"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,6 +31,8 @@ import (
 type infraStamper struct{ *stamper }
 
 func (s infraStamper) Handle(ctx context.Context, req admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	var response admission.Response
 	infra := &unstructured.Unstructured{}
 	err := s.decoder.Decode(req, infra)
@@ -57,12 +58,11 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *u
 		return admission.Response{}, err
 	}
 	var warnings []string
-	err = s.transact(ctx, machine, func(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
-		if !s.scope.Includes(cluster.Cluster) {
+	err = s.transact(ctx, machine, 0, func(ctx context.Context, a assessed) error {
+		if !s.scope.Includes(a.cluster.Cluster) {
 			return nil
 		}
-		rollout := cluster.AssessOwner(owner, time.Now())
-		g, warning, err := s.place(ctx, cluster, owner, rollout, machine, ptr.Deref(req.DryRun, false))
+		g, warning, err := s.place(ctx, a, machine, ptr.Deref(req.DryRun, false))
 		if err != nil {
 			return err
 		}
@@ -71,13 +71,13 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *u
 		}
 
 		outcome := model.Placement{Outcome: v1alpha1.PlacementHinted}
-		if rule := rollout.Placement(); rule.Applies(g) {
+		if rule := a.rollout.Placement(); rule.Applies(g) {
 			outcome = rule.Write(infra, g.PlacementGroup, s.schemaOf(ctx, infra))
 		}
 		if outcome.Error != "" {
 			warnings = append(warnings, fmt.Sprintf("it missed its group %s: %s", g.PlacementGroup, outcome.Error))
 		}
-		infra.SetLabels(labels.Merge(infra.GetLabels(), generation.InfraLabels(rollout.Owner, model.Machine{Generation: g.Number, Group: g.PlacementGroup})))
+		infra.SetLabels(labels.Merge(infra.GetLabels(), generation.InfraLabels(a.rollout.Owner, model.Machine{Generation: g.Number, Group: g.PlacementGroup})))
 		marks.SetPlacement(infra, outcome)
 		return nil
 	})

@@ -47,7 +47,7 @@ func (v placementValidator) check(ctx context.Context, gate *v1alpha1.RolloutGat
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	fleet, err := inventory.Candidates(ctx, v.client, gate)
-	if client.IgnoreNotFound(err) != nil {
+	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Leaving it to the gate's status to say whether its placement works")
 	}
 
