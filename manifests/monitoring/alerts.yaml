@@ -14,31 +14,36 @@ spec:
             summary: "The rollout of {{ $labels.owner_name }} is stalled: {{ $labels.reason }}"
             description: "See why with: kubectl rollout-gate status {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}"
 
+        # Only its past series tell that there should be a shard. With no series at all, it fires for good.
         - alert: RolloutGateWebhookDown
-          expr: absent(rollout_gate_admission_duration_seconds_count{webhook="guard-machine"})
+          expr: >-
+            (group by (shard) (present_over_time(rollout_gate_admission_duration_seconds_count{webhook="guard-machine"}[1d]))
+            unless group by (shard) (rollout_gate_admission_duration_seconds_count))
+            or on () absent(rollout_gate_admission_duration_seconds_count)
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: No replica of rollout-gate is running
+            summary: 'No replica of {{ or $labels.shard "rollout-gate" }} is running'
             description: "Guarded Machines can't be deleted meanwhile. See why with: kubectl rollout-gate doctor"
 
-        # A server may run and still not answer, as with an expired certificate. Only the API server sees that.
+        # A server may run and still not answer, as with an expired certificate. Only the API server sees that,
+        # and it doesn't say which shard it failed to call.
         - alert: RolloutGateWebhookUnreachable
           expr: >-
-            sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+\\.rollout-gate\\.io", error_type="calling_webhook_error"}[20m])) > 0
-            and on () sum(increase(rollout_gate_admission_duration_seconds_count[20m])) == 0
+            sum by (shard) (increase(rollout_gate_admission_duration_seconds_count[20m])) == 0
+            and on () sum(rate(apiserver_admission_webhook_rejection_count{name=~".+\\.rollout-gate\\.io", error_type="calling_webhook_error"}[20m])) > 0
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: "The API server can't call {{ $labels.name }}"
+            summary: "The API server fails to call a webhook, and {{ $labels.shard }} has answered none for 20 minutes"
             description: "Guarded Machines can't be deleted meanwhile. See why with: kubectl rollout-gate doctor"
 
         - alert: RolloutGateHasNoLeader
-          expr: absent(rollout_gate_rollouts) and on () count(rollout_gate_admission_duration_seconds_count) > 0
+          expr: group by (shard) (rollout_gate_admission_duration_seconds_count) unless group by (shard) (rollout_gate_rollouts)
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: No replica of rollout-gate runs the controllers
+            summary: "No replica of {{ $labels.shard }} runs the controllers"
             description: No step runs and no hold ends meanwhile. See the replicas' logs.
 
         - alert: RolloutGateClusterUnreachable

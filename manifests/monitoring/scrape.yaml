@@ -4,7 +4,8 @@ metadata:
   name: rollout-gate-metrics
 spec:
   clusterIP: None
-  selector: {app.kubernetes.io/name: rollout-gate}
+  # Every shard has this label, and a name of its own.
+  selector: {app.kubernetes.io/part-of: rollout-gate}
   ports:
     - {name: metrics, port: 8443, targetPort: metrics}
 ---
@@ -22,3 +23,6 @@ spec:
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       # As in Cluster API's managers, this port's certificate is self-signed.
       tlsConfig: {insecureSkipVerify: true}
+      # The alerts tell the shards apart by this.
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_name], targetLabel: shard}

@@ -8,7 +8,9 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
@@ -83,6 +85,21 @@ func TestTheOverlaysOverwriteNoSelectorOfThePlainInstall(t *testing.T) {
 			}
 			if slices.ContainsFunc(overwritten, func(s *metav1.LabelSelector) bool { return s != nil && len(s.MatchExpressions) > 0 }) {
 				t.Errorf("%s of %s has matchExpressions that an overlay replaces", w.Name, key)
+			}
+		}
+	}
+}
+
+func TestPrometheusScrapesEachShardUnderItsOwnName(t *testing.T) {
+	metrics := rendered[corev1.Service](t, "../monitoring", "Service")["Service/rollout-gate-metrics"]
+	if len(metrics.Spec.Selector) == 0 {
+		t.Fatal("no Service selects the Pods to scrape")
+	}
+	for _, dir := range []string{"..", "by-namespace", "by-watch-filter"} {
+		for key, d := range rendered[appsv1.Deployment](t, dir, "Deployment") {
+			pod := labels.Set(d.Spec.Template.Labels)
+			if !labels.SelectorFromSet(metrics.Spec.Selector).Matches(pod) || pod["app.kubernetes.io/name"] != d.Name {
+				t.Errorf("%s: the Pods of %s have %v, and the Service selects %v", dir, key, pod, metrics.Spec.Selector)
 			}
 		}
 	}

@@ -50,16 +50,22 @@ func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
 		cutOff   = `rollout_gate_workload_cluster_reachable{cluster_namespace="fleet", cluster_name="prod"} 0x30`
 		stopping = `rollout_gate_admission_duration_seconds_count{webhook="guard-machine"} 0+1x10 stale`
 	)
+	ofB := strings.NewReplacer("{", `{shard="b", `).Replace
 	rules := shipped(t)
 	for name, c := range map[string]struct{ series, want []string }{
-		"at rest":                        {[]string{unasked, leading}, nil},
-		"a hold":                         {[]string{serving, leading, held, denying}, nil},
-		"an unreachable cluster at rest": {[]string{serving, leading, cutOff}, nil},
-		"an unreachable cluster, held":   {[]string{serving, leading, cutOff, held}, []string{"RolloutGateClusterUnreachable"}},
-		"a stalled rollout":              {[]string{serving, leading, held, stalled}, []string{"RolloutGateRolloutStalled"}},
-		"no server":                      {[]string{stopping}, []string{"RolloutGateWebhookDown"}},
-		"a bad certificate":              {[]string{unasked, leading, failing}, []string{"RolloutGateWebhookUnreachable"}},
-		"no leader":                      {[]string{serving}, []string{"RolloutGateHasNoLeader"}},
+		"at rest":                         {[]string{unasked, leading}, nil},
+		"a hold":                          {[]string{serving, leading, held, denying}, nil},
+		"an unreachable cluster at rest":  {[]string{serving, leading, cutOff}, nil},
+		"an unreachable cluster, held":    {[]string{serving, leading, cutOff, held}, []string{"RolloutGateClusterUnreachable"}},
+		"a stalled rollout":               {[]string{serving, leading, held, stalled}, []string{"RolloutGateRolloutStalled"}},
+		"no server":                       {[]string{stopping}, []string{"RolloutGateWebhookDown"}},
+		"a bad certificate":               {[]string{unasked, leading, failing}, []string{"RolloutGateWebhookUnreachable"}},
+		"a server that was never scraped": {[]string{denying}, []string{"RolloutGateWebhookDown"}},
+		"two shards":                      {[]string{serving, leading, ofB(unasked), ofB(leading)}, nil},
+		"a shard is down":                 {[]string{serving, leading, ofB(stopping)}, []string{"RolloutGateWebhookDown b"}},
+		"a shard has a bad certificate":   {[]string{serving, leading, ofB(unasked), ofB(leading), failing}, []string{"RolloutGateWebhookUnreachable b"}},
+		"a shard has no leader":           {[]string{serving, leading, ofB(serving)}, []string{"RolloutGateHasNoLeader b"}},
+		"no leader":                       {[]string{serving}, []string{"RolloutGateHasNoLeader"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			storage := promqltest.LoadedStorage(t, "load 1m\n  "+strings.Join(c.series, "\n  "))
@@ -74,8 +80,8 @@ func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if len(vector) > 0 {
-					firing = append(firing, rule.Alert)
+				for _, alert := range vector {
+					firing = append(firing, strings.TrimSpace(rule.Alert+" "+alert.Metric.Get("shard")))
 				}
 				query.Close()
 			}
