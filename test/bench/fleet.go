@@ -53,6 +53,9 @@ func (b *bench) fleet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := b.memory(ctx, "after those requests"); err != nil {
+		return err
+	}
 
 	for i, c := range whole {
 		b.table.compare(c.name, c.ours, c.nothing, c.limit)
@@ -75,14 +78,22 @@ func (b *bench) memoryAndWrites(ctx context.Context) error {
 		return err
 	}
 	n, err := b.writesDuring(ctx, resting)
+	if err != nil {
+		return err
+	}
+	b.table.add(fmt.Sprintf("Writes in %s at rest", resting), fmt.Sprint(n), "", "none", n == 0)
+	return b.memory(ctx, "at rest")
+}
+
+func (b *bench) memory(ctx context.Context, when string) error {
 	ours, oursErr := memoryOf(b.server.PID())
 	theirs, theirsErr := memoryOf(b.lab.PID("capi"))
+	m, err := b.metrics(ctx)
 	if err := errors.Join(err, oursErr, theirsErr); err != nil {
 		return err
 	}
-	b.table.add(fmt.Sprintf("Resident memory with %d Clusters, all connected", b.clusters), ours.String(), theirs.String(),
-		"half, and 200 MiB", ours.now < theirs.now/2 && ours.now < 200<<20)
-	b.table.add(fmt.Sprintf("Writes in %s at rest", resting), fmt.Sprint(n), "", "none", n == 0)
+	b.table.add(fmt.Sprintf("Resident memory %s, with %g of %d Clusters connected", when, m.Sum("rollout_gate_workload_cluster_reachable"), b.clusters),
+		ours.String(), theirs.String(), "half, and 200 MiB", ours.now < theirs.now/2 && ours.now < 200<<20)
 	return nil
 }
 

@@ -43,8 +43,8 @@ func (b *bench) waitQuiet(ctx context.Context, clusters int, period time.Duratio
 		if err != nil {
 			return err
 		}
-		if connected := m.Sum("rollout_gate_workload_cluster_reachable"); connected < float64(clusters) {
-			return fmt.Errorf("the server reaches %g of %d Clusters", connected, clusters)
+		if checks := m.Sum("controller_runtime_reconcile_total", "controller", "verdicts"); checks < float64(clusters) || m.Sum("workqueue_depth") > 0 {
+			return fmt.Errorf("the server is busy, after %g checks of %d Clusters", checks, clusters)
 		}
 		n, err := b.writesDuring(ctx, period)
 		if err == nil && n > 0 {

@@ -16,7 +16,11 @@ import (
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
-const fitLabel = "example.com/fit"
+const (
+	fitLabel = "example.com/fit"
+	// reconnecting is how long a manager that has just started gets to go through every object.
+	reconnecting = 20 * time.Second
+)
 
 // release holds rollouts for minutes by a step that wants a label on the Node, and then lets them go one by one.
 func (b *bench) release(ctx context.Context) error {
@@ -26,7 +30,7 @@ func (b *bench) release(ctx context.Context) error {
 	holds, holdCtx := errgroup.WithContext(ctx)
 	for i := range clusters {
 		holds.Go(func() (err error) {
-			if clusters[i], err = b.gatedCluster(holdCtx, "held", clusterName(i), steps, fixture.Workers("md", 1)); err != nil {
+			if clusters[i], err = b.gatedCluster(holdCtx, "held", clusterName(i), steps, fixture.Workers("md", 1), fixture.Workers("unlimited", 1)); err != nil {
 				return err
 			}
 			for _, o := range clusters[i].Owners {
@@ -47,20 +51,31 @@ func (b *bench) release(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.table.add(fmt.Sprintf("Writes in %s with %d owners held", b.hold, 2*b.releases), fmt.Sprint(n), "", "none", n == 0)
+	b.table.add(fmt.Sprintf("Writes in %s with %d owners held", b.hold, 3*b.releases), fmt.Sprint(n), "", "none", n == 0)
 
-	for _, kind := range []struct{ name, pool string }{{"worker", "md"}, {"control-plane Machine", fixture.ControlPlanePool}} {
-		var waits series
-		for _, cluster := range clusters {
-			took, err := b.letGo(ctx, cluster, cluster.Owner(kind.pool))
-			if err := errors.Join(err, pause(ctx, settling)); err != nil {
-				return err
-			}
-			waits = append(waits, took)
-		}
-		b.table.add(fmt.Sprintf("From the last step holding to the deletion of the old %s, p50 and p95 of %d", kind.name, len(waits)),
-			fmt.Sprintf("%.2f, %.2f s", waits.percentile(50).Seconds(), waits.percentile(95).Seconds()), "", "1 s", waits.percentile(95) < time.Second)
+	if err := errors.Join(
+		b.releaseEach(ctx, clusters, fixture.ControlPlanePool, "control-plane Machine"),
+		b.releaseEach(ctx, clusters, "md", "worker"),
+		// This shows how much of a worker's time is Cluster API's limit of one reconcile a second for each object.
+		b.lab.Restart(ctx, "capi", "--feature-gates=ReconcilerRateLimiting=false"),
+		pause(ctx, reconnecting),
+	); err != nil {
+		return err
 	}
+	return b.releaseEach(ctx, clusters, "unlimited", "worker, with Cluster API's rate limit off")
+}
+
+func (b *bench) releaseEach(ctx context.Context, clusters []*fixture.Cluster, pool, what string) error {
+	var waits series
+	for _, cluster := range clusters {
+		took, err := b.letGo(ctx, cluster, cluster.Owner(pool))
+		if err := errors.Join(err, pause(ctx, settling)); err != nil {
+			return err
+		}
+		waits = append(waits, took)
+	}
+	b.table.add(fmt.Sprintf("From the last step holding to the deletion of the old %s, p50 and p95 of %d", what, len(waits)),
+		fmt.Sprintf("%.2f, %.2f s", waits.percentile(50).Seconds(), waits.percentile(95).Seconds()), "", "1 s", waits.percentile(95) < time.Second)
 	return nil
 }
 
