@@ -40,6 +40,8 @@ func trim(in any) (any, error) {
 	switch o := object.(type) {
 	case *clusterv1.Machine:
 		trimMachine(o)
+	case *clusterv1.Cluster:
+		o.Status.Conditions, o.Status.Deprecated = nil, nil
 	case *clusterv1.MachineSet:
 		o.Status.Conditions, o.Status.Deprecated = nil, nil
 	case *clusterv1.MachineDeployment:
@@ -54,19 +56,25 @@ func trimMachine(m *clusterv1.Machine) {
 	// The clone lets go of the room that the other conditions took.
 	conditions := slices.Clone(slices.DeleteFunc(m.Status.Conditions, func(c metav1.Condition) bool { return !slices.Contains(readConditions, c.Type) }))
 	m.Status = clusterv1.MachineStatus{NodeRef: m.Status.NodeRef, Conditions: conditions}
+	m.Finalizers = nil
 
 	// Most of a Machine's text is the same as its siblings'.
 	m.Labels, m.Annotations = sharedMap(m.Labels), sharedMap(m.Annotations)
 	infra, bootstrap := &m.Spec.InfrastructureRef, &m.Spec.Bootstrap.ConfigRef
 	share(&m.APIVersion, &m.Kind, &m.Namespace, &m.Spec.ClusterName, &m.Spec.Version, &infra.APIGroup, &infra.Kind, &bootstrap.APIGroup, &bootstrap.Kind)
 	for i := range conditions {
-		share(&conditions[i].Type, &conditions[i].Reason)
+		share(&conditions[i].Type, (*string)(&conditions[i].Status), &conditions[i].Reason)
 	}
 	for i := range m.OwnerReferences {
 		ref := &m.OwnerReferences[i]
 		share(&ref.APIVersion, &ref.Kind, &ref.Name, (*string)(&ref.UID))
 	}
-	for i := range m.Finalizers {
-		share(&m.Finalizers[i])
+	for i := range m.Spec.ReadinessGates {
+		share(&m.Spec.ReadinessGates[i].ConditionType)
+	}
+	for _, name := range []*string{&infra.Name, &bootstrap.Name, m.Spec.Bootstrap.DataSecretName, &m.Status.NodeRef.Name} {
+		if name != nil && *name == m.Name {
+			*name = m.Name // The same bytes, not a copy of them.
+		}
 	}
 }
