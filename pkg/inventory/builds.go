@@ -53,11 +53,15 @@ func (o *Owner) needsBuilds() bool {
 }
 
 func readParts(ctx context.Context, c client.Client, machine *clusterv1.Machine, controlPlane bool) (model.Parts, error) {
-	var parts model.Parts
-	var err error
-	if parts.InfraTemplate, err = clonedFrom(ctx, c, machine.Namespace, machine.Spec.InfrastructureRef); err != nil {
-		return parts, err
+	template, err := clonedFrom(ctx, c, machine.Namespace, machine.Spec.InfrastructureRef)
+	if err != nil {
+		return model.Parts{}, err
 	}
+	return withBootstrap(ctx, c, model.Parts{InfraTemplate: template}, machine, controlPlane)
+}
+
+func withBootstrap(ctx context.Context, c client.Client, parts model.Parts, machine *clusterv1.Machine, controlPlane bool) (model.Parts, error) {
+	var err error
 	ref := machine.Spec.Bootstrap.ConfigRef
 	switch {
 	case !ref.IsDefined():

@@ -15,9 +15,13 @@ import (
 // ReadSource returns model.SourceOf for a Machine that the owner, a control plane, is creating. The client must be uncached.
 func (o *Owner) ReadSource(ctx context.Context, live client.Client, machine *clusterv1.Machine) (string, error) {
 	kcp := &controlplanev1.KubeadmControlPlane{}
+	if err := live.Get(ctx, client.ObjectKeyFromObject(o.ControlPlane), kcp); err != nil {
+		return "", fmt.Errorf("reading the control plane of Machine %s: %w", machine.Name, err)
+	}
 	parts, err := readParts(ctx, live, machine, true)
-	if err == nil {
-		err = live.Get(ctx, client.ObjectKeyFromObject(o.ControlPlane), kcp)
+	if IsUnreadable(err) {
+		// The rest must do. With no source, every try at a create that fails would take another number.
+		parts, err = withBootstrap(ctx, live, model.Parts{InfraTemplate: kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name}, machine, true)
 	}
 	switch {
 	case IsUnreadable(err):

@@ -80,7 +80,7 @@ func (s *stamper) joinFromCache(ctx context.Context, machine *clusterv1.Machine,
 	if _, ok = a.rollout.Joins(setOf(machine)); !ok || a.owner.ControlPlane == nil {
 		return a, ok
 	}
-	if a.owner.RereadControlPlane(ctx, s.owners.client) != nil {
+	if a.owner.RereadMembers(ctx, s.owners.client) != nil {
 		return a, false
 	}
 	a = assess(a.cluster, a.owner)

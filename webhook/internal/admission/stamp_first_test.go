@@ -19,7 +19,10 @@ import (
 
 // No Machine is stored, so the next one can't tell a create that failed from a Machine that has come and gone.
 func TestAGenerationWhoseFirstMachineAChangeOvertookTakesNoOther(t *testing.T) {
-	for firstCommand, want := range map[string]string{"present": "1", "earlier": "2"} {
+	for _, test := range []struct {
+		firstCommand, want string
+		infraReadable      bool
+	}{{"present", "1", true}, {"earlier", "2", true}, {"present", "1", false}, {"earlier", "2", false}} {
 		cluster := &clusterv1.Cluster{ObjectMeta: ofProd("prod")}
 		cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: controlplanev1.GroupVersion.Group, Kind: "KubeadmControlPlane", Name: "cp"}
 		kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: ofProd("cp")}
@@ -34,14 +37,18 @@ func TestAGenerationWhoseFirstMachineAChangeOvertookTakesNoOther(t *testing.T) {
 			machine.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(kcp, controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"))}
 			machine.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{APIGroup: bootstrapv1.GroupVersion.Group, Kind: "KubeadmConfig", Name: name}
 			infra.SetOwnerReferences(machine.OwnerReferences)
-			s.admit(infraStamper{server}, infra, false)
-			s.must(c.Create(t.Context(), infra))
+			if test.infraReadable {
+				s.admit(infraStamper{server}, infra, false)
+				s.must(c.Create(t.Context(), infra))
+			} else {
+				machine.Spec.InfrastructureRef.APIGroup = "machines.example.com"
+			}
 			s.must(c.Create(t.Context(), &bootstrapv1.KubeadmConfig{ObjectMeta: ofProd(name), Spec: bootstrapv1.KubeadmConfigSpec{PreKubeadmCommands: []string{command}}}))
 			s.admit(server, machine, false)
 			return machine.Labels[v1alpha1.GenerationLabel]
 		}
-		if first, second := create("a", firstCommand), create("b", "present"); first != "1" || second != want {
-			t.Errorf("a Machine of the %s spec has generation %q, and the next %q, want 1 and %s", firstCommand, first, second, want)
+		if first, second := create("a", test.firstCommand), create("b", "present"); first != "1" || second != test.want {
+			t.Errorf("%+v: the first Machine has generation %q, and the next %q", test, first, second)
 		}
 	}
 }
