@@ -17,7 +17,7 @@ spec:
         # Only its past series tell that there should be a shard. With no series at all, it fires for good.
         - alert: RolloutGateWebhookDown
           expr: >-
-            (group by (shard) (present_over_time(rollout_gate_admission_duration_seconds_count{webhook="guard-machine"}[1d]))
+            (group by (shard) (present_over_time(rollout_gate_admission_duration_seconds_count{webhook="guard-machine", shard!=""}[1d]))
             unless group by (shard) (rollout_gate_admission_duration_seconds_count))
             or on () absent(rollout_gate_admission_duration_seconds_count)
           for: 5m

@@ -62,6 +62,7 @@ func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
 		"a bad certificate":               {[]string{unasked, leading, failing}, []string{"RolloutGateWebhookUnreachable"}},
 		"a server that was never scraped": {[]string{denying}, []string{"RolloutGateWebhookDown"}},
 		"two shards":                      {[]string{serving, leading, ofB(unasked), ofB(leading)}, nil},
+		"a scrape gets its shard's label": {[]string{stopping, ofB(serving), ofB(leading)}, nil},
 		"a shard is down":                 {[]string{serving, leading, ofB(stopping)}, []string{"RolloutGateWebhookDown b"}},
 		"a shard has a bad certificate":   {[]string{serving, leading, ofB(unasked), ofB(leading), failing}, []string{"RolloutGateWebhookUnreachable b"}},
 		"a shard has no leader":           {[]string{serving, leading, ofB(serving)}, []string{"RolloutGateHasNoLeader b"}},
