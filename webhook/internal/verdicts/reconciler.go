@@ -64,12 +64,17 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	c := &clusterCheck{
 		reconciler:   r,
 		cluster:      cluster,
-		workload:     sync.OnceValue(func() steps.Workload { return r.workloads.Connect(ctx, req.NamespacedName) }),
 		leaving:      cluster.LeavingNodes(rollouts),
 		rolloutBegan: inventory.EarliestStart(rollouts),
 		unseen:       r.awaited(req.NamespacedName),
 	}
-	c.connecting = sync.OnceValue(func() bool { return c.workload().Live == nil && r.workloads.Untried(ctx, req.NamespacedName) })
+	// Both are taken at one moment, or a connection that is made in between would pass for a try that failed.
+	connect := sync.OnceValues(func() (steps.Workload, bool) {
+		workload := r.workloads.Connect(ctx, req.NamespacedName)
+		return workload, workload.Live == nil && r.workloads.Untried(ctx, req.NamespacedName)
+	})
+	c.workload = func() steps.Workload { workload, _ := connect(); return workload }
+	c.connecting = func() bool { _, connecting := connect(); return connecting }
 
 	var errs []error
 	for i, rollout := range rollouts {
