@@ -42,7 +42,7 @@ linters:
             - "**/pkg/policy/**"
             - "**/pkg/upgrade/**"
             - "**/pkg/window/**"
-            - "${base-path}/internal/{names,phrase,placeholder}/**"
+            - "${base-path}/internal/{names,placeholder,wording}/**"
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: decisions hold no client}
             - {pkg: k8s.io/client-go, desc: decisions hold no client}
@@ -50,6 +50,7 @@ linters:
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/steps, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/addons, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/internal/survey, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/internal/kubeconfig, desc: decisions hold no client}
         addons:
           files: ["**/pkg/addons/**"]
           deny:

@@ -37,3 +37,14 @@ func Owner(kind v1alpha1.OwnerKind, name string) string {
 		v1alpha1.KindMachineSet:          "ms/",
 	}[kind] + name
 }
+
+// Ellipsis ends a text that Cut has shortened.
+const Ellipsis = "…"
+
+// Cut shortens a text to at most so many characters.
+func Cut(text string, most int) string {
+	if all := []rune(text); len(all) > most {
+		return string(all[:most-1]) + Ellipsis
+	}
+	return text
+}

@@ -2,6 +2,8 @@ package addons
 
 import "github.com/rollout-gate/rollout-gate/internal/names"
 
+// These names were released, so they stay for other programs.
+
 // Canonical spells a version with a leading v.
 //
 // Deprecated: Use upgrade.ParseVersion, which checks it too.

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollout-gate/rollout-gate/internal/phrase"
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -119,7 +119,7 @@ func (r Rollout) noteOverrides(h history) {
 		case !m.Overridden && !m.Deleting:
 			running.Overrides = slices.DeleteFunc(running.Overrides, same) // It was taken back.
 		case m.Overridden && (m.Outdated || m.Deleting) && len(running.Overrides) < v1alpha1.MaxOverrides && !slices.ContainsFunc(h, listed):
-			running.Overrides = append(running.Overrides, v1alpha1.Override{Machine: m.Name, Reason: phrase.Cut(m.OverrideReason, v1alpha1.MaxOverrideReasonLength)})
+			running.Overrides = append(running.Overrides, v1alpha1.Override{Machine: m.Name, Reason: wording.Cut(m.OverrideReason, v1alpha1.MaxOverrideReasonLength)})
 		}
 	}
 }
@@ -142,12 +142,12 @@ func (r Rollout) holder(s standing) v1alpha1.Hold {
 
 // stepOf returns the step that a verdict names, if any.
 func stepOf(v model.Verdict) string {
-	step, why, found := phrase.Step(v.Message)
+	step, why, found := wording.Step(v.Message)
 	// A verdict from before the Node came names the first step, which has held nothing.
 	if !found || why == model.NoNodeYet {
 		return ""
 	}
-	return phrase.Cut(step, v1alpha1.MaxHoldStepLength)
+	return wording.Cut(step, v1alpha1.MaxHoldStepLength)
 }
 
 // heldBy ends the spell that lasts and begins one of the given hold, unless they are the same or that has no reason.

@@ -14,7 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollout-gate/rollout-gate/internal/phrase"
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -69,7 +69,7 @@ func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Targe
 func waitingForNode(list []Step) v1alpha1.StepsVerdict {
 	message := model.NoNodeYet
 	if len(list) > 0 {
-		message = phrase.OfStep(list[0].Name, message)
+		message = wording.OfStep(list[0].Name, message)
 	}
 	return v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.WaitingForNodeReason, Message: message}
 }
@@ -139,7 +139,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 func counts(s Step) bool { return s.Counts }
 
 func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
-	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: OneLine(phrase.OfStep(step.Name, res.why))}
+	verdict := v1alpha1.StepsVerdict{Status: res.status, Reason: v1alpha1.StepFailedReason, Message: OneLine(wording.OfStep(step.Name, res.why))}
 	switch {
 	case !step.Counts:
 		verdict.Status, verdict.Reason = metav1.ConditionTrue, v1alpha1.AuditFailedReason

@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollout-gate/rollout-gate/internal/phrase"
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 )
 
 const (
@@ -93,7 +93,7 @@ func OneLine(text string) string {
 		}
 		return -1
 	}, text)
-	return phrase.Cut(strings.Join(strings.Fields(text), " "), maxMessage)
+	return wording.Cut(strings.Join(strings.Fields(text), " "), maxMessage)
 }
 
 func latest(a, b time.Time) time.Time {

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-gate/rollout-gate/internal/phrase"
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
@@ -14,7 +14,7 @@ import (
 
 // stepOf returns the step that a verdict names, or nil.
 func stepOf(v model.Verdict, list []steps.Step, memory *steps.Memory) *Step {
-	name, why, _ := phrase.Step(v.Message)
+	name, why, _ := wording.Step(v.Message)
 	i := slices.IndexFunc(list, func(s steps.Step) bool { return s.Name == name })
 	if i < 0 {
 		return nil
@@ -22,7 +22,7 @@ func stepOf(v model.Verdict, list []steps.Step, memory *steps.Memory) *Step {
 	step := &Step{Name: name, Kind: list[i].Kind, Acts: list[i].Acts(), failed: v.Result == model.Failed}
 	for _, progress := range memory.Steps {
 		// A long verdict is cut short.
-		step.forGood = step.forGood || progress.Failure != "" && strings.HasPrefix(progress.Failure, strings.TrimSuffix(why, phrase.Ellipsis))
+		step.forGood = step.forGood || progress.Failure != "" && strings.HasPrefix(progress.Failure, strings.TrimSuffix(why, wording.Ellipsis))
 	}
 	return step
 }

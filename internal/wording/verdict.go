@@ -1,5 +1,4 @@
-// Package phrase makes and reads the messages that are stored in verdicts and statuses.
-package phrase
+package wording
 
 import "strings"
 
@@ -14,15 +13,4 @@ func Step(message string) (step, why string, ok bool) {
 		return "", "", false
 	}
 	return step, why, true
-}
-
-// Ellipsis ends a text that Cut has shortened.
-const Ellipsis = "…"
-
-// Cut shortens a text to at most so many characters.
-func Cut(text string, most int) string {
-	if all := []rune(text); len(all) > most {
-		return string(all[:most-1]) + Ellipsis
-	}
-	return text
 }
