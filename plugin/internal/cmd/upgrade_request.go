@@ -56,7 +56,7 @@ func (u *upgrader) writeVersion(ctx context.Context) error {
 		return exitf(exitTimedOut, "timed out with the version unchanged: %s; run this again to carry on", u.plan.Decide(u.to).Why)
 	case err != nil && strings.Contains(err.Error(), fmt.Sprintf("failed calling webhook %q", upgrade.Webhook)):
 		return fmt.Errorf("the version is unchanged, since rollout-gate's server doesn't answer; try again, or in an emergency first run: %s --reason %s",
-			strings.Join(u.advised(u.v.Namespace, "override", u.cluster, "--version", u.to), " "), report.ReasonPlaceholder)
+			view.CommandLine(u.advised(u.v.Namespace, "override", u.cluster, "--version", u.to)), report.ReasonPlaceholder)
 	default:
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
 // moveWorkers is the second half of an upgrade without a topology.
@@ -63,7 +63,7 @@ func (u *upgrader) followControlPlane(ctx context.Context) (done bool, err error
 	case upgraded >= o.Replicas && upgraded == len(o.Machines) && !u.plan.ControlPlane.Cluster.Upgrading:
 		return true, u.setWorkers(ctx)
 	case o.Phase == v1alpha1.PhaseStalled:
-		return false, exitf(exitUnmet, "the control plane is stalled; see: %s", strings.Join(u.advised(u.v.Namespace, "status", u.cluster), " "))
+		return false, exitf(exitUnmet, "the control plane is stalled; see: %s", view.CommandLine(u.advised(u.v.Namespace, "status", u.cluster)))
 	default:
 		return false, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -78,7 +77,10 @@ func (o *waitOptions) run(ctx context.Context, c *management.Connection) error {
 		if o.link.note(s.Lost); s.Lost != nil {
 			return false, nil //nolint:nilerr // It was noted, and the watch goes on.
 		}
-		return o.look(ctx, c, scope, s.InForce().Clusters[0])
+		if s.Deployment == nil {
+			s.Fleet = s.InForce()
+		}
+		return o.look(ctx, c, scope, s.Clusters[0])
 	})
 	if _, stalled := errors.AsType[*exit](err); err == nil || stalled || ctx.Err() == nil {
 		return err
@@ -125,7 +127,7 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 
 	if stalled, ok := p.Stalled(); ok && !o.ignoreStalled {
 		status := o.advised(cluster.Namespace, "status", cluster.Name)
-		return true, exitf(exitUnmet, "%s is stalled; see: %s", wording.Owner(stalled.Kind, stalled.Name), strings.Join(status, " "))
+		return true, exitf(exitUnmet, "%s is stalled; see: %s", wording.Owner(stalled.Kind, stalled.Name), view.CommandLine(status))
 	}
 	if p.Complete() {
 		o.say("cluster/" + cluster.Name + " is rolled out")

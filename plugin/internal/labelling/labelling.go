@@ -105,7 +105,7 @@ func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner
 func (l Labeller) patchInfraMachine(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, m model.Machine) (err error) {
 	machine := owner.Machine(m.Name)
 	infra, read := owner.InfraMachines[m.Name]
-	if !read && !m.Placement.Settled() { // Otherwise the server has seen to it.
+	if !read && !m.Placement.Settled() { // Otherwise the server has labelled it, or logged why it couldn't.
 		infra, _, err = inventory.ReadInfraMachine(ctx, l.Client, machine, rollout.Placement())
 	}
 	if err != nil || !infra.Ours || infra.Generation != 0 {

@@ -27,6 +27,9 @@ func (p *page) command(words []string) {
 	p.newline()
 }
 
+// CommandLine is a command on one line, for an error message.
+func CommandLine(words []string) string { return strings.Join(phrases(words), " ") }
+
 // phrases quotes words for a shell, and keeps each flag together with its value.
 func phrases(words []string) []string {
 	var all []string
