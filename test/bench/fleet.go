@@ -15,6 +15,8 @@ const (
 	lapsing = 50 * time.Second
 	// resting is how long writes are counted.
 	resting = time.Minute
+
+	reachable = "rollout_gate_workload_cluster_reachable"
 )
 
 // fleet measures requests, memory, writes and status with many Clusters that exist only as objects.
@@ -53,9 +55,6 @@ func (b *bench) fleet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := b.memory(ctx, "after those requests"); err != nil {
-		return err
-	}
 
 	for i, c := range whole {
 		b.table.compare(c.name, c.ours, c.nothing, c.limit)
@@ -63,7 +62,7 @@ func (b *bench) fleet(ctx context.Context) error {
 		b.table.compare(c.name+", against a tenth of the fleet", c.ours, small[i].ours, 1.2)
 		b.table.compare(c.name+", by a webhook that does nothing, against a tenth of the fleet", c.nothing, small[i].nothing, 1.2)
 	}
-	return nil
+	return b.memoryConnected(ctx, sides)
 }
 
 // idle restarts one of Cluster API's managers so that it reconciles nothing, with Go's default collector, as it ships.
@@ -85,6 +84,27 @@ func (b *bench) memoryAndWrites(ctx context.Context) error {
 	return b.memory(ctx, "at rest")
 }
 
+// memoryConnected gives every Cluster a new Machine whose Node has yet to come, so that the server connects to them all.
+func (b *bench) memoryConnected(ctx context.Context, s sides) error {
+	progress.Print("connecting to every Cluster")
+	for i := 1; i < b.clusters; i++ {
+		if err := b.awaitNode(ctx, s, i); err != nil {
+			return err
+		}
+	}
+	connected := func(ctx context.Context) error {
+		m, err := b.metrics(ctx)
+		if n := m.Sum(reachable); err == nil && n < float64(b.clusters-1) {
+			err = fmt.Errorf("the server reaches %g Clusters", n)
+		}
+		return err
+	}
+	if err := errors.Join(eventually(ctx, connected), b.waitQuiet(ctx, 0, settling), pause(ctx, resting)); err != nil {
+		return err
+	}
+	return b.memory(ctx, "while every copy waits for a Node")
+}
+
 func (b *bench) memory(ctx context.Context, when string) error {
 	ours, oursErr := memoryOf(b.server.PID())
 	theirs, theirsErr := memoryOf(b.lab.PID("capi"))
@@ -92,7 +112,7 @@ func (b *bench) memory(ctx context.Context, when string) error {
 	if err := errors.Join(err, oursErr, theirsErr); err != nil {
 		return err
 	}
-	b.table.add(fmt.Sprintf("Resident memory %s, with %g of %d Clusters connected", when, m.Sum("rollout_gate_workload_cluster_reachable"), b.clusters),
+	b.table.add(fmt.Sprintf("Resident memory %s, with %g of %d Clusters connected", when, m.Sum(reachable), b.clusters),
 		ours.String(), theirs.String(), "half, and 200 MiB", ours.now < theirs.now/2 && ours.now < 200<<20)
 	return nil
 }

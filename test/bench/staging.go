@@ -64,6 +64,21 @@ func (b *bench) surge(ctx context.Context, s sides, worker clusterv1.Machine) er
 	return nil
 }
 
+// awaitNode adds a Machine to a Cluster's control plane, with the name of a Node that doesn't exist.
+func (b *bench) awaitNode(ctx context.Context, s sides, cluster int) error {
+	machines, err := b.machinesOf(ctx, cluster, cluster+1)
+	if err != nil {
+		return err
+	}
+	infra, machine := sibling(only(machines, true)[0])
+	if err := errors.Join(s.ours.Create(ctx, infra), s.ours.Create(ctx, machine)); err != nil {
+		return err
+	}
+	without := machine.DeepCopy()
+	machine.Status.NodeRef.Name = machine.Name
+	return b.lab.Client.Status().Patch(ctx, machine, client.MergeFrom(without))
+}
+
 // sibling returns the InfraMachine and the Machine that a Machine's owner would create next.
 func sibling(of clusterv1.Machine) (*infrav1.DevMachine, *clusterv1.Machine) {
 	model := of.DeepCopy()
