@@ -62,7 +62,7 @@ test-all: test test-slow test-older ## Run every test, with the faults and an ol
 
 .PHONY: test-slow
 test-slow: ## Run the faults, the move and the shards
-	cd test && go test -tags slow -count=1 -timeout 70m -run '^TestSlow' ./e2e
+	cd test && go test -tags slow -count=1 -parallel 2 -timeout 70m -run '^TestSlow' ./e2e
 
 # The gate's rule, the jams and the generations: what depends on how Cluster API's controllers behave.
 CORE_SCENARIOS := ^Test(ABadImage|AReplacementThatBreaks|ASecondChange|ARollback|AHeldCluster|ATopology|WithMaxSurgeZero|OnDelete|ParallelDeletions|EachChange|ScaleUpAndRemediation|ExpiringCertificates)

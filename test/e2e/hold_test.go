@@ -49,6 +49,7 @@ func TestABadImageIsHeldUntilItsNodesRecover(t *testing.T) {
 	s.waitMetricsOfAStall(victim)
 	s.mend()
 	s.waitNote("Released", victim)
+	s.waitLogged("Released a Machine", victim)
 	s.waitRolledOut()
 	for _, o := range s.owners() {
 		o.waitPhase(v1alpha1.PhaseIdle)

@@ -63,7 +63,7 @@ func run(m *testing.M) (err error) {
 			err = fmt.Errorf("%w\nthe lab's logs are in %s", err, l.Dir)
 		}
 	}()
-	if err := shared.install(ctx, lab.OpenMetrics, "--allow-url="+shared.endpoints.URL+allowedPath); err != nil {
+	if err := shared.install(ctx, lab.OpenMetrics, jsonLogs, "--allow-url="+shared.endpoints.URL+allowedPath); err != nil {
 		return err
 	}
 	if flag.Lookup("test.run").Value.String() == "" {

@@ -38,8 +38,7 @@ func TestSlowFaultsLoseNoMachineAndRepeatNoAction(t *testing.T) {
 	o.hold()
 	o.suffer("the certificate is renewed", o.renewCertificate)
 	o.suffer("the API server restarts", o.restartAPIServer)
-	o.release()
-	o.restartAPIServer() // Now with deletions and actions under way.
+	o.restartAPIServerDuringAPost()
 	o.finish(1, 1)
 
 	o.hold(o.refuseMembers())
@@ -49,7 +48,7 @@ func TestSlowFaultsLoseNoMachineAndRepeatNoAction(t *testing.T) {
 	o.finish(1, 1)
 
 	replicas, service := o.runTwoReplicas()
-	o.registrar.with(func() { o.registrar.withheld = make(chan struct{}) })
+	o.registrar.withhold()
 	o.hold(func() { o.handOverDuringAPost(replicas) })
 	o.suffer("the leader dies", func() { o.changeLeader(replicas) })
 	o.release()
@@ -100,6 +99,23 @@ func (o *ordeal) restartAPIServer() {
 	o.must(o.at.lab.Restart(o.t.Context(), "kube-apiserver"))
 	// The server may log a refusal some time after it got it.
 	o.consistently("nothing crashes", quietSpell, func(context.Context) error { return o.at.server.ForgetRefusals() })
+}
+
+// restartAPIServerDuringAPost releases the holds, and answers the next POST while its success can't be written down.
+func (o *ordeal) restartAPIServerDuringAPost() {
+	o.t.Helper()
+	o.registrar.withhold()
+	o.release()
+	o.eventually("a POST is under way", func(context.Context) error { return equal("that one is", o.registrar.calling(), true) })
+	down := make(chan error, 1)
+	go func() {
+		defer o.registrar.answer()
+		down <- fixture.Eventually(o.t.Context(), func(ctx context.Context) error {
+			return equal("that the API server is down", o.client.List(ctx, &clusterv1.ClusterList{}) != nil, true)
+		})
+	}()
+	o.restartAPIServer()
+	o.must(equal("that the outage was seen", len(down) == 1 && <-down == nil, true))
 }
 
 // hangWorkloadCluster stops the in-memory provider, which serves the workload cluster's API.
@@ -184,10 +200,7 @@ func (o *ordeal) handOverDuringAPost(replicas []*lab.Replica) {
 	go func() { stopped <- replicas[i].Stop() }()
 	o.eventually("the leader is stopping", func(context.Context) error { return equal("that it is", stops() > before, true) })
 	o.consistently("it waits for the answer", time.Second, func(context.Context) error { return equal("that it does", o.registrar.calling(), true) })
-	o.registrar.with(func() {
-		close(o.registrar.withheld)
-		o.registrar.withheld = nil
-	})
+	o.registrar.answer()
 	o.must(<-stopped)
 	o.waitLeader(replicas[1-i])
 	o.must(replicas[i].Start(o.t.Context()))
@@ -202,7 +215,7 @@ func (o *ordeal) changeLeader(replicas []*lab.Replica) {
 	o.must(replicas[leader].Start(o.t.Context()))
 }
 
-// deleteThroughBoth asks for four deletions at once, two of each replica, where the floor has room for two.
+// deleteThroughBoth asks for four deletions at once, spread over the replicas, where the floor has room for two.
 func (o *ordeal) deleteThroughBoth(replicas []*lab.Replica, service *balancer.Balancer) {
 	o.t.Helper()
 	people := o.pool("people")

@@ -126,6 +126,16 @@ func (r *registrar) with(do func()) {
 	do()
 }
 
+// withhold leaves POSTs unanswered until answer is called.
+func (r *registrar) withhold() { r.with(func() { r.withheld = make(chan struct{}) }) }
+
+func (r *registrar) answer() {
+	r.with(func() {
+		close(r.withheld)
+		r.withheld = nil
+	})
+}
+
 // calling reports whether a POST waits for its answer.
 func (r *registrar) calling() (calling bool) {
 	r.with(func() { calling = r.unanswered > 0 })
