@@ -30,7 +30,7 @@ var (
 		"1 for an owner that is past its progressDeadline, or whose floor is out of reach.",
 		[]string{"cluster_namespace", "cluster_name", "owner_kind", "owner_name", "reason"}, nil)
 	reachableDesc = prometheus.NewDesc("rollout_gate_workload_cluster_reachable",
-		"Whether a workload cluster can be reached. It has a series only while steps or add-ons need it.", []string{"cluster_namespace", "cluster_name"}, nil)
+		"Whether a workload cluster can be reached. It has a series only while the server needs a connection to it.", []string{"cluster_namespace", "cluster_name"}, nil)
 )
 
 var phases = []v1alpha1.Phase{v1alpha1.PhaseIdle, v1alpha1.PhaseProgressing, v1alpha1.PhaseHeld, v1alpha1.PhasePaused, v1alpha1.PhaseStalled}
