@@ -61,7 +61,8 @@ test-e2e: ## Run the tests in the lab; RUN=pattern picks some
 test-all: test test-slow test-older ## Run every test, with the faults and an older Cluster API
 
 .PHONY: test-slow
-test-slow: ## Run the faults, the move and the shards
+test-slow: ## Run the faults, the move and the shards, and the property test on a broken rule
+	go test -tags slow -count=1 -run '^TestSlow' ./pkg/gate/property
 	cd test && go test -tags slow -count=1 -parallel 2 -timeout 70m -run '^TestSlow' ./e2e
 
 # The gate's rule, the jams and the generations: what depends on how Cluster API's controllers behave.
@@ -97,7 +98,7 @@ verify: ## Fail if generated files or go.mod files are stale
 
 .PHONY: vet
 vet: ## Type-check all code, tests included
-	go vet ./...
+	go vet -tags slow ./...
 	cd test && go vet -tags slow ./...
 	cd hack/dist && go vet ./...
 	cd test/alerts && go vet ./...
@@ -105,7 +106,7 @@ vet: ## Type-check all code, tests included
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint on all code, and actionlint on the workflows
 	$(ACTIONLINT) -shellcheck= -pyflakes= .github/workflows/*.yaml
-	$(GOLANGCI_LINT) run
+	$(GOLANGCI_LINT) run --build-tags slow
 	cd test && ../$(GOLANGCI_LINT) run --build-tags slow
 	cd hack/dist && ../../$(GOLANGCI_LINT) run
 	cd test/alerts && ../../$(GOLANGCI_LINT) run

@@ -1,0 +1,65 @@
+//go:build slow
+
+package property_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const (
+	belowFloor = "breaks the floor"
+	reused     = "is reused"
+	jammed     = "doesn't end"
+)
+
+// breaks are mistakes that the property test must notice, and a part of what it must say. The files are under pkg/.
+var breaks = map[string]struct{ file, right, wrong, complaint string }{
+	"the floor is one too low":      {"gate/decide.go", "left := r.count(r.Serving)", "left := r.count(r.Serving) + 1", belowFloor},
+	"a reservation doesn't count":   {"gate/rollout.go", "r.reserved[reservation.UID] = true", "r.reserved[reservation.UID] = false", belowFloor},
+	"a failing replacement serves":  {"gate/rollout.go", "!r.Policy.Selected() || r.Passing(m)", "true", belowFloor},
+	"a restart doubts no verdict":   {"gate/rollout.go", "r.watchedSince = t", "_ = t", belowFloor},
+	"maxDeleting is one too high":   {"gate/decide.go", "len(others) >= int(*limit)", "len(others) > int(*limit)", "with maxDeleting"},
+	"a pause doesn't hold":          {"gate/decide.go", "case r.Owner.Pause != nil:", "case false:", "in a pause"},
+	"an outdated generation grows":  {"generation/controlplane.go", "case slices.ContainsFunc(members, differs):", "case false:", reused},
+	"a first Machine isn't checked": {"generation/controlplane.go", "g.Number == number && g.Source != source", "false && g.Number == number", reused},
+	"an abandoned Machine stays":    {"gate/jams.go", " r.removeAbandoned,", "", jammed},
+	"a rolled-back set stays low":   {"gate/jams.go", "r.raiseRolledBackSet, ", "", jammed},
+}
+
+func TestSlowABrokenRuleIsNoticed(t *testing.T) {
+	for name, b := range breaks {
+		t.Run(name, func(t *testing.T) {
+			path, err := filepath.Abs(filepath.Join("..", "..", b.file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			source, err := os.ReadFile(path)
+			if n := strings.Count(string(source), b.right); err != nil || n != 1 {
+				t.Fatalf("%s has %q %d times: %v", b.file, b.right, n, err)
+			}
+			broken := temporary(t, []byte(strings.Replace(string(source), b.right, b.wrong, 1)))
+			overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: broken}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", temporary(t, overlay), ".", "-rapid.shrinktime=0").CombinedOutput()
+			if err == nil || !strings.Contains(string(output), b.complaint) {
+				t.Errorf("the property test doesn't say %q:\n%.1000s", b.complaint, output)
+			}
+		})
+	}
+}
+
+func temporary(t *testing.T, content []byte) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
