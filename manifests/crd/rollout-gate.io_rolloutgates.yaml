@@ -2848,6 +2848,8 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .spec.clusterName
     served: true
     storage: true
     subresources:

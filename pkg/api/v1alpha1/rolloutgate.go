@@ -10,6 +10,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=rg,categories=cluster-api
 // +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.clusterName`
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`

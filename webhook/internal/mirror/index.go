@@ -33,12 +33,19 @@ func clusterOf(object client.Object) []string {
 type indexed struct{ client.Client }
 
 func (c indexed) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	for _, option := range options {
-		if cluster, ok := option.(inventory.ForCluster); ok {
-			return c.listFor(ctx, string(cluster), list, options)
-		}
+	if cluster, ok := clusterIn(options); ok {
+		return c.listFor(ctx, cluster, list, options)
 	}
 	return c.Client.List(ctx, list, options...)
+}
+
+func clusterIn(options []client.ListOption) (string, bool) {
+	for _, option := range options {
+		if cluster, ok := option.(inventory.ForCluster); ok {
+			return string(cluster), true
+		}
+	}
+	return "", false
 }
 
 func (c indexed) listFor(ctx context.Context, cluster string, list client.ObjectList, options []client.ListOption) error {

@@ -49,10 +49,11 @@ func (o *options) run(ctx context.Context) error {
 	if err := requireKinds(mgr.GetRESTMapper()); err != nil {
 		return err
 	}
-	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	uncached, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
+	live := mirror.Live{Client: uncached}
 	clusters, err := reach.Setup(ctx, mgr, clustercache.Options{
 		SecretClient:     inlineKubeconfigs{live},
 		WatchFilterValue: o.scope.WatchFilter,
