@@ -57,6 +57,7 @@ func (b *bench) requests(ctx context.Context, s sides, first, end int) ([]compar
 		{comparison{name: "Stamping a worker", limit: 1.2}, b.samples, false, b.create(s, only(atRest, false))},
 		{comparison{name: "Stamping a control-plane Machine", limit: 2}, b.samples, false, b.create(s, only(atRest, true))},
 		{comparison{name: "A denied DELETE", limit: 1.2}, b.samples, true, denied(held)},
+		{comparison{name: "A dry run of a DELETE, which is decided on a fresh read", limit: 2}, b.samples, false, dryRun(free)},
 		{comparison{name: "An admitted DELETE", limit: 2}, min(b.samples, len(free)/3-warmUp), false, admitted(free)},
 	} {
 		s.standIn.refuseAll(kind.refuse)
@@ -126,6 +127,12 @@ func denied(victims []clusterv1.Machine) request {
 			return 0, errors.Join(fmt.Errorf("%s wasn't denied", victim.Name), err)
 		}
 		return took, nil
+	}
+}
+
+func dryRun(victims []clusterv1.Machine) request {
+	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
+		return timed(func() error { return c.Delete(ctx, &victims[i%len(victims)], client.DryRunAll) })
 	}
 }
 

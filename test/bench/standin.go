@@ -66,7 +66,7 @@ func (s *standIn) Handle(ctx context.Context, req admission.Request) admission.R
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.refuse || !strings.HasSuffix(req.UserInfo.Username, ":"+leastUser):
+	case s.refuse || *req.DryRun || !strings.HasSuffix(req.UserInfo.Username, ":"+leastUser):
 		return admission.ValidationResponse(!s.refuse, "")
 	case req.Operation == admissionv1.Create:
 		return admission.Patched("", s.stamps[req.Kind.Kind == "Machine"]...)
