@@ -94,6 +94,12 @@ func TestTwoGatesMustBothPassAndDeletingThemLetsGo(t *testing.T) {
 		g.Spec.AfterCreate[0].DaemonSets.Names = []v1alpha1.NamespacedName{"kube-system/log-agent"}
 	})
 	s.waitGateSays(second, v1alpha1.SelectingReason, "selects 2 owners in 1 Cluster")
+	// The server lists gates this way, and would go back to listing them all without a word.
+	for clusterName, want := range map[string]string{s.cluster.Name: first.Name, "": second.Name} {
+		var gates v1alpha1.RolloutGateList
+		s.must(s.client.List(t.Context(), &gates, client.InNamespace(s.cluster.Namespace), client.MatchingFields{"spec.clusterName": clusterName}))
+		s.must(equal("that only "+want+" is listed", len(gates.Items) == 1 && gates.Items[0].Name == want, true))
+	}
 	s.waitGuarded()
 	originals := s.livingMachines()
 
