@@ -107,15 +107,10 @@ func (o *ordeal) restartAPIServerDuringAPost() {
 	o.registrar.withhold()
 	o.release()
 	o.eventually("a POST is under way", func(context.Context) error { return equal("that one is", o.registrar.calling(), true) })
-	down := make(chan error, 1)
-	go func() {
-		defer o.registrar.answer()
-		down <- fixture.Eventually(o.t.Context(), func(ctx context.Context) error {
-			return equal("that the API server is down", o.client.List(ctx, &clusterv1.ClusterList{}) != nil, true)
-		})
-	}()
+	o.must(o.at.lab.Hang("kube-apiserver", true))
+	o.registrar.answer()
+	o.eventually("it is answered", func(context.Context) error { return equal("that it waits", o.registrar.calling(), false) })
 	o.restartAPIServer()
-	o.must(equal("that the outage was seen", len(down) == 1 && <-down == nil, true))
 }
 
 // hangWorkloadCluster stops the in-memory provider, which serves the workload cluster's API.

@@ -65,7 +65,7 @@ rollout_gate_rollouts{phase="Stalled"} 1
 # HELP rollout_gate_stalled 1 for an owner that is past its progressDeadline, or whose floor is out of reach.
 # TYPE rollout_gate_stalled gauge
 rollout_gate_stalled{cluster_name="stuck",cluster_namespace="fleet",owner_kind="MachineDeployment",owner_name="stuck",reason="ProgressDeadlineExceeded"} 1
-# HELP rollout_gate_workload_cluster_reachable Whether a workload cluster can be reached. It has a series only while steps or add-ons need it.
+# HELP rollout_gate_workload_cluster_reachable Whether a workload cluster can be reached. It has a series only while the server needs a connection to it.
 # TYPE rollout_gate_workload_cluster_reachable gauge
 rollout_gate_workload_cluster_reachable{cluster_name="calm",cluster_namespace="fleet"} 1
 rollout_gate_workload_cluster_reachable{cluster_name="stuck",cluster_namespace="fleet"} 0

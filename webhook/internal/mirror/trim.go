@@ -34,8 +34,9 @@ func trim(in any) (any, error) {
 		return in, nil
 	}
 	object.SetManagedFields(nil)
-	if _, ok := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; ok { // The second time, the map is shared.
-		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	// The second time, the map is shared, and even a delete of nothing counts as a write.
+	if annotations := object.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
+		delete(annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	switch o := object.(type) {
 	case *clusterv1.Machine:
