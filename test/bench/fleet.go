@@ -36,22 +36,24 @@ func (b *bench) fleet(ctx context.Context) error {
 		return err
 	}
 
-	// The specimen is Cluster 0.
 	tenth := b.clusters / 10
-	if err := b.grow(ctx, s, 1, tenth); err != nil {
+	if err := b.grow(ctx, s, tenth); err != nil {
 		return err
 	}
-	small, err := b.requests(ctx, sides, 1, tenth)
+	small, err := b.requests(ctx, sides, tenth)
 	if err != nil {
 		return err
 	}
-	if err := b.grow(ctx, s, tenth, b.clusters); err != nil {
+	if err := b.discardCopies(ctx); err != nil {
+		return err
+	}
+	if err := b.grow(ctx, s, b.clusters); err != nil {
 		return err
 	}
 	if err := errors.Join(b.memoryAndWrites(ctx), b.status(ctx)); err != nil {
 		return err
 	}
-	whole, err := b.requests(ctx, sides, tenth+1, 2*tenth)
+	whole, err := b.requests(ctx, sides, tenth)
 	if err != nil {
 		return err
 	}

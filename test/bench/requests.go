@@ -34,9 +34,10 @@ type comparison struct {
 // request sends the ith request as one of the sides, and returns how long the client waited.
 type request func(ctx context.Context, c client.Client, i int) (time.Duration, error)
 
-// requests measures each kind of request in the Clusters with the numbers from first up to end. It uses them up.
-func (b *bench) requests(ctx context.Context, s sides, first, end int) ([]comparison, error) {
+// requests measures each kind of request in the copies with a number below end. It uses them up.
+func (b *bench) requests(ctx context.Context, s sides, end int) ([]comparison, error) {
 	progress.Print("measuring requests")
+	const first = 1
 	few := max((end-first)/20, 1)
 	atRest, err := b.machinesOf(ctx, first, first+few)
 	held, heldErr := b.outdate(ctx, s, first+few, first+2*few, "100%")

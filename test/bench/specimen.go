@@ -85,10 +85,10 @@ func (b *bench) gatedCluster(ctx context.Context, namespace, name string, steps 
 
 func clusterName(i int) string { return fmt.Sprintf("c%04d", i) }
 
-// grow adds the Clusters with the numbers from first up to end, each with its gate, while the server is stopped.
-func (b *bench) grow(ctx context.Context, s specimen, first, end int) error {
+// grow makes a fleet of so many Clusters, each with its gate, while the server is stopped. The specimen is Cluster 0.
+func (b *bench) grow(ctx context.Context, s specimen, end int) error {
 	progress.Printf("growing the fleet to %d Clusters", end)
-	for i := first; i < end; i++ {
+	for i := 1; i < end; i++ {
 		gate := &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: clusterName(i)}}
 		gate.Spec.ClusterName = gate.Name
 		if err := b.lab.Client.Create(ctx, gate); err != nil {
@@ -112,7 +112,7 @@ func (b *bench) grow(ctx context.Context, s specimen, first, end int) error {
 	}
 	copies, copyCtx := errgroup.WithContext(ctx)
 	copies.SetLimit(4)
-	for i := first; i < end; i++ {
+	for i := 1; i < end; i++ {
 		copies.Go(func() error { return s.copyAs(copyCtx, b.lab.Client, clusterName(i)) })
 	}
 	if err := errors.Join(copies.Wait(), swap()); err != nil {
