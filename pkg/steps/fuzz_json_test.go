@@ -71,6 +71,7 @@ func FuzzKubeletFields(f *testing.F) {
 		`{"authentication":{"anonymous":{"enabled":false},"webhook":{"cacheTTL":"2m"}}}`,
 		`{"registerWithTaints":[{"key":"a","effect":"NoSchedule"}],"memoryThrottlingFactor":0.9}`,
 		`{"reservedMemory":[{"numaNode":0,"limits":{"memory":"1Gi"}}]}`,
+		`{"reservedMemory":[{"limits":{"":0}}]}`, `{"reservedMemory":[{"limits":{"memory":1e9,"hugepages-2Mi":" 2048Ki"}}]}`,
 		`{"logging":{"flushFrequency":"5s"}}`,
 		`{"fromTheFuture":{"a":[null,{"b":1}]},"MaxPods":1}`,
 	} {
@@ -102,7 +103,8 @@ func FuzzKubeletFields(f *testing.F) {
 			}
 		}
 
-		// A kubelet reads the fields into its own type, and reports that.
+		// A kubelet reads the fields into its own type, and reports that. Its YAML reader keeps no number's spelling.
+		fields = asJSON(wanted)
 		config := &kubeletv1beta1.KubeletConfiguration{}
 		if unknown, err := kjson.UnmarshalStrict(fields, config); err != nil || len(unknown) > 0 || strings.Contains(string(fields), "null") {
 			return

@@ -123,8 +123,12 @@ func matches(wanted, live any) bool {
 		a, aErr := time.ParseDuration(want)
 		b, bErr := time.ParseDuration(got)
 		// A kubelet reports a quantity in its canonical form: 1Gi for 1024Mi.
-		quantity, notQuantity := resource.ParseQuantity(want)
+		quantity, notQuantity := resource.ParseQuantity(strings.TrimSpace(want))
 		return ok && (want == got || aErr == nil && bErr == nil && a == b || notQuantity == nil && quantity.String() == got)
+	case float64:
+		// A quantity may be given as a number, and is reported as text.
+		_, text := live.(string)
+		return wanted == live || text && matches(string(asJSON(want)), live)
 	default:
 		return wanted == live
 	}
