@@ -29,6 +29,7 @@ var breaks = map[string]struct{ file, right, wrong, complaint string }{
 	"a first Machine isn't checked": {"generation/controlplane.go", "g.Number == number && g.Source != source", "false && g.Number == number", reused},
 	"an abandoned Machine stays":    {"gate/jams.go", " r.removeAbandoned,", "", jammed},
 	"a rolled-back set stays low":   {"gate/jams.go", "r.raiseRolledBackSet, ", "", jammed},
+	"a sick old worker stays":       {"gate/jams.go", ", r.repairOldWorker", "", "from being repaired"},
 }
 
 func TestSlowABrokenRuleIsNoticed(t *testing.T) {

@@ -36,6 +36,8 @@ type past struct {
 	drainable     bool
 	outdatedSince time.Time
 	generation    int64
+	// traceless is true if nothing told what it was made from when it got its generation.
+	traceless bool
 	// spent and delayed say that its deletion fell under the rule's first and second half.
 	spent, delayed bool
 	// admitted is true if the webhook allowed its deletion, for whatever reason.
@@ -214,9 +216,10 @@ func (o *oracle) labelled(m *machine) {
 	if m.past.generation == m.Generation {
 		return
 	}
-	m.past.generation = m.Generation
+	// docs/generations.md has this limit.
+	m.past.generation, m.past.traceless = m.Generation, m.owner.controlPlane && m.dismantled && !m.Outdated
 	for _, other := range o.everyone {
-		if other == m || other.owner != m.owner || other.Generation == 0 {
+		if other == m || other.owner != m.owner || other.Generation == 0 || m.past.traceless || other.past.traceless {
 			continue
 		}
 		switch shared, alike := other.Generation == m.Generation, other.template == m.template && other.set == m.set; {
@@ -236,11 +239,19 @@ func (o *oracle) settled() {
 			if m.Generation == 0 || !m.guarded {
 				o.failf("%s is never labelled", m.Name)
 			}
-			if m.marked() && !owner.controlPlane && !owner.onDelete && owner.record.Status.Phase != v1alpha1.PhaseProgressing {
+			if m.marked() && !owner.controlPlane && !owner.onDelete && o.holdsUp(owner) {
 				o.failf("%s failed its MachineHealthCheck, and the hold keeps it from being repaired", m.Name)
 			}
 		}
 	}
+}
+
+// holdsUp reports whether the gate keeps a MachineDeployment from going on. To deny only a person doesn't.
+func (o *oracle) holdsUp(owner *owner) bool {
+	return owner.record.Status.Phase != v1alpha1.PhaseProgressing && slices.ContainsFunc(owner.machines, func(m *machine) bool {
+		unwanted := count(owner.machines, func(other *machine) bool { return other.set == m.set }) > m.set.replicas
+		return unwanted || !m.outdated() && m.Role != v1alpha1.RoleIncumbent && !o.mustServe(m)
+	})
 }
 
 // ended is called when nothing is left to do, and every up-to-date Node works.
