@@ -124,6 +124,12 @@ func (r Rollout) SharesBudget() bool {
 	return r.Policy.ChecksBeforeDelete() || slices.ContainsFunc(r.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return g.Spec.MaxDeleting != nil })
 }
 
+// MayHideARollout reports whether an owner that seems at rest should be read again. Machines are read before their
+// MachineSets, so a rollback between the two may have outdated a MachineSet whose first Machine the read has missed.
+func (r Rollout) MayHideARollout() bool {
+	return !r.inRollout && slices.ContainsFunc(r.Owner.Sets, func(set model.Set) bool { return set.Outdated })
+}
+
 // Passing reports whether every afterCreate step holds for a Machine. Not knowing is not passing.
 func (r Rollout) Passing(m model.Machine) bool {
 	if m.Verdict.Result == model.Unchecked {

@@ -184,7 +184,7 @@ func (w *world) guard(a *actor, d *deletion, server *server) (decision gate.Deci
 			return decision, alive()
 		}
 	}
-	for rechecked := false; alive(); {
+	for reread, rechecked := false, false; alive(); {
 		s := w.readLive(a)
 		if !alive() {
 			break
@@ -196,6 +196,8 @@ func (w *world) guard(a *actor, d *deletion, server *server) (decision gate.Deci
 			return gate.Decision{Reason: gate.Exempt}, true
 		}
 		switch decision = rollout.Decide(m); {
+		case decision.Allowed() && rollout.MayHideARollout() && !reread:
+			reread = true
 		case decision.Allowed() && decision.Reason != gate.Admitted:
 			return decision, true
 		case !w.storeStatus(a, victim.owner, &s.records[i], rollout.Note(m, decision)):

@@ -39,6 +39,8 @@ type ruling struct {
 	reason gate.Reason
 	// denial is why it is denied, and audited why an auditing gate would deny it.
 	denial, audited string
+	// reread is true when the read may have missed a rollout.
+	reread bool
 	// recheck is true when another owner's deletion may have been admitted in the same moment.
 	recheck bool
 }
@@ -56,6 +58,9 @@ func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Res
 	var err error
 	result, settled := g.ruleFromCache(ctx, req, machine)
 	if !settled {
+		result, err = g.rule(ctx, machine, dryRun)
+	}
+	if err == nil && result.reread {
 		result, err = g.rule(ctx, machine, dryRun)
 	}
 	if err == nil && result.recheck {
@@ -103,7 +108,7 @@ func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun boo
 
 		decision := rollout.Decide(m)
 		status := rollout.Note(m, decision)
-		result.reason = decision.Reason
+		result.reason, result.reread = decision.Reason, decision.Allowed() && rollout.MayHideARollout()
 		var reported string
 		if !decision.Allowed() {
 			result.denial = rollout.Explain(decision)
