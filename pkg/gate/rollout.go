@@ -124,8 +124,8 @@ func (r Rollout) SharesBudget() bool {
 	return r.Policy.ChecksBeforeDelete() || slices.ContainsFunc(r.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return g.Spec.MaxDeleting != nil })
 }
 
-// MayHideARollout reports whether an owner that seems at rest should be read again. Machines are read before their
-// MachineSets, so a rollback between the two may have outdated a MachineSet whose first Machine the read has missed.
+// MayHideARollout reports whether an owner that seems at rest should be read again. Its Machines may have been
+// read before its MachineSets, and so before a set that a rollback has outdated and lowered made its first.
 func (r Rollout) MayHideARollout() bool {
 	return !r.inRollout && slices.ContainsFunc(r.Owner.Sets, func(set model.Set) bool { return set.Outdated })
 }

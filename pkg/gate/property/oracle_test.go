@@ -40,7 +40,7 @@ type past struct {
 	traceless bool
 	// spent and delayed say that its deletion fell under the rule's first and second half.
 	spent, delayed bool
-	// admitted is true if the webhook allowed its deletion, for whatever reason.
+	// admitted is true if the webhook allowed its deletion, for whatever reason, unless a rollout overtook that.
 	admitted bool
 }
 
@@ -50,6 +50,8 @@ type deletion struct {
 	caller *actor
 	// admitted is true if the webhook was asked, and allowed it.
 	admitted bool
+	// unguarded is true if that was outside a rollout, where nothing is reserved.
+	unguarded bool
 	// These have held ever since it was sent.
 	guarded, serving, served, sick, paused, frozen bool
 	// beyondSurge is true if it was a scale-down at any time since, floor is the lowest since, and
@@ -178,7 +180,8 @@ func (o *oracle) denied(d *deletion, why string) {
 
 func (o *oracle) deleted(d *deletion) {
 	m := d.victim
-	if m.past.admitted = d.admitted; !d.admitted || !d.guarded {
+	overtaken := d.unguarded && !d.guarded && slices.ContainsFunc(m.owner.machines, (*machine).outdated)
+	if m.past.admitted = d.admitted && !overtaken; !d.admitted || !d.guarded {
 		return
 	}
 	if m.past.spent = d.serving; d.serving {

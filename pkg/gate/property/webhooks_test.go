@@ -150,7 +150,7 @@ func (w *world) delete(a *actor, m *machine) bool {
 			return false
 		}
 		w.logf("  DELETE %s is allowed: %s", m.Name, decision.Reason)
-		deletion.admitted = true
+		deletion.admitted, deletion.unguarded = true, decision.Reason == gate.Unguarded
 	}
 	if w.loses() || w.now.Sub(began) > requestTimeout {
 		w.logf("  DELETE %s is lost", m.Name)

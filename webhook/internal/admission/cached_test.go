@@ -253,6 +253,10 @@ func TestWhichNewObjectsAreLabelledFromTheCache(t *testing.T) {
 			md := s.cache.cluster.Owner(mdRef)
 			md.Machines, md.Record.Spec.Generations[1].PlacementMode = md.Machines[:2], ""
 		}, "new", "2 pg-2 hinted", true},
+		"an outdated MachineSet whose Machines it lacks": {func(s *cacheScene) {
+			md := s.cache.cluster.Owner(mdRef)
+			md.Machines, md.Set("old").Spec.Replicas = md.Machines[2:], new(int32(0))
+		}, "new", "2 pg-2 hinted", true},
 		"a control plane that has just begun to roll": {func(s *cacheScene) {
 			change(s, "member", &clusterv1.Machine{}, func(m *clusterv1.Machine) {
 				m.Status.Conditions[1].Status, m.Status.Conditions[1].Reason = metav1.ConditionFalse, clusterv1.MachineNotUpToDateReason
