@@ -413,6 +413,12 @@ spec:
                       not leaving when the verdict was made.
                     maxLength: 64
                     type: string
+                  outdated:
+                    description: |-
+                      outdated is how many outdated Machines there were when the verdict last passed. While it waits,
+                      no more of them go than the owner's strategy replaces at once.
+                    format: int32
+                    type: integer
                   since:
                     description: since is when the latest drains began.
                     format: date-time

@@ -21,6 +21,9 @@ func (r Rollout) DrainsDigest() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, states)))
 }
 
+// Outdated counts the outdated Machines, with those that are leaving.
+func (r Rollout) Outdated() int { return r.count(func(m model.Machine) bool { return m.Outdated }) }
+
 // FirstDrain reports whether no evicted Pod has come up yet under the generation that rolls out.
 func (r Rollout) FirstDrain() bool {
 	d := r.Record.Status.Drains
@@ -48,12 +51,11 @@ func (r Rollout) awaitedDrains(m model.Machine) string {
 	if !r.Policy.HasDefault(v1alpha1.DefaultWorkloads) || !m.Outdated || !r.AtWork(m) || rollback {
 		return ""
 	}
-	request, _ := r.Request(m)
 	switch v := r.Drains(); {
 	case r.holds(v), v.Result == model.Unchecked && r.auditing:
 		return ""
-	case v.Result == model.Waiting && !r.FirstDrain() && request.State == v1alpha1.RequestReleased:
-		return "" // Machines that are released together go together, though the first one's Pods are evicted before the last one is asked for.
+	case v.Result == model.Waiting && !r.FirstDrain() && r.drainsUnderWay() < r.Owner.MaxSurge+r.Owner.MaxUnavailable:
+		return "" // With maxSurge 5, Cluster API asks for five Machines some seconds apart, and the first one's Pods are starting by then.
 	case v.Result == model.Unchecked:
 		return "the applications of the old Nodes are being checked; that takes a moment"
 	case r.awaitsRoom() && r.makesRoom(m):
@@ -61,6 +63,12 @@ func (r Rollout) awaitedDrains(m model.Machine) string {
 	default:
 		return fmt.Sprintf("%s waits for %s", m.Name, v.Message)
 	}
+}
+
+// drainsUnderWay counts the outdated Machines that have begun to leave since the verdict on the drains last passed.
+// A verdict that waits is about one drain at least.
+func (r Rollout) drainsUnderWay() int {
+	return max(1, int(r.Record.Status.Drains.Outdated)-r.count(func(m model.Machine) bool { return m.Outdated && r.staying(m) }))
 }
 
 // awaitsRoom reports whether evicted Pods are known to wait.

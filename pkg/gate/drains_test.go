@@ -41,19 +41,23 @@ func TestTheFirstDrainGoesAlone(t *testing.T) {
 	wantAllowed(t, surging().drains("web has no place", 0).gate("prod", off), "a", gate.Admitted)
 }
 
-func TestMachinesThatAreReleasedTogetherGoTogether(t *testing.T) {
-	released := func(landedOn int64) *story {
-		s := surging().drains("web is starting", landedOn).asked("a").asked("b").drains("", landedOn)
-		s.reviewed()
-		return s.asked("a").drains("web is starting", landedOn)
+func TestAfterTheFirstDrainAsManyGoAtOnceAsTheStrategySays(t *testing.T) {
+	// starting is a pool with room for a deletion, whose Pods have yet to come up after some Machines went.
+	starting := func(maxSurge int, gone int32, landedOn int64) *story {
+		s := workers(3).with(func(o *model.Owner) { o.MaxSurge = maxSurge }).old("a", "b").replacement("c", passing).replacement("d", passing)
+		s.drains("web is starting", landedOn).Record.Status.Drains.Outdated = 2 + gone
+		return s
 	}
-	wantAllowed(t, released(2), "b", gate.Admitted)
-	wantDenied(t, released(2), "c", "web is starting")
-	wantDenied(t, released(0), "b", "web is starting")
+	wantDenied(t, starting(1, 1, 2), "a", "web is starting")
+	wantDenied(t, starting(1, 0, 2), "a", "web is starting")
+	wantAllowed(t, starting(5, 4, 2), "a", gate.Admitted)
+	wantDenied(t, starting(5, 5, 2), "a", "web is starting")
+	wantDenied(t, starting(5, 4, 2).replacement("e", passing).asked("a"), "b", "web is starting")
+	wantDenied(t, starting(5, 1, 0), "a", "web is starting")
 
-	crashing := released(2)
+	crashing := starting(5, 1, 2)
 	crashing.Record.Status.Drains.Verdict.Reason = v1alpha1.StepFailedReason
-	wantDenied(t, crashing, "b", "web is starting")
+	wantDenied(t, crashing, "a", "web is starting")
 }
 
 func TestPodsWithNoPlaceJamNoFixAndNoRollback(t *testing.T) {

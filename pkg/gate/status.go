@@ -103,7 +103,7 @@ func (r Rollout) tally(status *v1alpha1.MachineRolloutStatus) {
 		}
 	}
 	status.Replicas = counted(r.Owner.Replicas)
-	status.Outdated = counted(r.count(func(m model.Machine) bool { return m.Outdated }))
+	status.Outdated = counted(r.Outdated())
 	status.Serving = counted(r.count(r.Serving))
 }
 

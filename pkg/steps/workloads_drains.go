@@ -76,6 +76,9 @@ func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 	if next.Observed = digest; turned {
 		found.Workloads = counts
 	}
+	if res.holds() {
+		next.Outdated = int32(o.rollout.Outdated())
+	}
 	if res.holds() && next.Since == nil {
 		next.Since = &metav1.Time{Time: r.now.Truncate(time.Second)} // What breaks by itself from now on is no drain's doing.
 	}

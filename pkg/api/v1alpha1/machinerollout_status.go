@@ -135,6 +135,10 @@ type Drains struct {
 	// generation that rolls out, one Node is drained at a time.
 	// +optional
 	LandedOn int64 `json:"landedOn,omitempty"`
+	// outdated is how many outdated Machines there were when the verdict last passed. While it waits,
+	// no more of them go than the owner's strategy replaces at once.
+	// +optional
+	Outdated int32 `json:"outdated,omitempty"`
 	// spare names the first outdated replacements that run no Pod of a workload that is waited for. They may go to make room for a fix.
 	// +optional
 	// +listType=set

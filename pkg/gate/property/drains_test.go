@@ -39,6 +39,9 @@ func (w *world) checkDrains(o *owner, rollout gate.Rollout) *v1alpha1.Drains {
 	case o.evicted && (waited || drained):
 		next.LandedOn = rollout.Target()
 	}
+	if next.Verdict.Status == metav1.ConditionTrue {
+		next.Outdated = int32(rollout.Outdated())
+	}
 	next.Observed = rollout.DrainsDigest()
 	return next
 }
