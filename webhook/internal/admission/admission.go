@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -32,7 +32,7 @@ const patience = 9 * time.Second
 // +kubebuilder:webhook:name=validate.rollout-gate.io,path=/validate-rolloutgate,mutating=false,failurePolicy=fail,groups=rollout-gate.io,versions=v1alpha1,resources=rolloutgates,verbs=create;update,matchPolicy=Equivalent,sideEffects=None,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
 
 // Register adds the webhooks to a server. The client must be uncached.
-func Register(server webhook.Server, live client.Client, cached *mirror.Mirror, recorder events.EventRecorder, scope scope.Scope) {
+func Register(server webhook.Server, live client.Client, cached *cache.Cache, recorder events.EventRecorder, scope scope.Scope) {
 	owners := &owners{client: live, cached: cached, locks: keymutex.NewHashed(256)}
 	decoder := admission.NewDecoder(live.Scheme())
 	// A recovered panic is a denial. A dropped connection lets failurePolicy Ignore do its work.

@@ -14,7 +14,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
 
-// clusterCache is a mirror.Mirror.
+// clusterCache is a mirror.Cache.
 type clusterCache interface {
 	Cluster(ctx context.Context, key client.ObjectKey) (*inventory.Cluster, bool)
 }

@@ -25,7 +25,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
 )
 
 var linodeMachine = schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: "v1alpha2", Kind: "LinodeMachine"}
@@ -66,7 +66,7 @@ func (s *sharedGroups) must(err error) {
 
 // replica is one server, which shares no lock with another.
 func (s *sharedGroups) replica(funcs interceptor.Funcs) *stamper {
-	owners := &owners{client: interceptor.NewClient(s.client, funcs), cached: &mirror.Mirror{}, locks: keymutex.NewHashed(1)}
+	owners := &owners{client: interceptor.NewClient(s.client, funcs), cached: &cache.Cache{}, locks: keymutex.NewHashed(1)}
 	return &stamper{owners: owners, decoder: admission.NewDecoder(s.client.Scheme()), recorder: s.events}
 }
 

@@ -22,13 +22,13 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/admission"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/mirror"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/rollouts"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/upgrades"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 const name = "rollout-gate"
@@ -41,7 +41,7 @@ const name = "rollout-gate"
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
 func (o *options) run(ctx context.Context) error {
-	cached := &mirror.Mirror{}
+	cached := &cache.Cache{}
 	mgr, err := o.newManager(cached)
 	if err != nil {
 		return err
@@ -53,8 +53,8 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	live := mirror.Live{Client: uncached}
-	clusters, err := reach.Setup(ctx, mgr, clustercache.Options{
+	live := cache.Live{Client: uncached}
+	clusters, err := workload.Setup(ctx, mgr, clustercache.Options{
 		SecretClient:     inlineKubeconfigs{live},
 		WatchFilterValue: o.scope.WatchFilter,
 		Cache:            verdicts.WorkloadCache(),
@@ -83,7 +83,7 @@ func (o *options) run(ctx context.Context) error {
 	return mgr.Start(ctx)
 }
 
-func (o *options) newManager(cached *mirror.Mirror) (ctrl.Manager, error) {
+func (o *options) newManager(cached *cache.Cache) (ctrl.Manager, error) {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the management cluster: %w", err)

@@ -19,8 +19,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/provision"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 const (
@@ -36,7 +36,7 @@ type reconciler struct {
 	live      client.Client
 	recorder  events.EventRecorder
 	scope     scope.Scope
-	workloads *reach.Workloads
+	workloads *workload.Workloads
 	keep      func(context.Context, provision.Target) provision.Outcome
 	engine    *steps.Engine
 
@@ -181,7 +181,7 @@ func (c *check) advance(ctx context.Context, v inventory.Versioned) error {
 
 // keepAddons returns by version why its add-ons aren't applied.
 func (c *check) keepAddons(ctx context.Context, request *v1alpha1.UpgradeRequest) map[string]string {
-	target := provision.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: reach.Unconnected}
+	target := provision.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: workload.Unconnected}
 	if len(addons.List(target.Gates)) > 0 {
 		target.Workload = c.workload()
 	}

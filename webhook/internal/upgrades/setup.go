@@ -23,8 +23,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/provision"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 // For the labels that the version's webhooks select on, and to take back an approval that has expired.
@@ -49,7 +49,7 @@ type Options struct {
 }
 
 // Setup adds the controller to a manager. The client must be uncached.
-func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, clusters *reach.Clusters, options Options) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, clusters *workload.Clusters, options Options) error {
 	workloads := clusters.For(name)
 	keeper, err := provision.NewKeeper(mgr, workloads.Wake)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 // runSteps takes the request through its steps, and cleans up after those of earlier ones.
@@ -22,7 +22,7 @@ func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrad
 		Owner:    plan.ControlPlane,
 		Upgrade:  request,
 		Memory:   steps.Recall(v.ControlPlane.Record),
-		Workload: reach.Unconnected,
+		Workload: workload.Unconnected,
 	}
 	var list []steps.Step
 	if request != nil {

@@ -29,7 +29,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/provision"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 const next = "v1.34.0"
@@ -100,7 +100,7 @@ func newScene(t *testing.T) *scene {
 
 	api := fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(s.cluster, s.kcp, s.record, s.gate).WithStatusSubresource(s.record).Build()
 	s.reconciler = &reconciler{
-		cached: api, live: api, recorder: events.NewFakeRecorder(100), workloads: reach.NewClusters(&s.connection).For(name), engine: &steps.Engine{Clock: s.clock},
+		cached: api, live: api, recorder: events.NewFakeRecorder(100), workloads: workload.NewClusters(&s.connection).For(name), engine: &steps.Engine{Clock: s.clock},
 		keep: func(_ context.Context, target provision.Target) provision.Outcome {
 			s.requested = target.Requested
 			return s.addons

@@ -29,7 +29,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 var (
@@ -125,13 +125,13 @@ func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
 	f.connection = &connection{
 		health: clustercache.HealthCheckingState{LastProbeTime: noon},
 		workload: fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
-			WithIndex(&corev1.Pod{}, podstate.NodeField, reach.PodNode).Build(),
+			WithIndex(&corev1.Pod{}, podstate.NodeField, workload.PodNode).Build(),
 	}
 	f.reconciler = &reconciler{
 		client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(cluster, f.kcp, f.gate, f.record).
 			WithStatusSubresource(&clusterv1.Machine{}, f.record).WithInterceptorFuncs(applyConditions).Build(),
 		recorder:  events.NewFakeRecorder(10),
-		workloads: reach.NewClusters(f.connection).For(name),
+		workloads: workload.NewClusters(f.connection).For(name),
 		engine:    &steps.Engine{Clock: clocktesting.NewFakeClock(noon)},
 	}
 	f.live = f.client

@@ -14,7 +14,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 // ownerCheck is one check of one owner.
@@ -43,7 +43,7 @@ func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, r
 		rollout:      rollout,
 		inRollout:    rollout.Owner.InRollout(),
 		steps:        steps.NewOwner(rollout, owner.Objects),
-		shared:       steps.Target{Cluster: c.cluster.Cluster, Workload: reach.Unconnected, Leaving: c.leaving, RolloutBegan: c.rolloutBegan},
+		shared:       steps.Target{Cluster: c.cluster.Cluster, Workload: workload.Unconnected, Leaving: c.leaving, RolloutBegan: c.rolloutBegan},
 		verdicts:     map[types.UID]*v1alpha1.StepsVerdict{},
 	}
 	if err := o.checkOldNodes(ctx); err != nil {

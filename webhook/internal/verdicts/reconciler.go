@@ -13,8 +13,8 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 // retrySoon is how soon work is taken up again that a workload cluster kept from finishing.
@@ -25,7 +25,7 @@ type reconciler struct {
 	client    client.Client
 	live      client.Reader
 	recorder  events.EventRecorder
-	workloads *reach.Workloads
+	workloads *workload.Workloads
 	engine    *steps.Engine
 	scope     scope.Scope
 

@@ -21,8 +21,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/reach"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machinedeployments;machinedrainrules;machinesets,verbs=get;list;watch
@@ -64,7 +64,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 }
 
 // Setup adds the controller to a manager.
-func Setup(ctx context.Context, mgr ctrl.Manager, clusters *reach.Clusters, options Options) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, clusters *workload.Clusters, options Options) error {
 	workloads := clusters.For(name)
 	background := steps.NewBackground(context.WithoutCancel(ctx), clock.RealClock{}, int(cmp.Or(options.parallelism, defaultParallelism)), workloads.Wake)
 	if err := mgr.Add(background); err != nil {

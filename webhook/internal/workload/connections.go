@@ -1,4 +1,4 @@
-package reach
+package workload
 
 import (
 	"context"

@@ -1,5 +1,5 @@
-// Package reach is a controller's way to the workload clusters. It queues a Cluster when what was read there changes.
-package reach
+// Package workload is a controller's way to the workload clusters. It queues a Cluster when what was read there changes.
+package workload
 
 import (
 	"context"

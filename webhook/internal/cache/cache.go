@@ -1,6 +1,6 @@
-// Package mirror is the server's cache of the management cluster: trimmed to what is read,
+// Package cache is the server's cache of the management cluster: trimmed to what is read,
 // indexed by Cluster, and aware of whether its watches are open.
-package mirror
+package cache
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -24,26 +24,26 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
 
-// Mirror lets the webhooks read a manager's cache. The zero Mirror shows nothing.
-type Mirror struct {
+// Cache lets the webhooks read a manager's cache. The zero Cache shows nothing.
+type Cache struct {
 	reader  client.Reader
 	watches watches
 }
 
 // Configure gives a manager that is yet to be made its cache and its cached client.
-func (m *Mirror) Configure(options *ctrl.Options, namespace string) {
-	options.Cache.DefaultTransform, options.Cache.NewInformer = trim, m.watches.newInformer
+func (c *Cache) Configure(options *ctrl.Options, namespace string) {
+	options.Cache.DefaultTransform, options.Cache.NewInformer = trim, c.watches.newInformer
 	if namespace != "" {
-		options.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+		options.Cache.DefaultNamespaces = map[string]ctrlcache.Config{namespace: {}}
 	}
 	options.NewClient = func(config *rest.Config, options client.Options) (client.Client, error) {
-		c, err := client.New(config, options)
-		return indexed{c}, err
+		built, err := client.New(config, options)
+		return indexed{built}, err
 	}
 }
 
 // Setup has every replica watch what the webhooks read, not only the leader.
-func (m *Mirror) Setup(ctx context.Context, mgr ctrl.Manager) error {
+func (c *Cache) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	owners, err := scope.OwnerKinds(mgr.GetRESTMapper())
 	if err != nil {
 		return err
@@ -59,21 +59,21 @@ func (m *Mirror) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("watching the management cluster: %w", err)
 	}
-	m.reader = uncopied{mgr.GetClient()}
+	c.reader = uncopied{mgr.GetClient()}
 	return nil
 }
 
 // Cluster returns a Cluster as the cache shows it. It is false if the cache doesn't show it, or
 // may be far behind, or if the Cluster's namespace is deleting. Its maps and lists are the cache's own, and only to be read.
-func (m *Mirror) Cluster(ctx context.Context, key client.ObjectKey) (*inventory.Cluster, bool) {
-	if m.reader == nil || !m.watches.allOpenAt(time.Now()) {
+func (c *Cache) Cluster(ctx context.Context, key client.ObjectKey) (*inventory.Cluster, bool) {
+	if c.reader == nil || !c.watches.allOpenAt(time.Now()) {
 		return nil, false
 	}
 	namespace := namespaceMetadata()
-	if err := m.reader.Get(ctx, client.ObjectKey{Name: key.Namespace}, namespace); err != nil || namespace.DeletionTimestamp != nil {
+	if err := c.reader.Get(ctx, client.ObjectKey{Name: key.Namespace}, namespace); err != nil || namespace.DeletionTimestamp != nil {
 		return nil, false
 	}
-	fleet, err := inventory.Get(ctx, m.reader, key)
+	fleet, err := inventory.Get(ctx, c.reader, key)
 	if err != nil {
 		return nil, false
 	}

@@ -1,4 +1,4 @@
-package mirror
+package cache
 
 import (
 	"testing"
@@ -21,7 +21,7 @@ func TestWhichClustersAMirrorShows(t *testing.T) {
 	for _, namespace := range []string{"fleet", "deleting", "unseen"} {
 		objects = append(objects, &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "prod"}})
 	}
-	m := &Mirror{reader: fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(objects...).Build()}
+	m := &Cache{reader: fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(objects...).Build()}
 	shows := func(namespace string) bool {
 		_, ok := m.Cluster(t.Context(), client.ObjectKey{Namespace: namespace, Name: "prod"})
 		return ok
