@@ -54,8 +54,8 @@ linters:
         addons:
           files: ["**/pkg/addons/**"]
           deny:
-            - {pkg: sigs.k8s.io/controller-runtime, desc: package provision does the reading and writing}
-            - {pkg: k8s.io/client-go, desc: package provision does the reading and writing}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: package addonsync does the reading and writing}
+            - {pkg: k8s.io/client-go, desc: package addonsync does the reading and writing}
         api:
           files: ["**/pkg/api/**", "!$test"]
           allow: [$gostd, k8s.io/api, k8s.io/apimachinery]

@@ -14,8 +14,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
+	verdictcontroller "github.com/rollout-gate/rollout-gate/webhook/internal/controller/verdict"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
 )
 
 type options struct {
@@ -28,7 +28,7 @@ type options struct {
 	concurrency int
 	manager     capiflags.ManagerOptions
 	operator    operatorOptions
-	verdicts    verdicts.Options
+	verdicts    verdictcontroller.Options
 	logs        *logs.Options
 }
 

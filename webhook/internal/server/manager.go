@@ -23,11 +23,11 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/admission"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/gates"
+	gatecontroller "github.com/rollout-gate/rollout-gate/webhook/internal/controller/gate"
+	rolloutcontroller "github.com/rollout-gate/rollout-gate/webhook/internal/controller/rollout"
+	upgradecontroller "github.com/rollout-gate/rollout-gate/webhook/internal/controller/upgrade"
+	verdictcontroller "github.com/rollout-gate/rollout-gate/webhook/internal/controller/verdict"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/rollouts"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/upgrades"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/verdicts"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
@@ -57,7 +57,7 @@ func (o *options) run(ctx context.Context) error {
 	clusters, err := workload.Setup(ctx, mgr, clustercache.Options{
 		SecretClient:     inlineKubeconfigs{live},
 		WatchFilterValue: o.scope.WatchFilter,
-		Cache:            verdicts.WorkloadCache(),
+		Cache:            verdictcontroller.WorkloadCache(),
 		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(name)},
 	}, 10*o.concurrency) // These mostly wait for clusters that don't answer.
 	if err != nil {
@@ -71,10 +71,10 @@ func (o *options) run(ctx context.Context) error {
 	if err := errors.Join(
 		cached.Setup(ctx, mgr),
 		mgr.Add(&metrics.Fleet{Cached: mgr.GetClient(), Scope: o.scope, Clock: clock.RealClock{}, Reachable: clusters.Reachable}),
-		rollouts.Setup(mgr, live, recorder, o.scope, o.concurrency),
-		gates.Setup(mgr, recorder, o.verdicts.AllowedURLs, o.scope),
-		verdicts.Setup(ctx, mgr, clusters, o.verdicts),
-		upgrades.Setup(ctx, mgr, live, recorder, clusters, upgrades.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
+		rolloutcontroller.Setup(mgr, live, recorder, o.scope, o.concurrency),
+		gatecontroller.Setup(mgr, recorder, o.verdicts.AllowedURLs, o.scope),
+		verdictcontroller.Setup(ctx, mgr, clusters, o.verdicts),
+		upgradecontroller.Setup(ctx, mgr, live, recorder, clusters, upgradecontroller.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 	); err != nil {

@@ -1,0 +1,72 @@
+package verdict
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+)
+
+// machineConditions is the part of a Machine that we apply.
+type machineConditions struct {
+	metav1ac.TypeMetaApplyConfiguration    `json:",inline"`
+	*metav1ac.ObjectMetaApplyConfiguration `json:"metadata"`
+	Status                                 struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+func (*machineConditions) IsApplyConfiguration() {}
+
+// publish writes the afterCreate verdict, if it has changed.
+func (c *machineCheck) publish(ctx context.Context, verdict v1alpha1.StepsVerdict) error {
+	want := metav1.Condition{Type: v1alpha1.PassedCondition, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message}
+	want.ObservedGeneration, want.LastTransitionTime = c.stored.Generation, metav1.NewTime(c.engine.Clock.Now())
+	if have := meta.FindStatusCondition(c.stored.Status.Conditions, want.Type); have != nil && have.Status == want.Status {
+		if have.Reason == want.Reason && have.Message == want.Message {
+			return nil
+		}
+		want.LastTransitionTime = have.LastTransitionTime
+	}
+	apply := &machineConditions{ObjectMetaApplyConfiguration: metav1ac.ObjectMeta().WithNamespace(c.stored.Namespace).WithName(c.stored.Name).WithUID(c.stored.UID)}
+	apply.WithAPIVersion(clusterv1.GroupVersion.String()).WithKind("Machine")
+	apply.Status.Conditions = []metav1.Condition{want}
+	if err := c.client.Status().Apply(ctx, apply, fieldOwner, client.ForceOwnership); err != nil {
+		return err
+	}
+	c.wrote(ptr.Deref(apply.ResourceVersion, ""))
+	return nil
+}
+
+// keepsLastKnown reports whether not knowing leaves the verdict as it is. After a move, that is
+// no verdict at all, which for a Machine that has served means that it passed.
+func (c *machineCheck) keepsLastKnown() bool {
+	if c.m.Verdict.Result == model.Unchecked {
+		return c.m.Served && (c.m.Outdated || c.m.Unjudged)
+	}
+	return c.m.Outdated && c.m.Verdict.Result != model.Unknown
+}
+
+// withdraw removes the verdict, whoever owns the field by now.
+func (c *machineCheck) withdraw(ctx context.Context) error {
+	if meta.FindStatusCondition(c.stored.Status.Conditions, v1alpha1.PassedCondition) == nil {
+		return nil
+	}
+	// The patch replaces the whole list, of which the cache has only a part.
+	whole := &clusterv1.Machine{}
+	if err := c.live.Get(ctx, client.ObjectKeyFromObject(c.stored), whole); err != nil {
+		return err
+	}
+	changed := whole.DeepCopy()
+	if !meta.RemoveStatusCondition(&changed.Status.Conditions, v1alpha1.PassedCondition) {
+		return nil
+	}
+	return c.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(whole, client.MergeFromWithOptimisticLock{}), fieldOwner)
+}
