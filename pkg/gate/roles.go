@@ -8,8 +8,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
-// Marks is what the server keeps on a Machine, beside its generation.
-type Marks struct {
+// Stamp is what the server keeps on a Machine, beside its generation.
+type Stamp struct {
 	Guarded, Audited bool
 	InOutage         v1alpha1.InOutage
 	Role             v1alpha1.Role
@@ -19,16 +19,16 @@ type Marks struct {
 	Lapses        Lapses
 }
 
-// Ungated are the marks of a Machine that no gate has a say over.
-var Ungated = Marks{InOutage: v1alpha1.InOutageAllow}
+// Ungated is the stamp of a Machine that no gate has a say over.
+var Ungated = Stamp{InOutage: v1alpha1.InOutageAllow}
 
-// BornWith returns the marks of a Machine that is being created in a generation.
-func (r Rollout) BornWith(set string, generation int64) Marks {
+// BornWith returns the stamp of a Machine that is being created in a generation.
+func (r Rollout) BornWith(set string, generation int64) Stamp {
 	if !r.AllGates.Selected() {
 		return Ungated
 	}
 	rebuilt := r.Owner.Set(set).Outdated && slices.Contains(r.incumbentGenerations(r.Owner.Machines), generation)
-	marks := Marks{
+	stamp := Stamp{
 		Guarded:       r.Policy.Enforcing(),
 		Audited:       !r.Policy.Enforcing(),
 		InOutage:      r.machineInOutage(set),
@@ -36,25 +36,25 @@ func (r Rollout) BornWith(set string, generation int64) Marks {
 		AwaitsVerdict: r.Policy.Enforcing() && !r.Owner.IsControlPlane() && !rebuilt,
 	}
 	if r.inRollout && !rebuilt {
-		marks.Role = v1alpha1.RoleReplacement
+		stamp.Role = v1alpha1.RoleReplacement
 	}
-	return marks
+	return stamp
 }
 
-// Marks returns what a Machine should carry now.
-func (r Rollout) Marks(m model.Machine) Marks {
+// Stamp returns what a Machine should carry now.
+func (r Rollout) Stamp(m model.Machine) Stamp {
 	switch {
 	case r.AllGates.Selected():
 	case r.Owner.CAPIPaused:
 		// A restore may bring the gate after the Machines, and these can't be worked out again.
-		return Marks{InOutage: v1alpha1.InOutageAllow, Role: m.Role, Served: m.Served, AwaitsVerdict: m.AwaitsVerdict, Lapses: r.lapses(m)}
+		return Stamp{InOutage: v1alpha1.InOutageAllow, Role: m.Role, Served: m.Served, AwaitsVerdict: m.AwaitsVerdict, Lapses: r.lapses(m)}
 	default:
 		return Ungated
 	}
 	// An incumbent that never passed would look unavailable to its MachineDeployment,
 	// which could then never finish a rollback to it.
 	excused := r.inRollout && m.Role == v1alpha1.RoleIncumbent
-	return Marks{
+	return Stamp{
 		Guarded:       r.Policy.Enforcing(),
 		Audited:       !r.Policy.Enforcing(),
 		InOutage:      r.machineInOutage(m.Set),

@@ -41,7 +41,7 @@ func (w *world) plan(s snapshot) (plans []plan, irrevocable bool) {
 			before := s.machine(i, m.Name)
 			after := *before
 			after.Generation = m.Generation
-			if after.mark(rollout.Marks(m)); after != *before {
+			if after.stamp(rollout.Stamp(m)); after != *before {
 				p.edits = append(p.edits, edit{*before, after})
 				irrevocable = irrevocable || after.Generation != before.Generation || after.Role != before.Role || after.guarded != before.guarded || after.inOutage != before.inOutage || takesBack(*before, after)
 			}

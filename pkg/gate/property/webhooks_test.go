@@ -113,15 +113,15 @@ func (w *world) stamp(a *actor, m *machine, rollout gate.Rollout, read *record) 
 		}
 	}
 	m.Generation = number
-	m.mark(rollout.BornWith(m.Set, number))
+	m.stamp(rollout.BornWith(m.Set, number))
 	return true
 }
 
-func (m *machine) mark(marks gate.Marks) {
-	m.guarded, m.Role, m.Served, m.AwaitsVerdict = marks.Guarded, marks.Role, marks.Served, marks.AwaitsVerdict
-	m.inOutage = marks.InOutage
-	m.OverrideSeen, m.Overridden = marks.Lapses.OverrideSeen, m.Overridden && !marks.Lapses.Override
-	if marks.Lapses.Choice {
+func (m *machine) stamp(s gate.Stamp) {
+	m.guarded, m.Role, m.Served, m.AwaitsVerdict = s.Guarded, s.Role, s.Served, s.AwaitsVerdict
+	m.inOutage = s.InOutage
+	m.OverrideSeen, m.Overridden = s.Lapses.OverrideSeen, m.Overridden && !s.Lapses.Override
+	if s.Lapses.Choice {
 		m.Chosen, m.ChosenByUs, m.JamClearedAt = false, false, nil
 	}
 }

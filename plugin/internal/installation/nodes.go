@@ -57,7 +57,7 @@ func (i Installer) unmarkNodesOf(ctx context.Context, cluster client.ObjectKey, 
 			if err := c.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
 				return err
 			}
-			clean, _ := steps.NodeMarks{}.On(node)
+			clean, _ := steps.NodeStamp{}.On(node)
 			return c.Patch(ctx, clean, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
 		}); client.IgnoreNotFound(err) != nil {
 			return err

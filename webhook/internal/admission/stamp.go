@@ -19,8 +19,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
 
 // stamper labels a new Machine. It never refuses one: the controller backfills what it misses.
@@ -69,7 +69,7 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clu
 			return nil
 		}
 		if adopted { // Its new creationTimestamp would make it look as if it had missed its group.
-			marks.SetPlacement(stamped, model.Placement{Outcome: v1alpha1.PlacementAdopted})
+			stamp.SetPlacement(stamped, model.Placement{Outcome: v1alpha1.PlacementAdopted})
 		}
 		if labelled {
 			return nil
@@ -112,14 +112,14 @@ func (s *stamper) label(ctx context.Context, a assessed, machine *clusterv1.Mach
 		}
 		m.Generation, m.Group = g.Number, g.PlacementGroup
 	} else {
-		marks.SetPlacement(machine, infra.Placement)
+		stamp.SetPlacement(machine, infra.Placement)
 	}
 	if !dryRun && generation.IsFirst(rollout.Owner, m.Generation) {
 		if err := s.vouch(ctx, owner, machine, m.Generation); err != nil {
 			return err
 		}
 	}
-	marks.Apply(machine, generation.Labels(rollout.Owner, m), rollout.BornWith(setOf(machine), m.Generation))
+	stamp.Apply(machine, generation.Labels(rollout.Owner, m), rollout.BornWith(setOf(machine), m.Generation))
 	seedMemory(machine, rollout.AllGates.Gates)
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/placement"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
 
 // Its selectors, which keep it to InfraMachines, are in manifests/webhook.
@@ -78,7 +78,7 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *u
 			warnings = append(warnings, fmt.Sprintf("it missed its group %s: %s", g.PlacementGroup, outcome.Error))
 		}
 		infra.SetLabels(labels.Merge(infra.GetLabels(), generation.InfraLabels(a.rollout.Owner, model.Machine{Generation: g.Number, Group: g.PlacementGroup})))
-		marks.SetPlacement(infra, outcome)
+		stamp.SetPlacement(infra, outcome)
 		return nil
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
 
 // To label an InfraMachine that missed the webhook. No rule can name only the kinds that end in Machine.
@@ -66,6 +66,6 @@ func (r *reconciler) settle(ctx context.Context, rollout gate.Rollout, machine *
 		}
 	}
 	settled := machine.DeepCopy()
-	marks.SetPlacement(settled, outcome)
+	stamp.SetPlacement(settled, outcome)
 	return client.IgnoreNotFound(r.live.Patch(ctx, settled, client.MergeFrom(machine)))
 }

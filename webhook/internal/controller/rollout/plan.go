@@ -18,7 +18,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
 
 // plan is all that is to be written for one owner.
@@ -33,7 +33,7 @@ type plan struct {
 	mislabelled []*clusterv1.MachineSet
 }
 
-// edit is a change to a Machine's labels and marks.
+// edit is a change to a Machine's labels and stamp.
 type edit struct{ before, after *clusterv1.Machine }
 
 func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
@@ -47,7 +47,7 @@ func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
 			p.remedy = &remedy
 		}
 		for _, m := range rollout.Owner.Machines {
-			p.edits = appendEdit(p.edits, p.owner.Machine(m.Name), generation.Labels(rollout.Owner, m), rollout.Marks(m))
+			p.edits = appendEdit(p.edits, p.owner.Machine(m.Name), generation.Labels(rollout.Owner, m), rollout.Stamp(m))
 		}
 		p.mislabelled = mislabelledSets(p.owner, rollout.SetsInOutage())
 		plans = append(plans, p)
@@ -62,7 +62,7 @@ func orphans(cluster *inventory.Cluster) []edit {
 		return nil // A move or a restore has yet to give them one.
 	}
 	var edits []edit
-	letGo := func(left gate.Marks, machines ...*clusterv1.Machine) {
+	letGo := func(left gate.Stamp, machines ...*clusterv1.Machine) {
 		for _, machine := range machines {
 			if machine.DeletionTimestamp == nil {
 				edits = appendEdit(edits, machine, nil, left)
@@ -70,7 +70,7 @@ func orphans(cluster *inventory.Cluster) []edit {
 		}
 	}
 	for _, machine := range cluster.Others {
-		var kept gate.Marks
+		var kept gate.Stamp
 		if metav1.GetControllerOfNoCopy(machine) == nil {
 			// A restore may bring its owner later. These two hold nothing, and can't be worked out again.
 			kept.Role, kept.Served = v1alpha1.Role(machine.Labels[v1alpha1.RoleLabel]), metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.ServedAnnotation)
@@ -85,11 +85,11 @@ func orphans(cluster *inventory.Cluster) []edit {
 	return edits
 }
 
-func appendEdit(edits []edit, machine *clusterv1.Machine, labels map[string]string, want gate.Marks) []edit {
+func appendEdit(edits []edit, machine *clusterv1.Machine, labels map[string]string, want gate.Stamp) []edit {
 	// Most Machines need no edit, so only what may change is copied at first.
 	after := *machine
 	after.Labels, after.Annotations, after.Spec.ReadinessGates = maps.Clone(machine.Labels), maps.Clone(machine.Annotations), slices.Clone(machine.Spec.ReadinessGates)
-	marks.Apply(&after, labels, want)
+	stamp.Apply(&after, labels, want)
 	if maps.Equal(machine.Labels, after.Labels) && maps.Equal(machine.Annotations, after.Annotations) && slices.Equal(machine.Spec.ReadinessGates, after.Spec.ReadinessGates) {
 		return edits
 	}

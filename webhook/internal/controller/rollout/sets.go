@@ -10,7 +10,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/marks"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
 
 // mislabelledSets returns the MachineSets that don't say yet whether a rollout may lower them in an outage.
@@ -25,7 +25,7 @@ func mislabelledSets(owner *inventory.Owner, want v1alpha1.InOutage) []*clusterv
 
 func (r *reconciler) labelSet(ctx context.Context, set *clusterv1.MachineSet, value v1alpha1.InOutage) error {
 	labelled := set.DeepCopy()
-	marks.SetInOutage(labelled, value)
+	stamp.SetInOutage(labelled, value)
 	if err := r.live.Patch(ctx, labelled, client.MergeFrom(set)); err != nil {
 		return fmt.Errorf("labelling MachineSet %s: %w", set.Name, err)
 	}

@@ -16,12 +16,12 @@ import (
 // markNode makes the Node say which steps wait for an outside agent, and keeps scalers off it if it is to be kept.
 func (c *machineCheck) markNode(ctx context.Context, kept bool) {
 	memory := c.target.Memory
-	want := steps.NodeMarks{Labels: memory.NodeLabels(), Kept: kept && c.m.Node != ""}
+	want := steps.NodeStamp{Labels: memory.NodeLabels(), Kept: kept && c.m.Node != ""}
 	memory.Labelled = memory.Labelled || want.Any()
 	if !memory.Labelled || c.m.Node == "" || c.rollout.Owner.CAPIPaused && want.Any() {
 		return
 	}
-	if err := c.setNodeMarks(ctx, want); client.IgnoreNotFound(err) != nil {
+	if err := c.setNodeStamp(ctx, want); client.IgnoreNotFound(err) != nil {
 		ctrl.LoggerFrom(ctx).V(1).Info("Can't mark the Node", "Node", c.m.Node, "cause", err)
 		c.checkAgainIn(retrySoon)
 		return
@@ -29,7 +29,7 @@ func (c *machineCheck) markNode(ctx context.Context, kept bool) {
 	memory.Labelled = want.Any()
 }
 
-func (c *machineCheck) setNodeMarks(ctx context.Context, want steps.NodeMarks) error {
+func (c *machineCheck) setNodeStamp(ctx context.Context, want steps.NodeStamp) error {
 	if c.workload().Live == nil {
 		return steps.ErrUnreachable
 	}

@@ -13,20 +13,20 @@ import (
 // keepAnnotations keep the cluster autoscaler and Karpenter from removing a Node.
 var keepAnnotations = []string{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"}
 
-// NodeMarks are what the server keeps on a Machine's Node.
-type NodeMarks struct {
+// NodeStamp is what the server keeps on a Machine's Node.
+type NodeStamp struct {
 	// Labels tell outside agents what the Node waits for.
 	Labels map[string]string
 	// Kept is true for a replacement that doesn't pass. It is empty, so it is the Node that a scaler would pick.
 	Kept bool
 }
 
-// Any reports whether there are marks.
-func (m NodeMarks) Any() bool { return m.Kept || len(m.Labels) > 0 }
+// Any reports whether the stamp has anything in it.
+func (m NodeStamp) Any() bool { return m.Kept || len(m.Labels) > 0 }
 
-// On returns a copy of a Node with exactly these marks, and whether that differs from the Node.
+// On returns a copy of a Node with exactly this stamp, and whether that differs from the Node.
 // An annotation that someone else has set stays as it is.
-func (m NodeMarks) On(node *corev1.Node) (*corev1.Node, bool) {
+func (m NodeStamp) On(node *corev1.Node) (*corev1.Node, bool) {
 	marked := node.DeepCopy()
 	maps.DeleteFunc(marked.Labels, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.WaitingLabelPrefix) })
 	for key, value := range m.Labels {

@@ -1,5 +1,5 @@
-// Package marks writes the gate's decisions onto a Machine as labels, annotations and a readiness gate.
-package marks
+// Package stamp writes the gate's decisions onto a Machine as labels, annotations and a readiness gate.
+package stamp
 
 import (
 	"slices"
@@ -12,30 +12,30 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
-// Apply makes a Machine carry these labels, and exactly these marks.
-func Apply(machine *clusterv1.Machine, labels map[string]string, marks gate.Marks) {
+// Apply makes a Machine carry these labels, and exactly this stamp.
+func Apply(machine *clusterv1.Machine, labels map[string]string, want gate.Stamp) {
 	for key, value := range labels {
 		metav1.SetMetaDataLabel(&machine.ObjectMeta, key, value)
 	}
-	machine.Labels = with(machine.Labels, v1alpha1.GuardedLabel, "true", marks.Guarded)
-	machine.Labels = with(machine.Labels, v1alpha1.AuditedLabel, "true", marks.Audited)
-	SetInOutage(machine, marks.InOutage)
-	machine.Labels = with(machine.Labels, v1alpha1.RoleLabel, string(marks.Role), marks.Role != "")
-	machine.Annotations = with(machine.Annotations, v1alpha1.ServedAnnotation, "true", marks.Served)
-	seen := marks.Lapses.OverrideSeen
+	machine.Labels = with(machine.Labels, v1alpha1.GuardedLabel, "true", want.Guarded)
+	machine.Labels = with(machine.Labels, v1alpha1.AuditedLabel, "true", want.Audited)
+	SetInOutage(machine, want.InOutage)
+	machine.Labels = with(machine.Labels, v1alpha1.RoleLabel, string(want.Role), want.Role != "")
+	machine.Annotations = with(machine.Annotations, v1alpha1.ServedAnnotation, "true", want.Served)
+	seen := want.Lapses.OverrideSeen
 	machine.Annotations = with(machine.Annotations, v1alpha1.OverrideSeenAnnotation, string(seen), seen != "")
-	if marks.Lapses.Override {
+	if want.Lapses.Override {
 		delete(machine.Annotations, v1alpha1.OverrideAnnotation)
 	}
-	if marks.Lapses.Choice {
+	if want.Lapses.Choice {
 		delete(machine.Annotations, clusterv1.DeleteMachineAnnotation)
 		delete(machine.Annotations, v1alpha1.JamAnnotation)
 	}
 
 	switch has := slices.ContainsFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate); {
-	case marks.AwaitsVerdict && !has:
+	case want.AwaitsVerdict && !has:
 		machine.Spec.ReadinessGates = append(machine.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: v1alpha1.PassedCondition})
-	case !marks.AwaitsVerdict && has:
+	case !want.AwaitsVerdict && has:
 		machine.Spec.ReadinessGates = slices.DeleteFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate)
 		if len(machine.Spec.ReadinessGates) == 0 {
 			machine.Spec.ReadinessGates = nil // The schema refuses an empty list.

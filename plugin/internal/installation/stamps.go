@@ -36,8 +36,8 @@ func isMark(key, _ string) bool {
 	return ours && !slices.Contains(kept, key)
 }
 
-// withoutMarks returns a copy with none of our marks, and with a Machine's verdict still in it.
-func withoutMarks(object client.Object) client.Object {
+// unstamped returns a copy with none of our marks, and with a Machine's verdict still in it.
+func unstamped(object client.Object) client.Object {
 	clean := object.DeepCopyObject().(client.Object)
 	maps.DeleteFunc(clean.GetLabels(), isMark)
 	maps.DeleteFunc(clean.GetAnnotations(), isMark)
@@ -53,7 +53,7 @@ func withoutMarks(object client.Object) client.Object {
 func isMarked(object client.Object) bool {
 	machine, ok := object.(*clusterv1.Machine)
 	return ok && meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.PassedCondition) != nil ||
-		!equality.Semantic.DeepEqual(object, withoutMarks(object))
+		!equality.Semantic.DeepEqual(object, unstamped(object))
 }
 
 // unmark takes our marks off until a look finds none, since a write of the server may have been under way.
@@ -130,7 +130,7 @@ func (i Installer) clean(ctx context.Context, object client.Object) error {
 		if err := i.Client.Get(ctx, client.ObjectKeyFromObject(object), before); err != nil {
 			return err
 		}
-		after := withoutMarks(before)
+		after := unstamped(before)
 		if err := i.writer().Patch(ctx, after, client.MergeFromWithOptions(before, lock)); err != nil {
 			return err
 		}
