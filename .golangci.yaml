@@ -49,7 +49,7 @@ linters:
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/inventory, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/steps, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/addons, desc: decisions take plain values}
-            - {pkg: github.com/rollout-gate/rollout-gate/internal/survey, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/internal/validation, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/internal/kubeconfig, desc: decisions hold no client}
         addons:
           files: ["**/pkg/addons/**"]

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollout-gate/rollout-gate/internal/survey"
+	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -38,10 +38,10 @@ func (e *exam) gatesWork(ctx context.Context) []Finding {
 
 func faultOf(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) []Finding {
 	name, edit := gate.Namespace+"/"+gate.Name, []string{"kubectl", "edit", "rolloutgate", gate.Name, "-n", gate.Namespace}
-	if errs := survey.Validate(gate); len(errs) > 0 {
+	if errs := validation.Validate(gate); len(errs) > 0 {
 		return []Finding{problem("Gate %s is invalid: %s", name, sentence(errs.ToAggregate().Error())).mend("Correct it:", edit...)}
 	}
-	if _, _, ready := survey.Selection(gate, fleet); ready.Reason == v1alpha1.SelectsNothingReason {
+	if _, _, ready := validation.Selection(gate, fleet); ready.Reason == v1alpha1.SelectsNothingReason {
 		return []Finding{problem("Gate %s selects nothing: %s", name, sentence(ready.Message)).
 			mend("A gate selects only in its own namespace. Correct its clusterName, clusterSelector or targets, or delete it:", edit...)}
 	}

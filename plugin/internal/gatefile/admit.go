@@ -25,7 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
-	"github.com/rollout-gate/rollout-gate/internal/survey"
+	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -87,7 +87,7 @@ func admit(object *unstructured.Unstructured) (gate v1alpha1.RolloutGate, err er
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &gate); err != nil {
 		return gate, err
 	}
-	return gate, joined(survey.Validate(&gate))
+	return gate, joined(validation.Validate(&gate))
 }
 
 // coerce refuses unknown fields, drops empty ones and fills in the defaults.

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rollout-gate/rollout-gate/internal/survey"
+	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -20,7 +20,7 @@ func (gateValidator) ValidateCreate(_ context.Context, gate *v1alpha1.RolloutGat
 	if metav1.HasAnnotation(gate.ObjectMeta, version.ProbeAnnotation) {
 		return nil, apierrors.NewBadRequest(version.Answer())
 	}
-	if errs := survey.Validate(gate); len(errs) > 0 {
+	if errs := validation.Validate(gate); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("RolloutGate").GroupKind(), gate.Name, errs)
 	}
 	return nil, nil

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rollout-gate/rollout-gate/internal/survey"
+	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
@@ -51,7 +51,7 @@ func (v placementValidator) check(ctx context.Context, gate *v1alpha1.RolloutGat
 		ctrl.LoggerFrom(ctx).Error(err, "Leaving it to the gate's status to say whether its placement works")
 	}
 
-	faults := survey.Placement(gate, fleet, survey.ReadSchemas(ctx, v.client))
+	faults := validation.Placement(gate, fleet, validation.ReadSchemas(ctx, v.client))
 	if faults.Name != "" {
 		errs := field.ErrorList{field.Forbidden(field.NewPath("spec", "placement"), faults.Name)}
 		return warnings, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("RolloutGate").GroupKind(), gate.Name, errs)

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/rollout-gate/rollout-gate/internal/survey"
+	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
@@ -96,16 +96,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 // review counts what a gate selects into its status, and returns its Ready condition.
 func (r *reconciler) review(ctx context.Context, gate *v1alpha1.RolloutGate, fleet inventory.Fleet) metav1.Condition {
-	clusters, owners, ready := survey.Selection(gate, fleet)
+	clusters, owners, ready := validation.Selection(gate, fleet)
 	gate.Status.Clusters, gate.Status.Owners = &clusters, &owners
 
-	switch errs, refused := survey.Validate(gate), r.refusedURLs(gate, fleet); {
+	switch errs, refused := validation.Validate(gate), r.refusedURLs(gate, fleet); {
 	case len(errs) > 0:
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.InvalidReason, Message: errs.ToAggregate().Error()}
 	case refused != "":
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: v1alpha1.URLNotAllowedReason, Message: refused}
 	default:
 		// The manager's client doesn't cache unstructured objects, as these are.
-		return survey.Placement(gate, fleet, survey.ReadSchemas(ctx, r.client)).Ready(ready)
+		return validation.Placement(gate, fleet, validation.ReadSchemas(ctx, r.client)).Ready(ready)
 	}
 }

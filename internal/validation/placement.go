@@ -1,4 +1,4 @@
-package survey
+package validation
 
 import (
 	"cmp"

@@ -1,5 +1,5 @@
-// Package survey says whether a gate can work as written, and what it selects.
-package survey
+// Package validation says whether a gate can work as written, and what it selects.
+package validation
 
 import (
 	"cmp"
