@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fails if "make generate" or "go mod tidy" would change anything, or a workflow has another Go than go.mod.
-# It leaves the generated files mended.
+# It leaves the generated files fixed.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

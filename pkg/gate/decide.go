@@ -154,7 +154,7 @@ func (r Rollout) delay(m model.Machine, admitted bool) (Reason, string) {
 	if why := r.awaitedDrains(m); why != "" && !admitted {
 		return WaitingForWorkloads, why
 	}
-	if v := r.beforeDelete(m); r.Policy.ChecksBeforeDelete() && !r.holds(v) {
+	if v := r.beforeDelete(m); r.Policy.ChecksBeforeDelete() && !r.passes(v) {
 		if r.unwanted(m) {
 			return BeforeDelete, fmt.Sprintf("Cluster API doesn't replace %s, so its beforeDelete steps won't run; override it to delete it", m.Name)
 		}
@@ -245,7 +245,7 @@ func (r Rollout) beforeDelete(m model.Machine) model.Verdict {
 	request, _ := r.Request(m)
 	verdict := model.VerdictOf(request.BeforeDelete)
 	// Two Machines with one replica each both pass while the other runs its Pod.
-	if r.holds(verdict) && slices.ContainsFunc(r.LeavingBesides(m), func(name string) bool { return !slices.Contains(request.Leaving, name) }) {
+	if r.passes(verdict) && slices.ContainsFunc(r.LeavingBesides(m), func(name string) bool { return !slices.Contains(request.Leaving, name) }) {
 		return model.Verdict{Result: model.Unchecked}
 	}
 	return verdict

@@ -38,7 +38,7 @@ func (r Rollout) Drains() model.Verdict {
 		return model.Verdict{Result: model.Unchecked}
 	}
 	verdict := model.VerdictOf(&d.Verdict)
-	if r.holds(verdict) && !d.NoWorkloads && r.FirstDrain() && d.Observed != r.DrainsDigest() {
+	if r.passes(verdict) && !d.NoWorkloads && r.FirstDrain() && d.Observed != r.DrainsDigest() {
 		return model.Verdict{Result: model.Unchecked}
 	}
 	return verdict
@@ -52,7 +52,7 @@ func (r Rollout) awaitedDrains(m model.Machine) string {
 		return ""
 	}
 	switch v := r.Drains(); {
-	case r.holds(v), v.Result == model.Unchecked && r.auditing:
+	case r.passes(v), v.Result == model.Unchecked && r.auditing:
 		return ""
 	case v.Result == model.Waiting && !r.FirstDrain() && r.drainsUnderWay() < r.Owner.MaxSurge+r.Owner.MaxUnavailable:
 		return "" // With maxSurge 5, Cluster API asks for five Machines some seconds apart, and the first one's Pods are starting by then.

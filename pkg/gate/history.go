@@ -95,7 +95,7 @@ func (r Rollout) describe(h history) {
 		return
 	}
 	running.Generation, running.Version = r.Target(), r.Owner.Change.Version
-	// An abandoned Machine may go before the mend has one, and is still what the mend differs from.
+	// An abandoned Machine may go before the fix has one, and is still what the fix differs from.
 	if old, ok := r.Owner.NewestOutdated(); ok && old.Generation >= running.PreviousGeneration {
 		running.PreviousGeneration, running.PreviousVersion, running.Causes = old.Generation, old.Version, r.Owner.Change.Causes
 	}
@@ -103,7 +103,7 @@ func (r Rollout) describe(h history) {
 		return
 	}
 	running.Causes = []v1alpha1.RolloutCause{v1alpha1.RolloutCauseRollback}
-	// A control plane judges its Machines one by one, so a rollback may first look like a mend, or like the end.
+	// A control plane judges its Machines one by one, so a rollback may first look like a fix, or like the end.
 	if len(h) > 1 && h[1].Generation == running.PreviousGeneration && r.has(func(m model.Machine) bool {
 		return m.Generation == running.Generation && m.Created.Before(h[1].StartTime.Time)
 	}) {

@@ -95,7 +95,7 @@ func TestHistoryNamesTheBeforeDeleteStep(t *testing.T) {
 	wantHistory(t, s, "1→2 [] Running 0.., BeforeDelete retire 0m and since 0")
 }
 
-func TestAMendIsARolloutOfItsOwn(t *testing.T) {
+func TestAFixIsARolloutOfItsOwn(t *testing.T) {
 	bothOwners(t, func(t *testing.T, owner func(int) *story) {
 		const first = "1→2 [Version] Superseded 0..1, WaitingForSteps daemons 1m"
 		s := owner(1).old("a").replacement("b", failing("daemons")).causedBy("Version")

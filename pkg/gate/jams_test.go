@@ -23,7 +23,7 @@ func wantNoRemedy(t *testing.T, s *story) {
 	}
 }
 
-func TestAnAbandonedControlPlaneMachineMakesRoomForTheMend(t *testing.T) {
+func TestAnAbandonedControlPlaneMachineMakesRoomForTheFix(t *testing.T) {
 	held := func() *story {
 		return controlPlane(3).old("a", "b", "c").replacement("d", failing("daemons")).asked("a")
 	}
@@ -45,20 +45,20 @@ func TestAnAbandonedControlPlaneMachineMakesRoomForTheMend(t *testing.T) {
 	})
 }
 
-func TestAnAbandonedWorkerMakesRoomForTheMend(t *testing.T) {
-	mended := func() *story {
+func TestAnAbandonedWorkerMakesRoomForTheFix(t *testing.T) {
+	fixed := func() *story {
 		return workers(3).old("a", "b", "c").replacement("d", passing, failing("daemons")).scaled(1, 2).asked("a").changedTo(3)
 	}
-	wantRemedy(t, mended(), gate.Remedy{Action: gate.Choose, Machine: "d"})
-	wantRemedy(t, mended().but("d", chosenByUs(noon)), gate.Remedy{Action: gate.Scale, Machine: "d", Set: "set-2", Replicas: 0})
-	wantNoRemedy(t, mended().but("d", chosenByUs(noon)).scaled(2, 0))
+	wantRemedy(t, fixed(), gate.Remedy{Action: gate.Choose, Machine: "d"})
+	wantRemedy(t, fixed().but("d", chosenByUs(noon)), gate.Remedy{Action: gate.Scale, Machine: "d", Set: "set-2", Replicas: 0})
+	wantNoRemedy(t, fixed().but("d", chosenByUs(noon)).scaled(2, 0))
 
-	t.Run("not while the mend fails too", func(t *testing.T) {
-		wantNoRemedy(t, mended().add("e", 3, "replacement", failing("daemons")))
+	t.Run("not while the fix fails too", func(t *testing.T) {
+		wantNoRemedy(t, fixed().add("e", 3, "replacement", failing("daemons")))
 	})
-	t.Run("not for a person's deletion", func(t *testing.T) { wantNoRemedy(t, mended().scaled(1, 3)) })
+	t.Run("not for a person's deletion", func(t *testing.T) { wantNoRemedy(t, fixed().scaled(1, 3)) })
 	t.Run("one at a time", func(t *testing.T) {
-		wantNoRemedy(t, mended().replacement("e", outdated, failing("daemons")).but("d", chosenByUs(noon), deleting))
+		wantNoRemedy(t, fixed().replacement("e", outdated, failing("daemons")).but("d", chosenByUs(noon), deleting))
 	})
 }
 

@@ -201,7 +201,7 @@ func TestPhases(t *testing.T) {
 		"before the deadline":  {waited(bad(), 29*time.Minute), v1alpha1.PhaseHeld, waiting},
 		"past the deadline":    {waited(bad(), 30*time.Minute), v1alpha1.PhaseStalled, waiting},
 		"the shorter deadline": {waited(bad().gate("other", deadline), time.Minute), v1alpha1.PhaseStalled, waiting},
-		"a mend starts the clock again": {waited(bad(), time.Hour).changedTo(3).add("d", 3, v1alpha1.RoleReplacement, failing("daemons")),
+		"a fix starts the clock again": {waited(bad(), time.Hour).changedTo(3).add("d", 3, v1alpha1.RoleReplacement, failing("daemons")),
 			v1alpha1.PhaseHeld, "waiting for d (daemons: not Ready)"},
 		"a window is no stall": {waited(workers(1).gate("prod", weekends).old("a").replacement("b", passing).asked("a"), time.Hour),
 			v1alpha1.PhaseHeld, "outside its windows; the next window opens Sat 2027-01-09 22:00 UTC (1 would be serving, 1 needed)"},

@@ -60,7 +60,7 @@ func (r Rollout) Stamp(m model.Machine) Stamp {
 		InOutage:      r.machineInOutage(m.Set),
 		Role:          m.Role,
 		Served:        m.Served || r.Serving(m),
-		AwaitsVerdict: m.AwaitsVerdict && r.Policy.Enforcing() && !r.holds(m.Verdict) && !excused,
+		AwaitsVerdict: m.AwaitsVerdict && r.Policy.Enforcing() && !r.passes(m.Verdict) && !excused,
 		Lapses:        r.lapses(m),
 	}
 }

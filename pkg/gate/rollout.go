@@ -139,7 +139,7 @@ func (r Rollout) Passing(m model.Machine) bool {
 		// A move drops the verdict, and an outdated Machine keeps its last known one.
 		return m.Outdated && m.Served
 	}
-	return r.holds(m.Verdict)
+	return r.passes(m.Verdict)
 }
 
 // Serving reports whether a Machine counts towards the floor.
@@ -166,7 +166,7 @@ func (r Rollout) awaited(m model.Machine) bool { return !m.Outdated && r.failing
 
 func (r Rollout) staying(m model.Machine) bool { return !r.Leaving(m) }
 
-func (r Rollout) holds(v model.Verdict) bool {
+func (r Rollout) passes(v model.Verdict) bool {
 	return v.Result == model.Passed || v.Result == model.AuditFailed && !r.auditing
 }
 

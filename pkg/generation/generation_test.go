@@ -195,7 +195,7 @@ func TestAnEditThatOutdatesNothingKeepsTheGeneration(t *testing.T) {
 	start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).edit("A with another timeout").reconcile().remove("a").create("b", 1)
 }
 
-func TestAMendNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
+func TestAFixNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
 	held := func() *history {
 		return start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).change("B").create("b", 2)
 	}

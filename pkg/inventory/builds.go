@@ -36,7 +36,7 @@ func (o *Owner) ReadBuilds(ctx context.Context, c client.Client) error {
 	return failure
 }
 
-// IsUnreadable reports whether ReadBuilds failed in a way that trying again won't mend.
+// IsUnreadable reports whether ReadBuilds failed in a way that trying again won't fix.
 func IsUnreadable(err error) bool { return apierrors.IsForbidden(err) || meta.IsNoMatchError(err) }
 
 func (o *Owner) needsBuilds() bool {

@@ -69,7 +69,7 @@ func (r *run) settled(ctx context.Context) (result, bool) {
 	over := r.progress.Retry || done && expires && left <= 0
 	switch {
 	case done && !over:
-		return holds().after(left), true
+		return passes().after(left), true
 	case r.progress.Failure != "" && !over:
 		return failed("%s", r.progress.Failure), true
 	case r.Owner.CAPIPaused:

@@ -21,7 +21,7 @@ func (a approval) check(_ context.Context, r *run) result {
 	}
 	if key := r.step.approvedAnnotation(); metav1.HasAnnotation(r.Machine.ObjectMeta, key) {
 		r.progress.Approval = key
-		return holds()
+		return passes()
 	}
 	res := waiting("%s; run: kubectl rollout-gate approve %s --step %s -n %s", a.missing(), r.Machine.Name, r.step.Name, r.Machine.Namespace)
 	res.awaitsAgent = true
@@ -37,7 +37,7 @@ func (a approval) checkVersion(r *run) result {
 	if r.step.Spec.ValidFor != nil {
 		r.progress.Approval, r.progress.Approved = key, version
 	}
-	return holds()
+	return passes()
 }
 
 // Unapproved is what an approval step says while it waits, less the command. It is empty for any other step.

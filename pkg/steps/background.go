@@ -111,7 +111,7 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 		b.polls[key] = p
 	}
 	switch {
-	case p.running, acts && (p.last.holds() || b.stopping):
+	case p.running, acts && (p.last.passes() || b.stopping):
 		return p.last
 	case r.now.Before(p.due):
 		return p.last.after(p.due.Sub(r.now))
@@ -145,7 +145,7 @@ func (b *Background) fetch(cluster client.ObjectKey, p *poll, interval time.Dura
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if res.holds() || !p.acts && res.known() {
+	if res.passes() || !p.acts && res.known() {
 		p.backoff = 0
 	} else {
 		p.backoff = max(interval, min(2*p.backoff, maxBackoff))
@@ -169,7 +169,7 @@ func (b *Background) sweep(now time.Time) {
 	b.swept = now
 	for key, p := range b.polls {
 		kept := forgetAfter
-		if p.unwritten && p.last.holds() {
+		if p.unwritten && p.last.passes() {
 			kept = forgetUnwrittenAfter
 		}
 		if !p.running && now.Sub(p.due) > kept {

@@ -38,7 +38,7 @@ func (b *Background) owes(key string, stored progress) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p := b.polls[key]
-	if p == nil || !p.last.holds() {
+	if p == nil || !p.last.passes() {
 		return false
 	}
 	p.unwritten = stored.Done.IsZero()
@@ -66,7 +66,7 @@ func (b *Background) idle() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, p := range b.polls {
-		if p.acts && p.running || p.unwritten && p.last.holds() && b.clock.Since(p.worded) < writtenWithin {
+		if p.acts && p.running || p.unwritten && p.last.passes() && b.clock.Since(p.worded) < writtenWithin {
 			return false
 		}
 	}

@@ -18,7 +18,7 @@ func TestAStopWaitsUntilAPostIsAnsweredAndWrittenDown(t *testing.T) {
 		s.poll("m", "Unknown checking")
 		stopped := s.stop()
 		wantEqual(t, stopped(), false)
-		s.answer(holds())
+		s.answer(passes())
 		wantEqual(t, stopped(), false)
 
 		s.poll("another", "Unknown checking")

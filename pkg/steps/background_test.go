@@ -74,11 +74,11 @@ func TestASlowLookKeepsItsResultOnlyWhileThatIsFresh(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSlowScene(t, cniStep)
 			s.poll("m", "Unknown checking")
-			s.answer(holds())
+			s.answer(passes())
 			s.clock.Step(s.poll("m", "True ").again)
 			s.wantUnderWay(0)
 			s.poll("m", "True ")
-			s.answer(holds())
+			s.answer(passes())
 
 			outdate(s)
 			s.poll("m", "Unknown checking")
@@ -99,7 +99,7 @@ func TestASlowActionBacksOffAndIsNotRepeatedOnceItHolds(t *testing.T) {
 		s.clock.Step(want * time.Second)
 		s.poll("m", "False busy")
 	}
-	s.answer(holds())
+	s.answer(passes())
 	s.clock.Step(10 * time.Minute)
 	s.poll("m", "True ")
 	s.wantUnderWay(0)
@@ -110,7 +110,7 @@ func TestASlowStepQueuesItsOwnChecksAndNoOtherClusters(t *testing.T) {
 	s.poll("a", "Unknown checking")
 	s.poll("b", "Unknown checking")
 	s.wantUnderWay(1)
-	s.answer(holds())
+	s.answer(passes())
 	s.poll("b", "Unknown checking")
 	s.wantUnderWay(1)
 
@@ -122,7 +122,7 @@ func TestASlowStepQueuesItsOwnChecksAndNoOtherClusters(t *testing.T) {
 func TestAResultDoesNotStandForGoodBehindACheckThatHangs(t *testing.T) {
 	s := newSlowScene(t, cniStep)
 	s.poll("a", "Unknown checking")
-	s.answer(holds())
+	s.answer(passes())
 	s.poll("b", "Unknown checking")
 	s.clock.Step(10 * time.Second)
 	s.poll("a", "True ")
@@ -135,11 +135,11 @@ func TestAResultDoesNotStandForGoodBehindACheckThatHangs(t *testing.T) {
 func TestAFreeSlotGoesToTheCheckThatIsDueLongest(t *testing.T) {
 	s := newSlowScene(t, cniStep)
 	s.poll("a", "Unknown checking")
-	s.answer(holds())
+	s.answer(passes())
 	s.poll("b", "Unknown checking")
 	s.poll("c", "Unknown checking")
 	s.clock.Step(10 * time.Second)
-	s.answer(holds())
+	s.answer(passes())
 
 	s.poll("a", "True ")
 	s.poll("c", "Unknown checking")
@@ -152,7 +152,7 @@ func TestASlotIsNotKeptForACheckThatNothingWants(t *testing.T) {
 	s.poll("a", "Unknown checking")
 	s.poll("gone", "Unknown checking")
 	s.clock.Step(time.Second)
-	s.answer(holds())
+	s.answer(passes())
 	again := s.poll("b", "Unknown checking").again
 	s.wantUnderWay(0)
 	s.clock.Step(again)

@@ -101,7 +101,7 @@ func (e expression) evaluate(ctx context.Context, r *run, objects map[string]run
 	case err != nil:
 		return unknown("the expression can't be evaluated: %v", err)
 	case value == types.True:
-		return holds()
+		return passes()
 	case value != types.False:
 		return unknown("the expression gives %s, not a bool", value.Type().TypeName())
 	case e.Message != "":

@@ -45,13 +45,13 @@ func tolerates(ctx context.Context, set *appsv1.DaemonSet, t corev1.Taint) bool 
 // keptOff is the result for a daemon that isn't to run on the Node. That excuses no daemon of the baseline, unless it is meant.
 func (v daemonView) keptOff(ctx context.Context, set *appsv1.DaemonSet) result {
 	if v.old == nil || v.closed || !among(v.old.DaemonSets, set) || v.leftOut(set) {
-		return holds()
+		return passes()
 	}
 	taints := untolerated(ctx, set, v.labelled, false)
 	if slices.ContainsFunc(taints, func(t corev1.Taint) bool {
 		return v.old.Bars(t, func(old corev1.Taint) bool { return tolerates(ctx, set, old) }) || v.leavesOut(v1alpha1.DifferenceTaint.Named(t.Key))
 	}) {
-		return holds()
+		return passes()
 	}
 	if baseline.Selects(set, v.labelled) {
 		return v.absent("%s is kept off the Node by the taint %s", nameOf(set), taints[0].ToString()).about(v1alpha1.DifferenceTaint.Named(taints[0].Key))
@@ -59,5 +59,5 @@ func (v daemonView) keptOff(ctx context.Context, set *appsv1.DaemonSet) result {
 	if why := v.old.Unselected(set, v.labelled); why != "" {
 		return v.absent("%s doesn't select the Node, since %s", nameOf(set), why).about(v1alpha1.DifferenceDaemonSet.Named(string(baseName(set))))
 	}
-	return holds()
+	return passes()
 }

@@ -116,7 +116,7 @@ func (e endpoint) ask(ctx context.Context, r *run, q question) result {
 
 	return r.poll(ctx, e.interval(), func(ctx context.Context) result {
 		res := e.askOnce(ctx, r, to, q)
-		if !res.holds() {
+		if !res.passes() {
 			res.why = name + ": " + res.why
 		}
 		return res

@@ -101,12 +101,12 @@ type pass struct {
 
 // through checks the steps in order, up to the first that counts and doesn't pass, or that finishes an action.
 func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted bool) {
-	outcome.Verdict = verdictOf(Step{}, holds())
+	outcome.Verdict = verdictOf(Step{}, passes())
 	// An auditing gate beside an enforcing one stops its own later steps, and no others.
 	stopped := sets.New[string]()
 	var heldSince time.Time
 	// shown is the worst result so far of a step that counts, and shownBy that step.
-	shown, shownBy := holds(), Step{}
+	shown, shownBy := passes(), Step{}
 	for i, step := range list {
 		if !looksPast(shownBy, shown, step) {
 			break
@@ -123,7 +123,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		}
 		outcome.Again = Sooner(outcome.Again, res.again)
 		outcome.Steps = append(outcome.Steps, v1alpha1.StepStatus{Name: step.Name, Status: res.state.Status(), Reason: res.state.Reason(), Message: wording.OneLine(res.why)})
-		if res.holds() {
+		if res.passes() {
 			if step.Spec.Mode != v1alpha1.ModeAudit && (step.Counts || !slices.ContainsFunc(list[i:], counts)) {
 				heldSince = latest(heldSince, res.since)
 			}
@@ -169,7 +169,7 @@ func counts(s Step) bool { return s.Counts }
 
 func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
 	verdict := v1alpha1.StepsVerdict{Status: res.state.Status(), Reason: res.state.Reason()}
-	if res.holds() {
+	if res.passes() {
 		return verdict
 	}
 	differences := sets.List(sets.New(res.differences...))
@@ -196,7 +196,7 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 	}
 	if step.Phase == AfterCreate && p.target.Accepted.Has(model.MachineStep(p.target.Machine.Name, step.Name)) {
 		p.target.Memory.StopWaiting([]Step{step})
-		return holds(), false
+		return passes(), false
 	}
 	saved, begun := p.target.Memory.Steps[step.key()]
 	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, closed: p.closed, progress: &saved, heldSince: heldSince}
@@ -204,7 +204,7 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 
 	if step.Acts() {
 		if !begun && r.excused() {
-			return holds(), false
+			return passes(), false
 		}
 		if res, settled := r.settled(ctx); settled {
 			return res, false
@@ -221,7 +221,7 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 	if saved.Label = ""; res.awaitsAgent && (begun || r.Replacing || !r.excused()) {
 		saved.Label = step.waitingLabel()
 	}
-	if done = step.Acts() && res.holds(); done {
+	if done = step.Acts() && res.passes(); done {
 		saved.Done = p.now
 	}
 	return res, done

@@ -51,7 +51,7 @@ func judgeLook(answer reply) result {
 
 func judgeStatus(answer reply) result {
 	if answer.status/100 == 2 {
-		return holds()
+		return passes()
 	}
 	res := failed("the answer is %s, 2xx wanted", answer.statusText())
 	if !aboutTheMachine(answer.status) {

@@ -65,9 +65,9 @@ func (j job) create(ctx context.Context, r *run, key client.ObjectKey) result {
 		if err := r.Workload.Live.Create(ctx, wanted); client.IgnoreAlreadyExists(err) != nil {
 			return unknown("can't create Job %s: %v", key, Stable(err))
 		}
-		return holds()
+		return passes()
 	})
-	if !res.holds() {
+	if !res.passes() {
 		return res
 	}
 	r.progress.Created = true
@@ -79,7 +79,7 @@ func judgeJob(ctx context.Context, r *run, job *batchv1.Job) result {
 		switch {
 		case c.Status != corev1.ConditionTrue:
 		case c.Type == batchv1.JobComplete:
-			return holds()
+			return passes()
 		// FailureTarget is final too, and comes while the Pods are still there.
 		case c.Type == batchv1.JobFailed, c.Type == batchv1.JobFailureTarget:
 			// The cache may not show yet how the last Pod ended.

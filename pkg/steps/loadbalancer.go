@@ -51,7 +51,7 @@ func (l loadBalancer) validate(phase Phase, path *field.Path) field.ErrorList {
 func (l loadBalancer) check(ctx context.Context, r *run) result {
 	if excludedFromBalancers(r.node) {
 		r.progress.Excluded = true
-		return holds()
+		return passes()
 	}
 	if r.progress.Excluded {
 		r.progress.Excluded, r.progress.Started = false, r.now.Add(-exclusionLag).Truncate(time.Second)
@@ -67,7 +67,7 @@ func (l loadBalancer) check(ctx context.Context, r *run) result {
 	}
 	services := slices.DeleteFunc(list.Items, func(s corev1.Service) bool { return !l.waitsFor(&s) })
 	if len(services) == 0 {
-		return holds()
+		return passes()
 	}
 	interval := eventsInterval
 	if r.now.Sub(eligible) > defaultMaxSilence {
@@ -122,13 +122,13 @@ func (l loadBalancer) judge(service *corev1.Service, last *corev1.Event, eligibl
 	case last != nil && !balancerOutcomes[last.Reason] && now.Sub(lastSeen(last)) < failureStands:
 		return failed("Service %s failed to be reconciled: %s", nameOf(service), cloudError(last.Message))
 	case last != nil && balancerOutcomes[last.Reason] && !lastSeen(last).Before(eligible):
-		return holds()
+		return passes()
 	case now.Sub(eligible) < durationOr(l.MaxSilence, defaultMaxSilence):
 		return waiting("Service %s hasn't been reconciled since the Node became eligible", nameOf(service))
 	}
 	// A controller that is down is silent too.
 	res := controller()
-	if !res.holds() {
+	if !res.passes() {
 		res.why = fmt.Sprintf("Service %s has no Event for this Node, and %s", nameOf(service), res.why)
 	}
 	return res

@@ -32,7 +32,7 @@ func cloudControllerRuns(ctx context.Context, live client.Reader, now time.Time)
 	held := slices.DeleteFunc(leases.Items, func(l coordinationv1.Lease) bool { return !strings.Contains(l.Name, cloudControllerName) })
 	switch {
 	case slices.ContainsFunc(held, func(l coordinationv1.Lease) bool { return renewed(l.Spec, now) }):
-		return holds()
+		return passes()
 	case len(held) > 0:
 		return unknown("the cloud controller manager has stopped renewing Lease %s", nameOf(&held[0]))
 	}
@@ -45,7 +45,7 @@ func cloudControllerRuns(ctx context.Context, live client.Reader, now time.Time)
 	if slices.ContainsFunc(deployments.Items, func(d appsv1.Deployment) bool {
 		return strings.Contains(d.Name, cloudControllerName) && d.Status.AvailableReplicas > 0
 	}) {
-		return holds()
+		return passes()
 	}
 	return unknown("no cloud controller manager is seen to run in kube-system")
 }

@@ -87,7 +87,7 @@ func TestLoadBalancerReadsTheServiceControllersEvents(t *testing.T) {
 		"of an earlier Service":  {"", balanced(func(s *corev1.Service) { s.UID = "2" }), events{recorded("UpdatedLoadBalancer", 0)}, unreconciled},
 		"in the Node's second":   {"", balanced(), events{recorded("UpdatedLoadBalancer", time.Minute)}, "True"},
 		"a failure after that":   {"", balanced(), events{recorded("UpdatedLoadBalancer", 0), recorded("UpdateLoadBalancerFailed", 0)}, cloudRefused},
-		"mended within a second": {"", balanced(), events{recorded("UpdateLoadBalancerFailed", 0), recorded("EnsuredLoadBalancer", 0)}, "True"},
+		"fixed within a second":  {"", balanced(), events{recorded("UpdateLoadBalancerFailed", 0), recorded("EnsuredLoadBalancer", 0)}, "True"},
 		"silent for long enough": {"maxSilence: 1m", balanced(), nil, "True"},
 		"failing isn't silent":   {"maxSilence: 1m", balanced(), events{recorded("SyncLoadBalancerFailed", 10*time.Minute)}, cloudRefused},
 		"a failure that is over": {"maxSilence: 1m", balanced(), events{recorded("SyncLoadBalancerFailed", 15*time.Minute)}, "True"},

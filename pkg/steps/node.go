@@ -63,7 +63,7 @@ func (n nodeState) check(_ context.Context, r *run) result {
 		problems = append(problems, fmt.Sprintf("taint %s is still on the Node", key))
 	}
 	res := worstOf(r.absent, problems)
-	res.since, res.awaitsAgent = since, !res.holds()
+	res.since, res.awaitsAgent = since, !res.passes()
 	return res
 }
 

@@ -17,10 +17,10 @@ func (nodeBaseline) check(_ context.Context, r *run) result {
 		return errored(err)
 	}
 	if b.Nodes == 0 {
-		return holds()
+		return passes()
 	}
 	// A condition comes first, since it is often the cause of a taint.
-	if res := r.differing(append(b.ChangedConditions(r.node), b.NewTaints(r.node)...), nil); !res.holds() {
+	if res := r.differing(append(b.ChangedConditions(r.node), b.NewTaints(r.node)...), nil); !res.passes() {
 		return res
 	}
 	// This also gives a Node with no daemon the time to report a problem.

@@ -103,7 +103,7 @@ func (p prometheus) judgeSeries(all []series) result {
 	switch {
 	case len(all) > 0:
 	case p.EmptyResult == v1alpha1.EmptyResultPass:
-		return holds()
+		return passes()
 	case p.EmptyResult == v1alpha1.EmptyResultFail:
 		return failed("the result is empty, %s", wanted)
 	default:
@@ -127,7 +127,7 @@ func (p prometheus) judgeSeries(all []series) result {
 		return unknown("%s is NaN, %s", all[i].name, wanted)
 	}
 	res := failedIfAny(problems)
-	res.drifts = !res.holds()
+	res.drifts = !res.passes()
 	return res
 }
 

@@ -32,7 +32,7 @@ func (t removeTaints) keepsClosed(node *corev1.Node) bool { return len(taintsAmo
 func (t removeTaints) check(ctx context.Context, r *run) result {
 	present := strings.Join(taintsAmong(r.node, t.Keys), ", ")
 	if present == "" {
-		return holds()
+		return passes()
 	}
 	lifted := r.node.DeepCopy()
 	lifted.Spec.Taints = slices.DeleteFunc(lifted.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(t.Keys, taint.Key) })

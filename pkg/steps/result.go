@@ -64,7 +64,7 @@ type result struct {
 	drifts bool
 }
 
-func holds() result { return result{state: Passes} }
+func passes() result { return result{state: Passes} }
 
 func failed(format string, args ...any) result {
 	return result{state: Fails, why: fmt.Sprintf(format, args...)}
@@ -77,7 +77,7 @@ func waiting(format string, args ...any) result {
 // soaking waits until a time, and passes from then on.
 func soaking(until, now time.Time, format string, args ...any) result {
 	if !now.Before(until) {
-		return holds()
+		return passes()
 	}
 	res := waiting(format, args...).after(until.Sub(now))
 	res.until = until
@@ -133,7 +133,7 @@ func bySeverity(a, b result) int {
 // worst sums up the results for several things: it is the first of the worst, and counts the others that are as bad.
 func worst(found ...result) result {
 	if len(found) == 0 {
-		return holds()
+		return passes()
 	}
 	sum := slices.MaxFunc(found, bySeverity)
 	others := sets.New[string]()
@@ -165,7 +165,7 @@ func (r result) after(d time.Duration) result {
 	return r
 }
 
-func (r result) holds() bool { return r.state == Passes }
+func (r result) passes() bool { return r.state == Passes }
 
 func (r result) known() bool { return r.state != Unknown }
 

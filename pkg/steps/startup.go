@@ -79,7 +79,7 @@ func (r *run) judgePod(subject string, pod *corev1.Pod, minReady time.Duration) 
 	case troubled:
 		return r.absentSince(pod.CreationTimestamp.Time, subject+" "+trouble.Text)
 	}
-	res := holds()
+	res := passes()
 	if stableFor > 0 {
 		length := max(stableFor, minReady)
 		if res = r.trial(subject+" must stay Ready", podstate.Since(pod), length); podstate.RecoversAt(pod, length).After(r.now) && r.plausible(podstate.Since(pod)) {
@@ -94,7 +94,7 @@ func (r *run) judgePod(subject string, pod *corev1.Pod, minReady time.Duration) 
 // trial waits until a generation's first Machine has been as it is now for a length of time.
 func (r *run) trial(what string, since time.Time, length time.Duration) result {
 	if !r.OnTrial || r.step.Phase != AfterCreate || length == 0 {
-		return holds()
+		return passes()
 	}
 	if !r.plausible(since) || since.Before(r.joined()) {
 		since = r.joined()

@@ -19,7 +19,7 @@ func (staticPods) check(ctx context.Context, r *run) result {
 		return errored(err)
 	}
 	if len(b.StaticPods) == 0 {
-		return holds()
+		return passes()
 	}
 	onNode, err := podstate.On(ctx, r.Workload.Cached, r.node.Name)
 	if err != nil {

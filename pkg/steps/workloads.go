@@ -149,7 +149,7 @@ func (h harm) rolloutBegan() time.Time {
 		// The first drain may come before the first replacement.
 		began = began.Add(-durationOr(h.BrokenAfter, defaultBrokenAfter))
 	}
-	// The Machines alone would give too late a time after a mend, or when another owner began first.
+	// The Machines alone would give too late a time after a fix, or when another owner began first.
 	if recorded := h.run.RolloutBegan; !recorded.IsZero() && recorded.Before(began) {
 		return recorded
 	}

@@ -78,7 +78,7 @@ func (c *census) take(ctx context.Context, o *Owner, leaving []model.Machine) (r
 		if wanted > 0 && len(counts) < v1alpha1.MaxWorkloads {
 			counts[revision.String()] = int32(wanted)
 		}
-		if res.holds() || c.leavesOut(workloadOf(revision)) {
+		if res.passes() || c.leavesOut(workloadOf(revision)) {
 			continue
 		}
 		if retiring, err := c.retires(ctx, byController[controller]); err != nil {
@@ -161,7 +161,7 @@ func (c *census) count(ctx context.Context, revision podstate.Revision, pods []*
 	wanted := min(max(int(c.old.Workloads[revision.String()]), working), room)
 	switch {
 	case staying >= wanted:
-		return holds(), wanted
+		return passes(), wanted
 	case len(awaited) == 0:
 		return c.waitFrom(c.since, fmt.Sprintf("%s was evicted, and has %d of its %d Pods", revision.Workload(), staying, wanted)), wanted
 	default:

@@ -23,7 +23,7 @@ func workloadOf(revision podstate.Revision) v1alpha1.Difference {
 
 func (applications) check(ctx context.Context, r *run) result {
 	if !r.Replacing {
-		return holds()
+		return passes()
 	}
 	b, err := r.Baseline()
 	if err != nil {
@@ -51,7 +51,7 @@ func (applications) check(ctx context.Context, r *run) result {
 func judgeApplication(ctx context.Context, r *run, b *baseline.Baseline, revision podstate.Revision, pod *corev1.Pod) result {
 	res := r.judgeMoved(fmt.Sprintf("%s worked on the old Nodes, and its Pod %s", revision.Workload(), pod.Name), pod)
 	if res.state == Waits {
-		return holds().after(res.again)
+		return passes().after(res.again)
 	}
 	if trouble, _ := podstate.TroubleOf(pod, r.now, r.step.stableFor()); trouble.Broken || pod.Status.Phase == corev1.PodPending {
 		return res
@@ -66,7 +66,7 @@ func judgeApplication(ctx context.Context, r *run, b *baseline.Baseline, revisio
 		return its != revision || !podstate.Works(other, r.now, r.step.stableFor())
 	})
 	if len(working) >= int(b.Workloads[revision.String()]) {
-		return holds()
+		return passes()
 	}
 	return res
 }

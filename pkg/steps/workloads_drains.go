@@ -54,7 +54,7 @@ func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 	}
 	next.NoWorkloads = len(b.Workloads)+len(b.Working) == 0
 	if quiet || next.NoWorkloads {
-		next.Verdict = verdictOf(r.step, holds())
+		next.Verdict = verdictOf(r.step, passes())
 		return Drained{Status: next, Workloads: b.Workloads}
 	}
 	if passed && len(leaving) > 0 {
@@ -68,7 +68,7 @@ func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 		return found
 	}
 	for _, m := range o.rollout.Owner.Machines {
-		if !res.holds() && m.Outdated && m.Role == v1alpha1.RoleReplacement && !c.needed.Has(m.Node) && len(next.Spare) < v1alpha1.MaxSpare {
+		if !res.passes() && m.Outdated && m.Role == v1alpha1.RoleReplacement && !c.needed.Has(m.Node) && len(next.Spare) < v1alpha1.MaxSpare {
 			next.Spare = append(next.Spare, m.Name)
 		}
 	}
@@ -76,14 +76,14 @@ func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 	if next.Observed = digest; turned {
 		found.Workloads = counts
 	}
-	if res.holds() {
+	if res.passes() {
 		next.Outdated = int32(o.rollout.Outdated())
 	}
-	if res.holds() && next.Since == nil {
+	if res.passes() && next.Since == nil {
 		next.Since = &metav1.Time{Time: r.now.Truncate(time.Second)} // What breaks by itself from now on is no drain's doing.
 	}
 	waited := last.Verdict.Step != nil && last.Verdict.Reason != v1alpha1.StepUnknownReason
-	if res.holds() && waited && c.moved {
+	if res.passes() && waited && c.moved {
 		next.LandedOn = o.rollout.Target()
 	}
 	return found

@@ -231,7 +231,7 @@ func TestWorkloadsAreUnknownWhenBudgetsCantBeRead(t *testing.T) {
 	s.wantIn(BeforeDelete, "Unknown apps: no budgets today")
 }
 
-func TestWorkloadsBlameADrainThatCameBeforeAMend(t *testing.T) {
+func TestWorkloadsBlameADrainThatCameBeforeAFix(t *testing.T) {
 	s := drainScene(t, "", web(2), webPod("a", here), webPod("b", "", unreadyFor(50*time.Minute)))
 	s.target.Owner.Machines[0].Created = noon.Add(-10 * time.Minute)
 	s.wantIn(BeforeDelete, "True")

@@ -42,7 +42,7 @@ func TestAConnectionEndsAtRestAndIsTriedUntilARolloutHasOne(t *testing.T) {
 	restore()
 	replacement.waitShows("False StepFailed default-daemons: kube-system/node-agent keeps crashing (CrashLoopBackOff)")
 	s.must(connections(1)(t.Context()))
-	s.mend()
+	s.fix()
 	md.waitRolledOut()
 }
 

@@ -42,7 +42,7 @@ func (s *story) waitGateSays(gate *v1alpha1.RolloutGate, reason, message string)
 	})
 }
 
-func TestATopologyIsHeldAndMended(t *testing.T) {
+func TestATopologyIsHeldAndFixed(t *testing.T) {
 	t.Parallel()
 	s, _ := beginGuarded(t, fixture.Topology(), fixture.Workers("md", 2))
 	originals := s.livingMachines()
@@ -109,7 +109,7 @@ func TestTwoGatesMustBothPassAndDeletingThemLetsGo(t *testing.T) {
 		o.waitHeldBy("-agent")
 		s.wantRefusal(originals[o.Name][0].Name, fmt.Sprintf("%d needed", len(originals[o.Name])))
 	}
-	s.mend(daemons.On("log-agent", "bad"))
+	s.fix(daemons.On("log-agent", "bad"))
 	for _, o := range s.owners() {
 		o.waitHeldBy("node-agent")
 	}

@@ -47,7 +47,7 @@ func TestABadImageIsHeldUntilItsNodesRecover(t *testing.T) {
 
 	victim := s.controlPlane().waitDeniedFor("BelowFloor")
 	s.waitMetricsOfAStall(victim)
-	s.mend()
+	s.fix()
 	s.waitNote("Released", victim)
 	s.waitLogged("Released a Machine", victim)
 	s.waitRolledOut()

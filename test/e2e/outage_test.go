@@ -76,7 +76,7 @@ func aRolloutThatStartsWhileTheServerIsDownLosesNothing(t *testing.T, own *site)
 	audited.waitEach("is backfilled", func(m *fixture.Machine) error {
 		return equal("the generation", m.Labels[v1alpha1.GenerationLabel], "2")
 	})
-	s.mend()
+	s.fix()
 	s.waitRolledOut()
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
-func TestAHoldAndItsMendAreWatchedWaitedForAndRecorded(t *testing.T) {
+func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 	t.Parallel()
 	s, gate := beginGuarded(t, fixture.Workers("md", 1))
 	cp, md, old := s.controlPlane(), s.pool("md"), s.pool("md").machines()[0].Name
@@ -67,9 +67,9 @@ func TestAHoldAndItsMendAreWatchedWaitedForAndRecorded(t *testing.T) {
 	s.must(equal("that the pipe has an escape sequence", strings.Contains(pipe.String(), "\x1b"), false))
 	s.wantToEndCleanly(console)
 
-	const mended = `3 v1.33.2 \[Infrastructure\] Completed \[[^;]*\] \[\];`
-	md.waitHistory(mended + fmt.Sprintf(overridden, "Superseded"))
-	cp.waitHistory(mended + `2 v1.33.2 \[Infrastructure\] Superseded \[[^;]*daemons[^;]*\] \[\];`)
+	const fixed = `3 v1.33.2 \[Infrastructure\] Completed \[[^;]*\] \[\];`
+	md.waitHistory(fixed + fmt.Sprintf(overridden, "Superseded"))
+	cp.waitHistory(fixed + `2 v1.33.2 \[Infrastructure\] Superseded \[[^;]*daemons[^;]*\] \[\];`)
 	s.wantPrinted("history prod", "by step daemons", "overridden "+old+": disk")
 
 	s.eventually("a table of the fleet needs none of its Machines", func(ctx context.Context) error {

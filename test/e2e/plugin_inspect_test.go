@@ -36,7 +36,7 @@ func TestPluginChecksAGateAndDiagnosesIt(t *testing.T) {
     - {name: ready, node: {conditions: [{type: Ready}]}}`)
 	s.waitAnswer(admin, "check prod -f "+trial, 2, worker+" ✓ passes ✗ fails ✓ passes",
 		"✗ daemons on "+worker+": kube-system/node-agent keeps crashing (CrashLoopBackOff)", "for 1 of 2 Machines")
-	s.mend()
+	s.fix()
 
 	// A file is refused in the words of the API server and of our webhook.
 	for spec, want := range map[string]string{

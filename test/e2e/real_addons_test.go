@@ -137,7 +137,7 @@ func takeOverFromKubeadm(s *story, pods *podWatch) {
 	})
 }
 
-// holdForBadAddons spoils the CoreDNS add-on in four ways, each before the last is mended, and then mends it.
+// holdForBadAddons spoils the CoreDNS add-on in four ways, each before the last is fixed, and then fixes it.
 func holdForBadAddons(s *story) {
 	s.t.Helper()
 	const mirror = "mirror.example.com"

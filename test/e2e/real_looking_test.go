@@ -91,8 +91,8 @@ func stepsThatLook(o owner) {
 	driver := func(step, name string) trial {
 		return m.hostTrial(step, "driver "+name+" is not registered", func(h *workload.Host) { h.Drivers.Delete(name) }, func(h *workload.Host) { h.Drivers.Insert(name) })
 	}
-	node := func(says, spoiled, mended string, subresource ...string) trial {
-		return trial{"state", says, func() { m.patchNode(spoiled, subresource...) }, func() { m.patchNode(mended, subresource...) }}
+	node := func(says, spoiled, fixed string, subresource ...string) trial {
+		return trial{"state", says, func() { m.patchNode(spoiled, subresource...) }, func() { m.patchNode(fixed, subresource...) }}
 	}
 	const deadlock, firmware = `{"status":{"conditions":[{"type":"KernelDeadlock","status":%q}]}}`, `{"metadata":{"labels":{"example.com/firmware":%q}}}`
 	m.try(func() { m.approve("start") },

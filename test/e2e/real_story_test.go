@@ -193,13 +193,13 @@ func (m stepped) waitRuns(program string, want int) {
 
 // trial is a step with one way to fail it.
 type trial struct {
-	step, says  string
-	spoil, mend func()
+	step, says string
+	spoil, fix func()
 }
 
 // hostTrial is a trial whose cause lies in the Machine's Host.
-func (m stepped) hostTrial(step, says string, spoil, mend func(*workload.Host)) trial {
-	return trial{step, says, func() { m.change(spoil) }, func() { m.change(mend) }}
+func (m stepped) hostTrial(step, says string, spoil, fix func(*workload.Host)) trial {
+	return trial{step, says, func() { m.change(spoil) }, func() { m.change(fix) }}
 }
 
 // try shows each step fail, pass and regress. The trials are in the order of their steps, and the
@@ -212,13 +212,13 @@ func (m stepped) try(release func(), trials ...trial) {
 	release()
 	for _, t := range trials {
 		m.waitFails(t.step, t.says)
-		t.mend()
+		t.fix()
 	}
 	m.waitPasses()
 	for _, t := range trials {
 		t.spoil()
 		m.waitFails(t.step, t.says)
-		t.mend()
+		t.fix()
 		m.waitPasses()
 	}
 }

@@ -229,7 +229,7 @@ func (o *ordeal) deleteThroughBoth(replicas []*lab.Replica, service *balancer.Ba
 		o.must(equal("that the replica took some", len(took) > 0, true))
 	}
 
-	o.mend()
+	o.fix()
 	for _, m := range people.machines().Living().OfImage(fixture.FirstImage) {
 		o.eventually(m.Name+" may be deleted", func(ctx context.Context) error { return o.cluster.DeleteMachine(ctx, m.Name) })
 	}

@@ -160,6 +160,6 @@ func TestSlowAHoldOutlastsARestore(t *testing.T) {
 		o.waitEach("is adopted", func(m *fixture.Machine) error { return equal("that it is", metav1.GetControllerOf(m) != nil, true) })
 		s.wantRefusal(originals[o.Name][0].Name, "1 needed")
 	}
-	s.mend()
+	s.fix()
 	s.waitRolledOut()
 }

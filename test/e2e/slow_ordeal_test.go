@@ -149,7 +149,7 @@ func (o *ordeal) release() {
 	if o.real != nil {
 		o.real.Hosts.Change(o.imageOf(o.pool("md")), working(daemons.NodeAgent))
 	} else {
-		o.mend()
+		o.fix()
 	}
 }
 

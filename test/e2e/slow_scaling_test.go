@@ -71,7 +71,7 @@ func TestSlowScalingInARolloutCostsNoWorkingMachine(t *testing.T) {
 			o.s.consistently("no working Machine goes", quietSpell, o.keeps(originals))
 
 			o.setFloor(2)
-			o.s.mend("cured")
+			o.s.fix("cured")
 			next.waitKeptFromScalers(false)
 			o.waitRolledOut()
 		},

@@ -104,8 +104,8 @@ func (p *shardPair) oneGoesOnWithoutTheOther() {
 
 	p.b.must(p.second.Stop())
 	p.b.waitRefusal(originals[b][0].Name, webhookDown)
-	p.a.mend()
-	p.b.mend()
+	p.a.fix()
+	p.b.fix()
 	a.waitRolledOut()
 	p.b.must(b.keeps(originals[b])(p.b.t.Context()))
 
@@ -156,7 +156,7 @@ func (p *shardPair) oneGuardsForTheOther() {
 	s.must(p.second.Start(ctx))
 	cp.waitDeniedFor("BelowFloor")
 	s.must(cp.keeps(originals)(ctx))
-	s.mend()
+	s.fix()
 	cp.waitRolledOut()
 }
 

@@ -34,7 +34,7 @@ func TestStepsLiftOnlyTheirTaintAndOnlyInTurn(t *testing.T) {
 		return equal("tainted", fresh.tainted(ours), true)
 	})
 
-	s.mend()
+	s.fix()
 	fresh.waitShows("True Passed")
 	s.must(equal("our taint", fresh.tainted(ours), false))
 	s.must(equal("their taint", fresh.tainted(theirs), true))
@@ -59,7 +59,7 @@ func aSoakStartsOverAfterABreakButNotAfterARestart(t *testing.T, own *site) {
 	s.breakOn("v2")
 	fresh.waitShows("False StepFailed daemons:")
 	s.consistently("the break holds the Machine", 2*time.Second, fresh.shows("False StepFailed daemons:"))
-	s.mend()
+	s.fix()
 	second := fresh.waitSoakEnd()
 	s.must(equal("that the soak began again", second.After(first), true))
 

@@ -44,7 +44,7 @@ func TestStepsOfAnEmptyGateAskForWhatTheOldNodesHave(t *testing.T) {
 	fresh.waitShows("False StepFailed default-daemons: kube-system/node-agent keeps crashing (CrashLoopBackOff)")
 	s.must(remembers("[1] [kube-system/node-agent] [example.com/gpu]")(t.Context()))
 
-	s.mend()
+	s.fix()
 	fresh.waitShows("False StepFailed default-resources: example.com/gpu has 0 allocatable")
 	s.consistently("the old Machine stays", 3*time.Second, md.keeps(originals))
 

@@ -242,8 +242,8 @@ func (s *story) breakOn(imagesOrMachines ...string) {
 	s.must(s.cluster.Break(s.t.Context(), imagesOrMachines...))
 }
 
-// mend takes back what breakOn was given, or with no arguments all of it.
-func (s *story) mend(imagesOrMachines ...string) {
+// fix takes back what breakOn was given, or with no arguments all of it.
+func (s *story) fix(imagesOrMachines ...string) {
 	s.t.Helper()
 	s.must(s.cluster.Fix(s.t.Context(), imagesOrMachines...))
 }

@@ -44,7 +44,7 @@ func TestOnDeleteAndAControlPlaneOfOne(t *testing.T) {
 	cp.waitHeldBy("node-agent")
 	s.wantKept(s.livingMachines())
 
-	s.mend()
+	s.fix()
 	s.eventually("the other worker may be deleted", func(ctx context.Context) error { return s.cluster.DeleteMachine(ctx, workers[1].Name) })
 	s.waitRolledOut()
 }

@@ -98,7 +98,7 @@ const (
 	OutcomeRunning RolloutOutcome = "Running"
 	// OutcomeCompleted means that its last outdated Machine went.
 	OutcomeCompleted RolloutOutcome = "Completed"
-	// OutcomeSuperseded means that a further change, such as a mend, outdated its generation.
+	// OutcomeSuperseded means that a further change, such as a fix, outdated its generation.
 	OutcomeSuperseded RolloutOutcome = "Superseded"
 	// OutcomeRolledBack means that its change was taken back.
 	OutcomeRolledBack RolloutOutcome = "RolledBack"

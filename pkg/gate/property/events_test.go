@@ -179,7 +179,7 @@ func (w *world) awaitAdmission(o *owner) *deletion {
 }
 
 func (w *world) change(o *owner, broken bool) {
-	w.reached["a mend"] = w.reached["a mend"] || !broken && o.held()
+	w.reached["a fix"] = w.reached["a fix"] || !broken && o.held()
 	o.templates++
 	o.template, o.broken[o.templates] = o.templates, broken
 	w.logf("%s to template %d", o.name, o.template)
@@ -213,7 +213,7 @@ func (w *world) finish(cure string) {
 	w.logf("the cure: %s", cure)
 	for _, o := range w.owners {
 		switch cure {
-		case "a mend":
+		case "a fix":
 			w.change(o, false)
 		case "a rollback":
 			w.rollBack(o)

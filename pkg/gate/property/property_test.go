@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 var landmarks = []string{
 	"a hold: BelowFloor", "a hold: Paused", "a hold: OutsideWindow", "a hold: TooManyDeleting",
 	"a hold: BeforeDelete", "a hold: RolledBack", "a hold: Rechecking", "a hold: WaitingForWorkloads",
-	"a mend", "a rollback of a hold", "a remediation", "a backfill", "a failed create", "a first Machine that a change overtook",
+	"a fix", "a rollback of a hold", "a remediation", "a backfill", "a failed create", "a first Machine that a change overtook",
 	"a deletion down to the floor", "parallel deletions", "a reservation with no deletion",
 	"an admission that lost a race", "a birth that lost a race", "an admission from the cache", "a denial from the cache",
 	"a worker's birth from the cache", "a member's birth from the cache", "an InfraMachine's birth from the cache",
@@ -51,7 +51,7 @@ func TestEveryHistoryKeepsThePromise(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		defer func() { w.kill(w.actors...) }()
-		cure := oneOf(t, "cure", "the Nodes recover", "a mend", "a rollback")
+		cure := oneOf(t, "cure", "the Nodes recover", "a fix", "a rollback")
 		// Rapid favours small numbers, so the salt keeps histories from sharing their moves.
 		salt := rapid.Uint64().Draw(t, "salt")
 		t.Repeat(map[string]func(*rapid.T){"move": func(t *rapid.T) {

@@ -86,8 +86,8 @@ type Outcome struct {
 type Result string
 
 const (
-	// Holds means that the step passes now.
-	Holds Result = "Holds"
+	// Passes means that the step passes now. Programs read this value, so it keeps its spelling.
+	Passes Result = "Holds"
 	// Fails means that something is wrong.
 	Fails Result = "Fails"
 	// Waits means that the step doesn't pass yet, and nothing is known to be wrong.
@@ -101,7 +101,7 @@ const (
 // Obstructs reports whether a gate would hold a rollout for this result.
 func (r Result) Obstructs() bool { return r == Fails || r == Waits || r == Unknown }
 
-var bestFirst = []Result{NotRun, Holds, Waits, Unknown, Fails}
+var bestFirst = []Result{NotRun, Passes, Waits, Unknown, Fails}
 
 // Worse returns the result that a person most needs to see.
 func (r Result) Worse(other Result) Result {

@@ -17,7 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
 
-var results = map[steps.State]Result{steps.Passes: Holds, steps.Waits: Waits, steps.Fails: Fails, steps.Unknown: Unknown}
+var results = map[steps.State]Result{steps.Passes: Passes, steps.Waits: Waits, steps.Fails: Fails, steps.Unknown: Unknown}
 
 // parallelism is how many Machines are checked at once. Some steps make a call for each.
 const parallelism = 10

@@ -22,7 +22,7 @@ func newDoctor(p *plugin) *cobra.Command {
 	o := &doctorOptions{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "doctor [CLUSTER]",
-		Short: "Find what is wrong with the install or the gates, and how to mend it",
+		Short: "Find what is wrong with the install or the gates, and how to fix it",
 		Long: long(`
 			Check the server, its certificate, permissions and versions, and then a namespace's gates and
 			Clusters. It changes nothing. A check that you may not make is shown as not checked.

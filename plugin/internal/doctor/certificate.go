@@ -38,7 +38,7 @@ func (e *exam) certificate(ctx context.Context) []Finding {
 	var findings []Finding
 	if cause, down := e.unanswered(); down && distrusts(cause) {
 		findings = append(findings, problem("The API server doesn't trust the server's certificate: %s", sentence(cause)).
-			mend("The webhooks' caBundle must hold its issuer. Mend what follows here; if nothing does, the server has an old certificate, so restart it:",
+			fix("The webhooks' caBundle must hold its issuer. Fix what follows here; if nothing does, the server has an old certificate, so restart it:",
 				"kubectl", "rollout", "restart", "-n", e.serverNamespace(), "deployment/"+manifests.Name))
 	}
 
@@ -79,12 +79,12 @@ func (e *exam) bundle(configuration string, w webhook) ([]time.Time, []Finding) 
 	}
 	authorities, err := certutil.ParseCertsPEM(w.ClientConfig.CABundle)
 	if err != nil {
-		return nil, []Finding{problem("%s has no certificate in its caBundle.", configuration).mend(remedy, injector...)}
+		return nil, []Finding{problem("%s has no certificate in its caBundle.", configuration).fix(remedy, injector...)}
 	}
 	// During a rotation the bundle holds the old one too.
 	newest := slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	if f, bad := e.expiry("The caBundle of "+configuration, newest.NotBefore, newest.NotAfter); bad {
-		return nil, []Finding{f.mend(remedy, injector...)}
+		return nil, []Finding{f.fix(remedy, injector...)}
 	}
 	return []time.Time{newest.NotAfter}, nil
 }
@@ -102,12 +102,12 @@ func (e *exam) managed(ctx context.Context, key client.ObjectKey) []Finding {
 	}
 	switch ready := meta.FindStatusCondition(certificate.Status.Conditions, "Ready"); {
 	case ready == nil:
-		return []Finding{problem("cert-manager hasn't taken up Certificate %s.", key).mend("See that cert-manager runs, and its Events:", describe...)}
+		return []Finding{problem("cert-manager hasn't taken up Certificate %s.", key).fix("See that cert-manager runs, and its Events:", describe...)}
 	case ready.Status != metav1.ConditionTrue:
-		return []Finding{problem("Certificate %s isn't Ready: %s", key, sentence(ready.Message)).mend("Its Events say what cert-manager lacks:", describe...)}
+		return []Finding{problem("Certificate %s isn't Ready: %s", key, sentence(ready.Message)).fix("Its Events say what cert-manager lacks:", describe...)}
 	}
 	if f, bad := e.expiry("Certificate "+key.String(), certificate.Status.NotBefore.Time, certificate.Status.NotAfter.Time); bad && !certificate.Status.NotAfter.IsZero() {
-		return []Finding{f.mend("cert-manager should have renewed it. See that it runs, and the Events:", describe...)}
+		return []Finding{f.fix("cert-manager should have renewed it. See that it runs, and the Events:", describe...)}
 	}
 	return nil
 }

@@ -25,13 +25,13 @@ import (
 
 var extensionKind = runtimev1.GroupVersion.WithKind("ExtensionConfig")
 
-// notices turns those that status shows for a reason into warnings, which mend completes.
-func (e *exam) notices(reason report.NoticeReason, mend func(Finding, report.Cluster) Finding) []Finding {
+// notices turns those that status shows for a reason into warnings, which fix completes.
+func (e *exam) notices(reason report.NoticeReason, fix func(Finding, report.Cluster) Finding) []Finding {
 	var findings []Finding
 	for _, c := range e.status.Clusters {
 		for _, notice := range c.Notices {
 			if notice.Reason == reason {
-				findings = append(findings, mend(warning("Cluster %s/%s: %s", c.Namespace, c.Name, notice.Message), c))
+				findings = append(findings, fix(warning("Cluster %s/%s: %s", c.Namespace, c.Name, notice.Message), c))
 			}
 		}
 	}
@@ -67,22 +67,22 @@ func (e *exam) connection(ctx context.Context, cluster *inventory.Cluster, statu
 		switch _, err := workload.FromSecret(ctx, e.c, key); {
 		case errors.Is(err, workload.ErrUnusable):
 			return []Finding{problem("The server %s", sentence(err.Error())).
-				mend("No step can be checked until that Secret holds a kubeconfig with its credentials inline, as Cluster API writes it.")}
+				fix("No step can be checked until that Secret holds a kubeconfig with its credentials inline, as Cluster API writes it.")}
 		case err != nil:
 			findings = append(findings, e.unread("the kubeconfig Secrets, of which the server refuses some", err))
 		}
 	}
 
 	probe := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
-	const mendCluster = "Mend its API server, or the way to it from the management cluster. Until then no new Machine passes."
+	const fixCluster = "Fix its API server, or the way to it from the management cluster. Until then no new Machine passes."
 	switch lost := probe != nil && probe.Status == metav1.ConditionFalse; {
 	case lost && gated:
-		findings = append(findings, problem("Cluster %s is unreachable, for Cluster API too: %s", key, sentence(probe.Message)).mend(mendCluster))
+		findings = append(findings, problem("Cluster %s is unreachable, for Cluster API too: %s", key, sentence(probe.Message)).fix(fixCluster))
 	case lost:
-		findings = append(findings, warning("Cluster %s is unreachable for Cluster API: %s", key, sentence(probe.Message)).mend(mendCluster))
+		findings = append(findings, warning("Cluster %s is unreachable for Cluster API: %s", key, sentence(probe.Message)).fix(fixCluster))
 	case seenUnreachable(status):
 		findings = append(findings, problem("Cluster %s is unreachable for the server.", key).
-			mend("If its API server is up, see whether a NetworkPolicy or a firewall stops the server's Pods. The log has the cause:",
+			fix("If its API server is up, see whether a NetworkPolicy or a firewall stops the server's Pods. The log has the cause:",
 				"kubectl", "logs", "-n", e.serverNamespace(), "deployment/"+manifests.Name))
 	}
 	return findings
@@ -102,13 +102,13 @@ func seenUnreachable(c report.Cluster) bool {
 
 func (e *exam) rollouts(context.Context) []Finding {
 	findings := e.notices(report.ClusterAPIPaused, func(f Finding, _ report.Cluster) Finding {
-		return f.mend("Unless a move is under way, unset the Cluster's spec.paused and remove the annotation " + clusterv1.PausedAnnotation + ".")
+		return f.fix("Unless a move is under way, unset the Cluster's spec.paused and remove the annotation " + clusterv1.PausedAnnotation + ".")
 	})
 	for _, c := range e.status.Clusters {
 		for _, o := range c.Owners {
 			if o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason {
 				findings = append(findings, warning("The rollout of %s in Cluster %s/%s is stalled: %s", wording.Owner(o.Kind, o.Name), c.Namespace, c.Name, sentence(o.Message)).
-					mend("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
+					fix("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func (e *exam) rollouts(context.Context) []Finding {
 
 func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {
 	const remedy = "To have such changes gated, keep the Cluster's namespace out of the extension's namespaceSelector, so that its Machines are replaced."
-	findings := e.notices(report.InPlaceUpdate, func(f Finding, _ report.Cluster) Finding { return f.mend(remedy) })
+	findings := e.notices(report.InPlaceUpdate, func(f Finding, _ report.Cluster) Finding { return f.fix(remedy) })
 	extensions, err := list[runtimev1.ExtensionConfig](ctx, e.c, extensionKind)
 	if err != nil {
 		return append(orElse(findings, ok("No Machine is being updated in place.")), e.unread("ExtensionConfigs, which can switch such updates on", err))
@@ -127,7 +127,7 @@ func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {
 		if slices.ContainsFunc(extension.Status.Handlers, func(h runtimev1.ExtensionHandler) bool {
 			return strings.HasPrefix(h.RequestHook.Hook, "CanUpdateMachine")
 		}) {
-			findings = append(findings, warning("ExtensionConfig %s can update Machines in place. That deletes nothing, so no gate can hold it.", extension.Name).mend(remedy))
+			findings = append(findings, warning("ExtensionConfig %s can update Machines in place. That deletes nothing, so no gate can hold it.", extension.Name).fix(remedy))
 		}
 	}
 	return orElse(findings, ok("No Machine is being updated in place, and no extension offers to."))

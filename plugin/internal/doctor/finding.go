@@ -13,14 +13,14 @@ func finding(result Result) func(string, ...any) Finding {
 
 var ok, warning, problem, notChecked = finding(OK), finding(Warning), finding(Problem), finding(NotChecked)
 
-// mend adds the remedy, and the words of a command that helps.
-func (f Finding) mend(remedy string, command ...string) Finding {
+// fix adds the remedy, and the words of a command that helps.
+func (f Finding) fix(remedy string, command ...string) Finding {
 	f.Remedy, f.Command = remedy, command
 	return f
 }
 
 // reinstall adds the remedy for a part of the install that is missing or out of date.
-func (f Finding) reinstall(remedy string) Finding { return f.mend(remedy, installCommand...) }
+func (f Finding) reinstall(remedy string) Finding { return f.fix(remedy, installCommand...) }
 
 var installCommand = []string{"kubectl", "rollout-gate", "install"}
 

@@ -31,7 +31,7 @@ func (e *exam) gatesWork(ctx context.Context) []Finding {
 		}
 	}
 	findings = append(findings, e.notices(report.NoGate, func(f Finding, c report.Cluster) Finding {
-		return f.mend("To see what a gate would say:", "kubectl", "rollout-gate", "check", c.Name, "-n", c.Namespace)
+		return f.fix("To see what a gate would say:", "kubectl", "rollout-gate", "check", c.Name, "-n", c.Namespace)
 	})...)
 	return orElse(findings, ok("Of %s, none is invalid or selects nothing.", wording.Count(len(e.gates.value), "gate")))
 }
@@ -39,11 +39,11 @@ func (e *exam) gatesWork(ctx context.Context) []Finding {
 func faultOf(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) []Finding {
 	name, edit := gate.Namespace+"/"+gate.Name, []string{"kubectl", "edit", "rolloutgate", gate.Name, "-n", gate.Namespace}
 	if errs := validation.Validate(gate); len(errs) > 0 {
-		return []Finding{problem("Gate %s is invalid: %s", name, sentence(errs.ToAggregate().Error())).mend("Correct it:", edit...)}
+		return []Finding{problem("Gate %s is invalid: %s", name, sentence(errs.ToAggregate().Error())).fix("Correct it:", edit...)}
 	}
 	if _, _, ready := validation.Selection(gate, fleet); ready.Reason == v1alpha1.SelectsNothingReason {
 		return []Finding{problem("Gate %s selects nothing: %s", name, sentence(ready.Message)).
-			mend("A gate selects only in its own namespace. Correct its clusterName, clusterSelector or targets, or delete it:", edit...)}
+			fix("A gate selects only in its own namespace. Correct its clusterName, clusterSelector or targets, or delete it:", edit...)}
 	}
 
 	// The rest depends on the server's flags and on what it reads, so only it can tell.
@@ -53,9 +53,9 @@ func faultOf(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) []Finding {
 		return nil
 	case ready.Reason == v1alpha1.URLNotAllowedReason:
 		return []Finding{problem("Gate %s has a URL that the server refuses: %s", name, sentence(ready.Message)).
-			mend("Add an --allow-url for it to the args of the server's Deployment, or change the URL.")}
+			fix("Add an --allow-url for it to the args of the server's Deployment, or change the URL.")}
 	default:
-		return []Finding{problem("Gate %s isn't Ready: %s", name, sentence(ready.Message)).mend("Correct it:", edit...)}
+		return []Finding{problem("Gate %s isn't Ready: %s", name, sentence(ready.Message)).fix("Correct it:", edit...)}
 	}
 }
 
@@ -67,10 +67,10 @@ func (e *exam) floors(context.Context) []Finding {
 			switch {
 			case enforced != "" && rollout.Policy.Enforcing():
 				findings = append(findings, problem("In Cluster %s/%s, %s", cluster.Namespace, cluster.Name, sentence(enforced)).
-					mend("Until then its rollouts stall."))
+					fix("Until then its rollouts stall."))
 			case audited != "":
 				findings = append(findings, warning("In Cluster %s/%s, %s", cluster.Namespace, cluster.Name, sentence(audited)).
-					mend("Do that before the gate enforces, or its rollouts will stall."))
+					fix("Do that before the gate enforces, or its rollouts will stall."))
 			}
 		}
 	}

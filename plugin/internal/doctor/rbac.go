@@ -161,7 +161,7 @@ func (e *exam) userRBAC(ctx context.Context) []Finding {
 		return []Finding{e.unread("your permissions", err)}
 	}
 	if len(toLook) > 0 {
-		return []Finding{problem("You may not %s %s.", wording.Some(toLook), where).mend(askFor(viewerRole))}
+		return []Finding{problem("You may not %s %s.", wording.Some(toLook), where).fix(askFor(viewerRole))}
 	}
 	switch toAct, err := e.lackingOf(ctx, operatorRole); {
 	case err != nil:

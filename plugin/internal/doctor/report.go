@@ -17,7 +17,7 @@ type Finding struct {
 	Check   Check  `json:"check"`
 	Result  Result `json:"result"`
 	Message string `json:"message"`
-	// Remedy says how to mend it, and Command is the words of a command line that helps, if one does.
+	// Remedy says how to fix it, and Command is the words of a command line that helps, if one does.
 	Remedy  string   `json:"remedy,omitempty"`
 	Command []string `json:"command,omitempty"`
 }

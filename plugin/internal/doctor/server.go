@@ -102,12 +102,12 @@ func (e *exam) server(context.Context) []Finding {
 	cause, down := e.unanswered()
 	switch {
 	case down && distrusts(cause):
-		findings = append(findings, problem("The API server can't call the webhook, for its certificate."+meanwhile).mend("See the Certificate check."))
+		findings = append(findings, problem("The API server can't call the webhook, for its certificate."+meanwhile).fix("See the Certificate check."))
 	case down && apierrors.IsNotFound(e.deployment.err):
 		findings = append(findings, problem("The server is down, and has no Deployment: %s"+meanwhile, sentence(cause)).reinstall("Start it again, or install it:"))
 	case down:
 		findings = append(findings, problem("The server is down, or the API server can't reach it: %s"+meanwhile, sentence(cause)).
-			mend("If its Pods are Ready, let the API server through to their port 9443. To see them:", pods...))
+			fix("If its Pods are Ready, let the API server through to their port 9443. To see them:", pods...))
 	case errors.Is(e.probe.err, installation.ErrNotCalled):
 		findings = append(findings, problem("The API server accepts a gate without our webhook's answer: it doesn't call it, or the server is too old to give one.").
 			reinstall("Restore the webhooks, and bring the server up to date:"))
@@ -122,11 +122,11 @@ func (e *exam) server(context.Context) []Finding {
 		switch have, want := d.Status.AvailableReplicas, ptr.Deref(d.Spec.Replicas, 1); {
 		case want == 0 && e.probe.err != nil:
 			findings = append(findings, problem("Deployment %s/%s is scaled to zero.", d.Namespace, d.Name).
-				mend("Scale it up:", "kubectl", "scale", "-n", d.Namespace, "deployment/"+d.Name, "--replicas=2"))
+				fix("Scale it up:", "kubectl", "scale", "-n", d.Namespace, "deployment/"+d.Name, "--replicas=2"))
 		case have == 0 && e.probe.err != nil:
-			findings = append(findings, problem("Deployment %s/%s has no available Pod.%s", d.Namespace, d.Name, troubleOf(d)).mend("See why:", pods...))
+			findings = append(findings, problem("Deployment %s/%s has no available Pod.%s", d.Namespace, d.Name, troubleOf(d)).fix("See why:", pods...))
 		case have < want:
-			findings = append(findings, warning("Deployment %s/%s has %d of %d Pods available.%s", d.Namespace, d.Name, have, want, troubleOf(d)).mend("See why:", pods...))
+			findings = append(findings, warning("Deployment %s/%s has %d of %d Pods available.%s", d.Namespace, d.Name, have, want, troubleOf(d)).fix("See why:", pods...))
 		}
 	}
 	// Every replica answers the webhook, also while none leads or the controllers are stuck.
@@ -138,7 +138,7 @@ func (e *exam) server(context.Context) []Finding {
 		case e.deployment.err != nil:
 			behind.Result = Problem // It is the only evidence that this user gets.
 		}
-		findings = append(findings, behind.mend("If that lasts, read the server's log:", log...))
+		findings = append(findings, behind.fix("If that lasts, read the server's log:", log...))
 	}
 	return orElse(findings, ok("The webhook answers the API server."))
 }

@@ -36,7 +36,7 @@ type provider struct {
 func (e *exam) clusterAPI(ctx context.Context) []Finding {
 	if meta.IsNoMatchError(e.fleet.err) {
 		return []Finding{problem("%s doesn't serve %s.", e.c.Host, clusterv1.GroupVersion).
-			mend("Point kubectl at the management cluster, or upgrade Cluster API to v1.11 or later.")}
+			fix("Point kubectl at the management cluster, or upgrade Cluster API to v1.11 or later.")}
 	}
 	providers, err := list[provider](ctx, e.c, providerKind)
 	if err != nil {
@@ -47,7 +47,7 @@ func (e *exam) clusterAPI(ctx context.Context) []Finding {
 		case p.Type != "CoreProvider" || err != nil:
 		case utilversion.MajorMinor(release.Major(), release.Minor()).GreaterThan(newestClusterAPI):
 			return []Finding{warning("Cluster API %s is newer than v%s, which rollout-gate %s was tested with.", p.Version, newestClusterAPI, e.Version).
-				mend("Upgrade rollout-gate, or watch a rollout on a test Cluster first.")}
+				fix("Upgrade rollout-gate, or watch a rollout on a test Cluster first.")}
 		default:
 			return []Finding{ok("It is %s, and serves v1beta2.", p.Version)}
 		}
@@ -72,7 +72,7 @@ func (e *exam) versions(ctx context.Context) []Finding {
 	case version.Later(e.Version, server):
 		findings = append(findings, skew.reinstall("Their decisions may differ. Upgrade the server:"))
 	case server != e.Version:
-		findings = append(findings, skew.mend("Their decisions may differ. "+upgradePlugin))
+		findings = append(findings, skew.fix("Their decisions may differ. "+upgradePlugin))
 	}
 	for _, shipped := range e.shippedOf("CustomResourceDefinition") {
 		findings = append(findings, e.crd(ctx, shipped, server)...)
@@ -101,7 +101,7 @@ func (e *exam) crd(ctx context.Context, object *unstructured.Unstructured, serve
 	case len(missing) > 0:
 		return []Finding{warning("CRD %s is older than the plugin, and lacks %s.", shipped.Name, wording.Some(missing)).reinstall("Bring the install up to date:")}
 	case len(unknown) > 0:
-		return []Finding{warning("CRD %s is newer than the plugin, which overlooks %s.", shipped.Name, wording.Some(unknown)).mend(upgradePlugin)}
+		return []Finding{warning("CRD %s is newer than the plugin, which overlooks %s.", shipped.Name, wording.Some(unknown)).fix(upgradePlugin)}
 	}
 	return nil
 }

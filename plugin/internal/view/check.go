@@ -14,7 +14,7 @@ import (
 )
 
 var resultCells = map[check.Result]span{
-	check.Holds:   {"✓ passes", terminal.Green},
+	check.Passes:  {"✓ passes", terminal.Green},
 	check.Waits:   {"… waits", terminal.Cyan},
 	check.Fails:   {"✗ fails", terminal.Red},
 	check.Unknown: {"? unknown", terminal.Yellow},

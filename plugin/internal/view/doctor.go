@@ -19,7 +19,7 @@ var findingMarks = map[doctor.Result]span{
 	doctor.NotChecked: {"? not checked", terminal.Cyan},
 }
 
-// Doctor draws each finding with how to mend it.
+// Doctor draws each finding with how to fix it.
 func Doctor(r doctor.Report, options Options) string {
 	type sort struct {
 		check  doctor.Check

@@ -269,7 +269,7 @@ func TestWhichNewObjectsAreLabelledFromTheCache(t *testing.T) {
 		"a control plane whose Machine has just gone": {func(s *cacheScene) {
 			s.must(s.client.Delete(s.t.Context(), &clusterv1.Machine{ObjectMeta: ofProd("member")}))
 		}, "cp", "1 pg-1 hinted", true},
-		"a record that has changed, and needs mending": {func(s *cacheScene) {
+		"a record that has changed, and needs fixing": {func(s *cacheScene) {
 			recorded(s).OwnerReferences = nil
 			change(s, recorded(s).Name, &v1alpha1.MachineRollout{}, func(*v1alpha1.MachineRollout) {})
 		}, "new", "2 pg-2 hinted", true},

@@ -56,6 +56,6 @@ func (v placementValidator) check(ctx context.Context, gate *v1alpha1.RolloutGat
 		errs := field.ErrorList{field.Forbidden(field.NewPath("spec", "placement"), faults.Name)}
 		return warnings, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("RolloutGate").GroupKind(), gate.Name, errs)
 	}
-	// These may be on their way to being mended, by a change to a template or to the other gate.
+	// These may be on their way to being fixed, by a change to a template or to the other gate.
 	return slices.DeleteFunc(append(warnings, faults.Field, faults.Overruled), func(text string) bool { return text == "" }), nil
 }

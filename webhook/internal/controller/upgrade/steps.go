@@ -48,7 +48,7 @@ func (c *check) runSteps(ctx context.Context, v inventory.Versioned, plan upgrad
 	case lacksAddons && c.workloads.Untried(ctx, client.ObjectKeyFromObject(v)):
 		// A server that has just started hasn't looked at them, which breaks no soak.
 	default:
-		// A control plane that doesn't answer holds the add-ons, but no step: one may be what mends it.
+		// A control plane that doesn't answer holds the add-ons, but no step: one may be what fixes it.
 		outcome := c.engine.Run(ctx, list, steps.BeforeUpgrade, target)
 		c.checkAgainIn(outcome.Again)
 		found.Verdict, found.Steps = outcome.Verdict, outcome.Steps

@@ -153,6 +153,6 @@ func TestTheCauseOfAHoldIsSteadyUntilAnEdit(t *testing.T) {
 	s.setManifests("proxy", strings.Replace(account, "shared", "misspelt", 1))
 	s.keep(refusal + ".typo1: field not declared in schema")
 	s.keep(refusal + ".typo1: field not declared in schema")
-	s.setManifests("proxy", strings.Replace(account, "shared", "misspelt", 1)+"# one is mended")
+	s.setManifests("proxy", strings.Replace(account, "shared", "misspelt", 1)+"# one is fixed")
 	s.keep(refusal + ".typo3: field not declared in schema")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
-func TestASecondChangeMendsAHeldRollout(t *testing.T) {
+func TestASecondChangeFixesAHeldRollout(t *testing.T) {
 	t.Parallel()
 	s, _ := beginGuarded(t, fixture.ControlPlane(3), fixture.Workers("waiting", 2), fixture.Workers("denied", 2))
 
