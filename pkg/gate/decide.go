@@ -169,7 +169,7 @@ func (r Rollout) delay(m model.Machine, admitted bool) (Reason, string) {
 // KeepsToWindows is false for a control plane that is upgrading. The windows decided when its version was
 // accepted, and until it is done Cluster API repairs no workers.
 func (r Rollout) KeepsToWindows() bool {
-	return !r.Owner.IsControlPlane() || !r.Owner.Cluster.Upgrading
+	return !r.Owner.ControlPlane || !r.Owner.Cluster.Upgrading
 }
 
 func (r Rollout) tooManyDeleting(m model.Machine) string {
@@ -268,7 +268,7 @@ func (r Rollout) rolledBack(m model.Machine) bool {
 // leftLowered reports whether the current MachineSet wants fewer Machines than it has and its owner wants.
 func (r Rollout) leftLowered(name string) bool {
 	set := r.Owner.Set(name)
-	if r.Owner.Kind != v1alpha1.KindMachineDeployment || set.Outdated || set.Replicas >= r.worthKeeping(name) {
+	if !r.Owner.SetPerTemplate || set.Outdated || set.Replicas >= r.worthKeeping(name) {
 		return false
 	}
 	// A paused MachineDeployment shares a scale-down among its MachineSets, which looks the same.

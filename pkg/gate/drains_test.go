@@ -66,7 +66,7 @@ func TestPodsWithNoPlaceJamNoFixAndNoRollback(t *testing.T) {
 		wantAllowed(t, held().changedTo(1).drains("web has no place", 0), "d", gate.Admitted)
 
 		s := held().changedTo(3).drains("web has no place", 0)
-		if !s.Owner.IsControlPlane() {
+		if !s.Owner.ControlPlane {
 			s.scaled(1, 1)
 		}
 		wantDenied(t, s.asked("a"), "a", "web has no place")

@@ -32,7 +32,7 @@ func placedIn(group string) trait { return inGroup(group, v1alpha1.PlacementAppl
 // placed runs the webhook for a new InfraMachine of a generation's MachineSet.
 func (s *story) placed(generation int64) gate.Place {
 	set := ""
-	if !s.Owner.IsControlPlane() {
+	if !s.Owner.ControlPlane {
 		if set = setOf(generation); s.Owner.Set(set).Name == "" {
 			s.Owner.Sets = append(s.Owner.Sets, model.Set{Name: set})
 		}

@@ -68,7 +68,7 @@ func (r Rollout) raiseRolledBackSet() (Remedy, bool) {
 // the steps, and takes a Node whose kubelet has gone silent for a healthy one.
 func (r Rollout) redirectScaleDown() (Remedy, bool) {
 	for _, victim := range r.heldVictims() {
-		if r.Owner.IsControlPlane() || !r.AtWork(victim) {
+		if !r.Owner.HasSets || !r.AtWork(victim) {
 			continue
 		}
 		useless := r.machines(func(m model.Machine) bool { return m.Set == victim.Set && r.worthLess(m, victim) })
@@ -87,7 +87,7 @@ func (r Rollout) worthLess(m, than model.Machine) bool {
 // shrinkControlPlane doesn't wait for a denial. A control plane removes its outdated Machines and then
 // its oldest, so from 3 replicas to 1 it would end the rollout, and then keep just the one that fails.
 func (r Rollout) shrinkControlPlane() (Remedy, bool) {
-	if !r.Owner.IsControlPlane() || !r.inRollout {
+	if !r.Owner.KeepsQuorum || !r.inRollout {
 		return Remedy{}, false
 	}
 	surplus := r.count(r.staying) - r.Owner.Replicas
@@ -118,7 +118,7 @@ func (r Rollout) removeAbandoned() (Remedy, bool) {
 		return Remedy{}, false
 	}
 	candidates, what := r.machines(r.Abandoned), "abandoned"
-	if len(candidates) == 0 && !r.Owner.IsControlPlane() {
+	if len(candidates) == 0 && r.Owner.HasSets {
 		candidates, what = r.machines(func(m model.Machine) bool { return m.Outdated && r.staying(m) && !m.Healthy() }), "unhealthy"
 	}
 	if len(candidates) == 0 {
@@ -136,7 +136,7 @@ func (r Rollout) removeAbandoned() (Remedy, bool) {
 
 // remove has Cluster API delete a Machine, and not make it again.
 func (r Rollout) remove(m model.Machine, what, purpose string) (Remedy, bool) {
-	if r.Owner.IsControlPlane() || m.JamClearedAt == nil {
+	if !r.Owner.HasSets || m.JamClearedAt == nil {
 		return r.redirect(m)
 	}
 	if set := r.Owner.Set(m.Set); m.Chosen && r.excess(m.Set) == 0 {
@@ -161,7 +161,7 @@ func (r Rollout) redirect(m model.Machine) (Remedy, bool) {
 	if _, asked := r.Request(m); asked && !r.Decide(m).Allowed() {
 		return Remedy{}, false // It has served, and waits for a pause, a window or a step like any other.
 	}
-	if r.Owner.IsControlPlane() && r.has(func(other model.Machine) bool {
+	if r.Owner.KeepsQuorum && r.has(func(other model.Machine) bool {
 		return other.Name != m.Name && (!other.MemberHealthy || r.Leaving(other))
 	}) {
 		return Remedy{}, false
@@ -182,7 +182,7 @@ func (r Rollout) whyFirst(m model.Machine) string {
 func (r Rollout) repairOldWorker() (Remedy, bool) {
 	held := r.has(r.awaited) || len(r.heldVictims()) > 0
 	// With OnDelete, in an upgrade, or at a version that is left behind, the MachineSet couldn't rebuild it.
-	if r.Owner.IsControlPlane() || !held || r.Owner.OnDelete || r.has(r.leavingForJam) {
+	if !r.Owner.HasSets || !held || r.Owner.OnDelete || r.has(r.leavingForJam) {
 		return Remedy{}, false
 	}
 	sick := r.machines(func(m model.Machine) bool {

@@ -133,7 +133,7 @@ func (r Rollout) superseded(m model.Machine, later []v1alpha1.DeletionRequest) b
 		return false
 	}
 	wanted := 1
-	if unreserved := r; !r.Owner.IsControlPlane() {
+	if unreserved := r; r.Owner.HasSets {
 		unreserved.reserved = nil // A MachineSet knows nothing of a reservation that no deletion has followed.
 		wanted = unreserved.excess(m.Set)
 	}
@@ -190,13 +190,13 @@ func (r Rollout) UnheardVictims() []model.Machine {
 
 // unwanted reports whether only a person can have asked for a Machine's deletion, and Cluster API would keep it.
 func (r Rollout) unwanted(m model.Machine) bool {
-	return r.inRollout && !m.Outdated && !m.Chosen && (r.Owner.IsControlPlane() || !r.wantsOneGone(m))
+	return r.inRollout && !m.Outdated && !m.Chosen && (!r.Owner.HasSets || !r.wantsOneGone(m))
 }
 
 // wantsOneGone reports whether a Machine's MachineSet or control plane has one too many.
 func (r Rollout) wantsOneGone(m model.Machine) bool {
 	switch {
-	case !r.Owner.IsControlPlane():
+	case r.Owner.HasSets:
 		return r.excess(m.Set) > 0
 	case r.inRollout:
 		return r.count(r.staying) >= r.Owner.Replicas+r.Owner.MaxSurge

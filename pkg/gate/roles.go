@@ -33,7 +33,7 @@ func (r Rollout) BornWith(set string, generation int64) Stamp {
 		Audited:       !r.Policy.Enforcing(),
 		InOutage:      r.machineInOutage(set),
 		Role:          v1alpha1.RoleIncumbent,
-		AwaitsVerdict: r.Policy.Enforcing() && !r.Owner.IsControlPlane() && !rebuilt,
+		AwaitsVerdict: r.Policy.Enforcing() && r.Owner.HonoursReadinessGates && !rebuilt,
 	}
 	if r.inRollout && !rebuilt {
 		stamp.Role = v1alpha1.RoleReplacement

@@ -13,7 +13,7 @@ import (
 
 // picked reports whether a scaler or a person has asked for a worker to go.
 func (r Rollout) picked(m model.Machine) bool {
-	return m.Chosen && !m.ChosenByUs && r.Owner.Kind == v1alpha1.KindMachineDeployment
+	return m.Chosen && !m.ChosenByUs && r.Owner.SetPerTemplate
 }
 
 // surplus reports whether the owner has more Machines than its rollout may, which only a scale-down brings about.

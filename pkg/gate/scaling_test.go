@@ -24,7 +24,7 @@ func TestOnlyAMachineThatIsKnownToFailGoesFreely(t *testing.T) {
 				replacement("d", failing("daemons")).changedTo(3)
 			wantAllowed(t, s, "d", gate.Admitted)
 			wantDenied(t, s, "a", "0 would be serving, 3 needed")
-			if !s.Owner.IsControlPlane() {
+			if !s.Owner.ControlPlane {
 				s.scaled(1, 0)
 			}
 			s.but("d", func(m *model.Machine) { m.Verdict.Result = result }).asked("a")

@@ -39,7 +39,7 @@ func (r Rollout) Settles(m model.Machine, d Decision) bool {
 func (r Rollout) Joins(set string) (number int64, ok bool) {
 	// One write may change a MachineSet's template and have it make a Machine. An old MachineSet's Machine
 	// is an incumbent, unless a rollback has just made that set current.
-	if !r.allLabelled() || r.Owner.Kind == v1alpha1.KindMachineSet || r.Owner.Set(set).Outdated || r.MayHideARollout() {
+	if !r.allLabelled() || !r.Owner.RollsOut() || r.Owner.Set(set).Outdated || r.MayHideARollout() {
 		return 0, false
 	}
 	p := r.Place(set)

@@ -143,7 +143,7 @@ func (r Rollout) standing() standing {
 	s := standing{phase: v1alpha1.PhaseProgressing}
 	if m, ok := r.first(r.Leaving); ok {
 		s.message, s.timed = fmt.Sprintf("waiting for %s to go", m.Name), enforcing
-	} else if r.Owner.Cluster.Upgrading && !r.Owner.IsControlPlane() {
+	} else if r.Owner.Cluster.Upgrading && !r.Owner.ControlPlane {
 		s.message = "Cluster API makes no workers until the control plane is upgraded"
 	} else if r.Owner.OnDelete {
 		s.message = "waiting for someone to delete an outdated Machine (OnDelete)"

@@ -30,14 +30,16 @@ type story struct {
 type trait func(*model.Machine)
 
 func controlPlane(replicas int) *story {
-	return newStory(v1alpha1.KindKubeadmControlPlane, "cp", replicas)
+	return newStory(v1alpha1.KindKubeadmControlPlane, model.KubeadmTraits, "cp", replicas)
 }
 
-func workers(replicas int) *story { return newStory(v1alpha1.KindMachineDeployment, "md", replicas) }
+func workers(replicas int) *story {
+	return newStory(v1alpha1.KindMachineDeployment, model.DeploymentTraits, "md", replicas)
+}
 
-func newStory(kind v1alpha1.OwnerKind, name string, replicas int) *story {
+func newStory(kind v1alpha1.OwnerKind, traits model.Traits, name string, replicas int) *story {
 	s := &story{now: noon}
-	s.Owner = model.Owner{Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: kind, Name: name, Replicas: replicas, MaxSurge: 1}
+	s.Owner = model.Owner{Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: kind, Traits: traits, Name: name, Replicas: replicas, MaxSurge: 1}
 	s.Record.Status.Drains = &v1alpha1.Drains{NoWorkloads: true, Verdict: v1alpha1.StepsVerdict{Status: metav1.ConditionTrue, Reason: v1alpha1.PassedReason}}
 	return s.gate("prod", func(*v1alpha1.RolloutGateSpec) {})
 }
@@ -94,7 +96,7 @@ func (s *story) add(name string, generation int64, role v1alpha1.Role, traits ..
 	for _, t := range traits {
 		t(&m)
 	}
-	if !s.Owner.IsControlPlane() {
+	if !s.Owner.ControlPlane {
 		m.Set = setOf(generation)
 		if s.Owner.Set(m.Set).Name == "" {
 			s.Owner.Sets = append(s.Owner.Sets, model.Set{Name: m.Set, Outdated: m.Outdated})

@@ -80,7 +80,7 @@ func (l Ledger) refreshSources() {
 // IsFirst reports whether a new Machine of a control plane would be the only one to show what its generation is
 // made from. The generation's source is then a guess: the spec may have changed since Cluster API read it.
 func IsFirst(owner model.Owner, number int64) bool {
-	return owner.IsControlPlane() && len(Ledger{owner: owner}.witnesses(number)) == 0
+	return owner.JudgesMachines && len(Ledger{owner: owner}.witnesses(number)) == 0
 }
 
 // Vouch returns the record to store before such a Machine is, given what it is really made from, if that is known.

@@ -24,26 +24,26 @@ type history struct {
 	unseen bool
 }
 
-func start(t *testing.T, kind v1alpha1.OwnerKind) *history {
-	return (&history{t: t, owner: model.Owner{Kind: kind, Observed: true}, now: time.Unix(1e9, 0)}).change("A")
+func start(t *testing.T, traits model.Traits) *history {
+	return (&history{t: t, owner: model.Owner{Traits: traits, Observed: true}, now: time.Unix(1e9, 0)}).change("A")
 }
 
 // change sets the owner's template.
 func (h *history) change(template string) *history {
 	h.edit(template)
-	if h.owner.Kind == v1alpha1.KindMachineDeployment && h.owner.Set(template).Name == "" {
+	if h.owner.SetPerTemplate && h.owner.Set(template).Name == "" {
 		h.owner.Sets = append(h.owner.Sets, model.Set{Name: template})
 	}
 	for i := range h.owner.Machines {
 		m := &h.owner.Machines[i]
-		m.Outdated = m.Build != template && h.owner.Kind != v1alpha1.KindMachineSet
+		m.Outdated = m.Build != template && h.owner.RollsOut()
 	}
 	return h.reconcile()
 }
 
 // edit changes the spec, and judges no Machine.
 func (h *history) edit(source string) *history {
-	if h.owner.Source = source; h.owner.IsControlPlane() {
+	if h.owner.Source = source; h.owner.ControlPlane {
 		h.owner.Revision++
 	}
 	return h
@@ -74,7 +74,7 @@ func (h *history) failToCreate(want int64) int64 {
 }
 
 func (h *history) set() string {
-	if h.owner.IsControlPlane() {
+	if h.owner.ControlPlane {
 		return ""
 	}
 	return h.owner.Source
@@ -162,8 +162,8 @@ func TestEveryKindOfOwner(t *testing.T) {
 			h.create("c", 2).change("C").create("d", 3)
 		},
 	} {
-		for _, kind := range []v1alpha1.OwnerKind{v1alpha1.KindKubeadmControlPlane, v1alpha1.KindMachineDeployment, v1alpha1.KindMachineSet} {
-			t.Run(name+"/"+string(kind), func(t *testing.T) { story(start(t, kind)) })
+		for kind, traits := range map[string]model.Traits{"control plane": model.KubeadmTraits, "deployment": model.DeploymentTraits, "set": model.SetTraits} {
+			t.Run(name+"/"+kind, func(t *testing.T) { story(start(t, traits)) })
 		}
 	}
 }
@@ -183,21 +183,21 @@ func TestCertificateExpiry(t *testing.T) {
 		"while the server is down":   func(h *history) { h.down().create("d", 0).expire("a", true).create("e", 0).backfill(1, 1, 1, 1, 2) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			story(start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).create("b", 1).create("c", 1))
+			story(start(t, model.KubeadmTraits).create("a", 1).create("b", 1).create("c", 1))
 		})
 	}
 	t.Run("before the install", func(t *testing.T) {
-		start(t, v1alpha1.KindKubeadmControlPlane).down().create("a", 0).create("b", 0).expire("b", true).create("c", 0).backfill(1, 1, 2)
+		start(t, model.KubeadmTraits).down().create("a", 0).create("b", 0).expire("b", true).create("c", 0).backfill(1, 1, 2)
 	})
 }
 
 func TestAnEditThatOutdatesNothingKeepsTheGeneration(t *testing.T) {
-	start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).edit("A with another timeout").reconcile().remove("a").create("b", 1)
+	start(t, model.KubeadmTraits).create("a", 1).edit("A with another timeout").reconcile().remove("a").create("b", 1)
 }
 
 func TestAFixNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
 	held := func() *history {
-		return start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).change("B").create("b", 2)
+		return start(t, model.KubeadmTraits).create("a", 1).change("B").create("b", 2)
 	}
 	t.Run("its last Machine looks up to date as it goes", func(*testing.T) {
 		h := held().change("C")
@@ -216,7 +216,7 @@ func TestAFixNeverJoinsTheGenerationThatItAbandons(t *testing.T) {
 
 func TestAnEmptyGenerationTakesNoMachineThatMayBeOfAnotherSpec(t *testing.T) {
 	emptied := func() *history {
-		h := start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).change("B").create("b", 2).remove("b")
+		h := start(t, model.KubeadmTraits).create("a", 1).change("B").create("b", 2).remove("b")
 		h.owner.Observed = false
 		return h
 	}
@@ -271,7 +271,7 @@ func TestAMemberWhoseLabelCantBeWrittenKeepsItsNumber(t *testing.T) {
 		"outdated":   {func(h *history) { h.change("C") }, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := start(t, v1alpha1.KindKubeadmControlPlane).create("a", 1).down().change("B").create("b", 0)
+			h := start(t, model.KubeadmTraits).create("a", 1).down().change("B").create("b", 0)
 			c.meanwhile(h)
 			for range 5 {
 				generation.Assign(h.owner, h.record).Prune().Store(&h.record)

@@ -34,7 +34,7 @@ func Assign(owner model.Owner, record v1alpha1.MachineRolloutSpec) Ledger {
 
 	// A MachineSet's Machines may all be younger than the next one's, so number the sets by their own age.
 	for _, set := range owner.Sets {
-		if owner.Kind == v1alpha1.KindMachineDeployment && slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Set == set.Name }) {
+		if owner.SetPerTemplate && slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Set == set.Name }) {
 			l.choose(model.Machine{Set: set.Name})
 		}
 	}
@@ -44,7 +44,7 @@ func Assign(owner model.Owner, record v1alpha1.MachineRolloutSpec) Ledger {
 			l.note(*m)
 		}
 	}
-	if owner.IsControlPlane() {
+	if owner.JudgesMachines {
 		l.refreshSources()
 		l.noteUnlabelled()
 	}
@@ -69,7 +69,7 @@ func (l Ledger) Prune() Ledger {
 		if len(l.Members(g.Number)) > 0 {
 			return false
 		}
-		if l.owner.Kind == v1alpha1.KindMachineDeployment {
+		if l.owner.SetPerTemplate {
 			return l.owner.Set(g.Source).Name == ""
 		}
 		return !l.awaitsMachine(g)
@@ -85,16 +85,15 @@ func (l Ledger) Store(record *v1alpha1.MachineRolloutSpec) {
 
 func (l *Ledger) choose(m model.Machine) int64 {
 	source, fits := m.Build, func(g v1alpha1.Generation) bool { return g.Source == m.Build }
-	switch l.owner.Kind {
-	case v1alpha1.KindMachineDeployment:
+	switch {
+	case l.owner.SetPerTemplate:
 		source = m.Set
 		fits = func(g v1alpha1.Generation) bool {
 			return g.Source == m.Set || slices.ContainsFunc(l.Members(g.Number), func(other model.Machine) bool { return other.Set == m.Set })
 		}
-	case v1alpha1.KindKubeadmControlPlane:
+	case l.owner.JudgesMachines:
 		source = l.owner.Source
 		fits = func(g v1alpha1.Generation) bool { return l.takesControlPlaneMachine(g, m) }
-	case v1alpha1.KindMachineSet:
 	}
 
 	for _, g := range slices.Backward(l.Generations()) {
@@ -113,12 +112,11 @@ func (l *Ledger) note(m model.Machine) {
 	i := l.index(m.Generation)
 	if i < 0 {
 		var source string
-		switch l.owner.Kind {
-		case v1alpha1.KindMachineDeployment:
+		switch {
+		case l.owner.SetPerTemplate:
 			source = m.Set
-		case v1alpha1.KindMachineSet:
+		case !l.owner.JudgesMachines: // refreshSources finds a control plane's.
 			source = m.Build
-		case v1alpha1.KindKubeadmControlPlane: // See refreshSources.
 		}
 		i, l.generations = len(l.generations), append(l.generations, v1alpha1.Generation{Number: m.Generation, Source: source})
 	}

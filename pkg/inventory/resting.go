@@ -34,7 +34,7 @@ func recordedAtRest(r gate.Rollout) bool {
 
 	// A whole rollout may have come and gone with no server to see it.
 	source := r.Owner.Source
-	if i := slices.IndexFunc(r.Owner.Sets, func(s model.Set) bool { return !s.Outdated }); r.Owner.Kind == v1alpha1.KindMachineDeployment && i >= 0 {
+	if i := slices.IndexFunc(r.Owner.Sets, func(s model.Set) bool { return !s.Outdated }); r.Owner.SetPerTemplate && i >= 0 {
 		source = r.Owner.Sets[i].Name
 	}
 	return idle && current && (r.Owner.Replicas == 0 || slices.ContainsFunc(spec.Generations, func(g v1alpha1.Generation) bool {

@@ -58,7 +58,7 @@ func readMachine(m *clusterv1.Machine, owner Owner, set string) Machine {
 		machine.JamClearedAt = &at
 	}
 
-	if !owner.IsControlPlane() {
+	if owner.HasSets {
 		machine.Set, machine.Outdated = set, owner.Set(set).Outdated
 		return machine
 	}

@@ -23,6 +23,7 @@ type Cluster struct {
 
 // Owner is a KubeadmControlPlane, a MachineDeployment, or a MachineSet that has none.
 type Owner struct {
+	Traits
 	Cluster Cluster
 	Kind    v1alpha1.OwnerKind
 	Name    string
@@ -213,9 +214,6 @@ func (o Owner) DefaultGroup(generation int64) string {
 	}
 	return names.PlacementGroup(o.Cluster.Namespace, name, generation)
 }
-
-// IsControlPlane reports whether the owner is a KubeadmControlPlane.
-func (o Owner) IsControlPlane() bool { return o.Kind == v1alpha1.KindKubeadmControlPlane }
 
 // InRollout reports whether the owner has an outdated Machine.
 func (o Owner) InRollout() bool {

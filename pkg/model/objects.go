@@ -126,10 +126,13 @@ func (o Objects) Read(now time.Time) Owner {
 
 	switch kind {
 	case v1alpha1.KindKubeadmControlPlane:
+		owner.Traits = KubeadmTraits
 		readControlPlane(&owner, o.ControlPlane, now)
 	case v1alpha1.KindMachineDeployment:
+		owner.Traits = DeploymentTraits
 		readDeployment(&owner, o.Deployment, o.Sets, now)
 	case v1alpha1.KindMachineSet:
+		owner.Traits = SetTraits
 		owner.Sets = []Set{readSet(o.Sets[0], false)}
 		owner.Replicas = owner.Sets[0].Replicas
 		owner.Source = setSource(o.Sets[0])

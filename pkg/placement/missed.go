@@ -48,7 +48,7 @@ func (r Rule) Verdict(g v1alpha1.Generation, m model.Machine) *v1alpha1.StepsVer
 		return nil
 	}
 	remedy := "delete it, and its owner makes another"
-	if r.owner.IsControlPlane() && len(r.owner.Machines) == 1 {
+	if r.owner.KeepsQuorum && len(r.owner.Machines) == 1 {
 		remedy = "replace it by a rollout, since the cluster would go with its only control-plane Machine"
 	}
 	why := fmt.Sprintf("it missed its group %s, as the webhook didn't answer when it was made; %s", m.Group, remedy)

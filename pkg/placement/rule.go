@@ -40,7 +40,7 @@ func For(owner model.Owner, selecting policy.Policy) Rule {
 }
 
 func specFor(gate *v1alpha1.RolloutGate, owner model.Owner) *v1alpha1.PlacementRule {
-	if owner.IsControlPlane() {
+	if owner.ControlPlane {
 		return gate.Spec.Placement.ControlPlane
 	}
 	return gate.Spec.Placement.Workers

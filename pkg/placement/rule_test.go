@@ -19,7 +19,7 @@ const infrastructure = "infrastructure.cluster.x-k8s.io"
 
 func workers(kind string) model.Owner {
 	return model.Owner{
-		Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: v1alpha1.KindMachineDeployment, Name: "prod-md",
+		Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits, Name: "prod-md",
 		InfraKind: schema.GroupKind{Group: infrastructure, Kind: kind},
 	}
 }

@@ -55,7 +55,7 @@ func Enforces(gate *v1alpha1.RolloutGate) bool { return gate.Spec.Mode != v1alph
 // change. It is empty when it can.
 func (p Policy) Unreachable(owner model.Owner) string {
 	most := owner.Replicas + owner.MaxSurge - 1
-	if owner.Kind == v1alpha1.KindMachineSet || p.Floor <= max(most, 0) {
+	if !owner.RollsOut() || p.Floor <= max(most, 0) {
 		return ""
 	}
 	strategy, remedy := "maxSurge 0", "raise maxSurge"
@@ -95,7 +95,7 @@ func merge(owner model.Owner, gates []*v1alpha1.RolloutGate) Policy {
 
 func floorOf(gate *v1alpha1.RolloutGate, owner model.Owner) (floor int, stated bool) {
 	minServing := gate.Spec.MinServing.Workers
-	if owner.IsControlPlane() {
+	if owner.ControlPlane {
 		minServing = gate.Spec.MinServing.ControlPlane
 	}
 	// The error is a nil or malformed value, and the schema refuses the second.

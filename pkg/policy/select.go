@@ -31,7 +31,7 @@ func Selects(gate *v1alpha1.RolloutGate, owner model.Owner) bool {
 		return false
 	case targets == nil:
 		return true
-	case owner.IsControlPlane():
+	case owner.ControlPlane:
 		return targets.ControlPlane != nil
 	default:
 		return targets.Workers != nil && (targets.Workers.Selector == nil || matches(targets.Workers.Selector, owner.Labels))

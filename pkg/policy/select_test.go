@@ -26,11 +26,11 @@ func gateOf(t *testing.T, spec string) *v1alpha1.RolloutGate {
 func TestWhatAGateSelects(t *testing.T) {
 	prod := model.Cluster{Namespace: "fleet", Name: "prod", Labels: map[string]string{"tier": "gold"}}
 	owners := []model.Owner{
-		{Cluster: prod, Kind: v1alpha1.KindKubeadmControlPlane, Name: "cp", Labels: map[string]string{"pool": "general"}},
-		{Cluster: prod, Kind: v1alpha1.KindMachineDeployment, Name: "general", Labels: map[string]string{"pool": "general"}},
-		{Cluster: prod, Kind: v1alpha1.KindMachineSet, Name: "gpu"},
-		{Cluster: model.Cluster{Namespace: "fleet", Name: "dev"}, Kind: v1alpha1.KindMachineDeployment, Name: "dev"},
-		{Cluster: model.Cluster{Namespace: "other", Name: "prod", Labels: prod.Labels}, Kind: v1alpha1.KindMachineDeployment, Name: "foreign"},
+		{Cluster: prod, Kind: v1alpha1.KindKubeadmControlPlane, Traits: model.KubeadmTraits, Name: "cp", Labels: map[string]string{"pool": "general"}},
+		{Cluster: prod, Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits, Name: "general", Labels: map[string]string{"pool": "general"}},
+		{Cluster: prod, Kind: v1alpha1.KindMachineSet, Traits: model.SetTraits, Name: "gpu"},
+		{Cluster: model.Cluster{Namespace: "fleet", Name: "dev"}, Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits, Name: "dev"},
+		{Cluster: model.Cluster{Namespace: "other", Name: "prod", Labels: prod.Labels}, Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits, Name: "foreign"},
 	}
 	for spec, want := range map[string][]string{
 		`{clusterName: prod}`:                              {"cp", "general", "gpu"},

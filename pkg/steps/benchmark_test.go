@@ -57,7 +57,7 @@ func (c *indexed) List(_ context.Context, into client.ObjectList, options ...cli
 func BenchmarkDefaultSteps(b *testing.B) {
 	for _, nodes := range []int{50, 500} {
 		b.Run(fmt.Sprint(nodes, " Nodes"), func(b *testing.B) {
-			cached, owner, objects := &indexed{byNode: map[string][]corev1.Pod{}}, model.Owner{Kind: v1alpha1.KindMachineDeployment}, model.Objects{}
+			cached, owner, objects := &indexed{byNode: map[string][]corev1.Pod{}}, model.Owner{Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits}, model.Objects{}
 			for i := range 6 {
 				cached.daemons = append(cached.daemons, *daemon(fmt.Sprint("daemon", i)))
 			}

@@ -154,7 +154,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 // steps that look go on during stableFor, and the default steps go on while one of them waits.
 func looksPast(earlier Step, res result, step Step) bool {
 	switch res.severity() {
-	case passes:
+	case isPassed:
 		return true
 	case soaks:
 		return !earlier.Acts() && !step.Acts()

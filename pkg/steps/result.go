@@ -111,7 +111,7 @@ func worstOf(as func(string, ...any) result, problems []string) result {
 type severity int
 
 const (
-	passes severity = iota
+	isPassed severity = iota
 	soaks
 	waits
 	isUnknown
@@ -122,7 +122,7 @@ func (r result) severity() severity {
 	if !r.until.IsZero() {
 		return soaks
 	}
-	return [...]severity{Unknown: isUnknown, Passes: passes, Waits: waits, Fails: fails}[r.state]
+	return [...]severity{Unknown: isUnknown, Passes: isPassed, Waits: waits, Fails: fails}[r.state]
 }
 
 // bySeverity takes the soak that ends later for the worse one, so that one message stands until all have ended.

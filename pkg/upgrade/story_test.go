@@ -40,7 +40,7 @@ type story struct {
 func under(t *testing.T, specs ...string) *story {
 	t.Helper()
 	s := &story{t: t, now: monday, Subject: Subject{Version: old, ControlPlane: model.Owner{
-		Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: v1alpha1.KindKubeadmControlPlane, Machines: []model.Machine{{Version: old}},
+		Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: v1alpha1.KindKubeadmControlPlane, Traits: model.KubeadmTraits, Machines: []model.Machine{{Version: old}},
 	}}}
 	for i, spec := range specs {
 		gate := v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: string(rune('a' + i))}}

@@ -51,10 +51,11 @@ func (s *snapshot) readSpecs(w *world) {
 	s.specs, s.gates = nil, w.gates
 	for _, o := range w.owners {
 		read := spec{setVersions: map[string]int{}, setLabels: map[string]v1alpha1.InOutage{}, Owner: model.Owner{
-			Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: v1alpha1.KindMachineDeployment, Name: o.name,
+			Cluster: model.Cluster{Namespace: "fleet", Name: "prod"}, Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits, Name: o.name,
 			Replicas: o.replicas, MaxSurge: o.surge, MaxUnavailable: o.unavailable, OnDelete: o.onDelete,
 		}}
 		if o.controlPlane {
+			read.Traits = model.KubeadmTraits
 			read.Kind, read.Source, read.Revision, read.Observed = v1alpha1.KindKubeadmControlPlane, sourceOf(o.template), o.revision, o.reconciled == o.revision
 		}
 		if o.paused {
@@ -91,7 +92,7 @@ func (w *world) assess(s snapshot) (rollouts []gate.Rollout, orphans bool) {
 			if m.Unlabelled = m.Generation == 0; m.Unlabelled && s.infra {
 				m.Generation = s.machines[i][j].infraGeneration
 			}
-			if !owner.IsControlPlane() {
+			if !owner.ControlPlane {
 				set := owner.Set(m.Set)
 				if m.Outdated = set.Outdated; set.Name == "" {
 					orphans = true

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	schemavalidation "k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +33,7 @@ import (
 // schema is the RolloutGate's CRD, in the forms that the API server's own code takes.
 type schema struct {
 	structure *structural.Structural
-	values    validation.SchemaValidator
+	values    schemavalidation.SchemaValidator
 	rules     *cel.Validator
 }
 
@@ -63,7 +63,7 @@ func schemaOf(object *unstructured.Unstructured) (*schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, _, err := validation.NewSchemaValidator(&props)
+	values, _, err := schemavalidation.NewSchemaValidator(&props)
 	return &schema{structure, values, cel.NewValidator(structure, true, celconfig.PerCallLimit)}, err
 }
 
@@ -112,7 +112,7 @@ func (s *schema) validate(object map[string]any, metadata metav1.ObjectMeta) fie
 	metadata.Namespace = cmp.Or(metadata.Namespace, metav1.NamespaceDefault) // kubectl would fill it in.
 	errs := slices.Concat(
 		apivalidation.ValidateObjectMeta(&metadata, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")),
-		validation.ValidateCustomResource(nil, object, s.values),
+		schemavalidation.ValidateCustomResource(nil, object, s.values),
 		listtype.ValidateListSetsAndMaps(nil, s.structure, object),
 	)
 	if len(errs) == 0 {

@@ -69,7 +69,7 @@ func (s subject) unseen() string {
 	default:
 		observed = o.Sets[0].Status.ObservedGeneration
 	}
-	if observed < object.GetGeneration() || s.Owner.IsControlPlane() && withholdsJudgement(s.objects.ControlPlane.Status) {
+	if observed < object.GetGeneration() || s.Owner.ControlPlane && withholdsJudgement(s.objects.ControlPlane.Status) {
 		return unseenChange
 	}
 	for _, m := range s.Owner.Machines {
@@ -77,7 +77,7 @@ func (s subject) unseen() string {
 		case m.Deleting:
 		case m.Created.Before(after.Time) && after.Time.Before(s.now.Add(skew)):
 			return "waiting for Cluster API to act on rollout.after"
-		case s.Owner.IsControlPlane() && m.Version != s.objects.ControlPlane.Spec.Version:
+		case s.Owner.ControlPlane && m.Version != s.objects.ControlPlane.Spec.Version:
 			return unseenChange // This shows without the deprecated count, which a later Cluster API drops.
 		}
 	}
@@ -151,7 +151,7 @@ func (s subject) obstacle(m model.Machine) string {
 		return "Cluster API can't see its Node"
 	case m.UpdatingInPlace:
 		return "it is being updated in place"
-	case s.Owner.IsControlPlane() && !meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpToDateCondition):
+	case s.Owner.ControlPlane && !meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpToDateCondition):
 		return "Cluster API has yet to call it up to date"
 	default:
 		return ""

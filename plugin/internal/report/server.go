@@ -28,7 +28,7 @@ func serverOf(in Input, subjects []subject) Server {
 	for _, s := range subjects {
 		for i, rollout := range s.rollouts {
 			undone := undoneFor(s.Owners[i], rollout, in.Now.Add(-grace))
-			if undone == "" && rollout.Owner.IsControlPlane() {
+			if undone == "" && rollout.Owner.ControlPlane {
 				undone = undoneUpgrade(s, in.Now, in.Now.Add(-grace))
 			}
 			switch {

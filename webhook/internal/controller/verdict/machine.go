@@ -76,7 +76,7 @@ func (o *ownerCheck) checkMachine(ctx context.Context, m model.Machine) error {
 	if afterCreate != nil {
 		passing = afterCreate.Status == metav1.ConditionTrue
 	}
-	c.markNode(ctx, c.target.Replacing && !passing && o.rollout.Policy.Enforcing() && !o.rollout.Owner.IsControlPlane())
+	c.markNode(ctx, c.target.Replacing && !passing && o.rollout.Policy.Enforcing() && !o.rollout.Owner.ControlPlane)
 	c.markAutoscaler(ctx)
 	if delete(c.target.Machine.Labels, v1alpha1.UnprovenLabel); !memory.Proven() {
 		metav1.SetMetaDataLabel(&c.target.Machine.ObjectMeta, v1alpha1.UnprovenLabel, "true")
