@@ -87,7 +87,7 @@ bench: ## Measure the figures of docs/performance.md; ARGS=-h lists the options
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC, webhook configurations and the reference
 	$(CONTROLLER_GEN) object crd paths=./pkg/api/... output:crd:dir=manifests/crd
-	$(CONTROLLER_GEN) rbac:roleName=rollout-gate webhook paths=./webhook/... \
+	$(CONTROLLER_GEN) rbac:roleName=rollout-gate webhook paths=./webhook/... paths=./pkg/owner/... \
 		output:rbac:dir=manifests/rbac output:webhook:dir=manifests/webhook
 	go run ./hack/reference > docs/reference.md
 	go run ./plugin/internal/reference docs/commands.md

@@ -2,6 +2,7 @@
 package names
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -12,16 +13,16 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// kindSuffixes keep owners of different kinds apart when they have the same name.
-var kindSuffixes = map[v1alpha1.OwnerKind]string{
-	v1alpha1.KindKubeadmControlPlane: "-kcp",
-	v1alpha1.KindMachineDeployment:   "-md",
-	v1alpha1.KindMachineSet:          "-ms",
+// ShortKind names a kind of owner as kubectl would take it. In a name, it keeps apart owners that differ only in kind.
+func ShortKind(kind v1alpha1.OwnerKind) string {
+	return cmp.Or(shortKinds[kind], strings.ToLower(string(kind)))
 }
+
+var shortKinds = map[v1alpha1.OwnerKind]string{v1alpha1.KindKubeadmControlPlane: "kcp", v1alpha1.KindMachineDeployment: "md", v1alpha1.KindMachineSet: "ms"}
 
 // MachineRollout returns the name of an owner's MachineRollout.
 func MachineRollout(owner v1alpha1.OwnerReference) string {
-	return Fit(owner.Name, kindSuffixes[owner.Kind], validation.DNS1123SubdomainMaxLength)
+	return Fit(owner.Name, "-"+ShortKind(owner.Kind), validation.DNS1123SubdomainMaxLength)
 }
 
 // PlacementGroup returns the default group of a generation, which fits a label.
@@ -32,7 +33,7 @@ func PlacementGroup(namespace, owner string, generation int64) string {
 // Namesake stands for an owner's name in its default groups, where another owner has that name too.
 // It has two dashes, since a Cluster with two owners called prod may well have a third called prod-md.
 func Namesake(owner v1alpha1.OwnerReference) string {
-	return owner.Name + "-" + kindSuffixes[owner.Kind]
+	return owner.Name + "--" + ShortKind(owner.Kind)
 }
 
 // Fit joins base and suffix. Where that is longer than limit, the end of base gives way to its hash.

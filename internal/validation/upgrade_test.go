@@ -13,17 +13,24 @@ import (
 func TestAGateSaysWhereItCannotHoldAVersion(t *testing.T) {
 	board := []v1alpha1.Step{{Name: "board", Approval: &v1alpha1.ApprovalStep{}}}
 	for name, c := range map[string]struct {
-		kind  string
-		steps []v1alpha1.Step
-		want  bool
+		kind     string
+		topology bool
+		steps    []v1alpha1.Step
+		want     bool
 	}{
-		"another control plane":  {"TalosControlPlane", board, true},
-		"nothing to hold it for": {"TalosControlPlane", nil, false},
-		"kubeadm's":              {"KubeadmControlPlane", board, false},
-		"none yet":               {"", board, false},
+		"another control plane":  {"TalosControlPlane", false, board, true},
+		"the same in a topology": {"TalosControlPlane", true, board, false},
+		"nothing to hold it for": {"TalosControlPlane", false, nil, false},
+		"kubeadm's":              {"KubeadmControlPlane", false, board, false},
+		"none yet":               {"", false, board, false},
 	} {
 		cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "prod"}}
-		cluster.Spec.ControlPlaneRef.Kind = c.kind
+		if c.kind != "" {
+			cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: "controlplane.cluster.x-k8s.io", Kind: c.kind, Name: "prod"}
+		}
+		if c.topology {
+			cluster.Spec.Topology.Version = "v1.34.0"
+		}
 		gate := &v1alpha1.RolloutGate{Spec: v1alpha1.RolloutGateSpec{ClusterName: "prod", BeforeUpgrade: c.steps}}
 		_, _, ready := Selection(gate, inventory.Fleet{Clusters: []*inventory.Cluster{{Cluster: cluster}}})
 		if (ready.Reason == v1alpha1.UpgradesUnguardedReason) != c.want {

@@ -34,8 +34,8 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 			continue
 		}
 		clusters++
-		if ref := c.Spec.ControlPlaneRef; upgrade.Prepares(gate) && ref.IsDefined() && ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
-			unguarded = cmp.Or(unguarded, fmt.Sprintf("Cluster %s has no KubeadmControlPlane, so a change of its version isn't held", c.Name))
+		if upgrade.Prepares(gate) && !inventory.HoldsVersion(c.Cluster) {
+			unguarded = cmp.Or(unguarded, fmt.Sprintf("Cluster %s has no topology and no KubeadmControlPlane, so a change of its version isn't held", c.Name))
 		}
 		for _, o := range c.Owners {
 			owner := o.Read(time.Now())

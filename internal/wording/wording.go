@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -32,11 +33,7 @@ func Some(names []string) string {
 
 // Owner names an owner by the short name of its kind, as kubectl would take it: "md/general".
 func Owner(kind v1alpha1.OwnerKind, name string) string {
-	return map[v1alpha1.OwnerKind]string{
-		v1alpha1.KindKubeadmControlPlane: "kcp/",
-		v1alpha1.KindMachineDeployment:   "md/",
-		v1alpha1.KindMachineSet:          "ms/",
-	}[kind] + name
+	return names.ShortKind(kind) + "/" + name
 }
 
 // Ellipsis ends a text that Cut has shortened.

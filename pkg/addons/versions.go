@@ -54,20 +54,18 @@ func VersionsOf(c *inventory.Cluster, nodes []corev1.Node, requested []string) V
 			use(step.Version)
 		}
 	}
+	if c.ControlPlane != nil {
+		if use(c.ControlPlane.Specified); v.topology != "" {
+			v.controlPlane = c.ControlPlane.Specified
+		}
+	}
 	machines := slices.Clone(c.Others)
 	for _, o := range c.Owners {
 		machines = append(machines, o.Machines...)
-		if o.ControlPlane != nil {
-			if use(o.ControlPlane.Spec.Version); v.topology != "" {
-				v.controlPlane = o.ControlPlane.Spec.Version
-			}
-		}
-		if o.Deployment != nil {
-			use(o.Deployment.Spec.Template.Spec.Version)
-		}
+		use(o.Template().Version)
 		for _, set := range o.Sets {
 			// A MachineDeployment's old MachineSet makes no more Machines once it is down to none.
-			if o.Deployment == nil || ptr.Deref(set.Spec.Replicas, 1) > 0 {
+			if ptr.Deref(set.Spec.Replicas, 1) > 0 {
 				use(set.Spec.Template.Spec.Version)
 			}
 		}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/workers"
 )
 
 func machinesOf(version string) []*clusterv1.Machine {
@@ -24,23 +26,19 @@ func setOf(version string, replicas int32) *clusterv1.MachineSet {
 }
 
 func clusterOf(spec, running string) *inventory.Cluster {
+	adapter, _ := controlplane.Adapt(&controlplanev1.KubeadmControlPlane{Spec: controlplanev1.KubeadmControlPlaneSpec{Version: spec}})
 	return &inventory.Cluster{
-		Cluster: &clusterv1.Cluster{Status: clusterv1.ClusterStatus{ObservedGeneration: 1}},
-		Owners: []inventory.Owner{{Objects: model.Objects{
-			ControlPlane: &controlplanev1.KubeadmControlPlane{Spec: controlplanev1.KubeadmControlPlaneSpec{Version: spec}}, Machines: machinesOf(running),
-		}}},
+		Cluster: &clusterv1.Cluster{Status: clusterv1.ClusterStatus{ObservedGeneration: 1}}, ControlPlane: adapter.Versions(),
+		Owners: []inventory.Owner{{Objects: owner.Objects{Adapter: adapter, Machines: machinesOf(running)}}},
 	}
 }
 
 func TestVersionsThatAreRunSpecifiedOrRequestedNeedAddons(t *testing.T) {
 	c := clusterOf("v1.34.1", "v1.34.2")
 	c.Others = append(machinesOf("v1.34.3"), machinesOf("")...)
-	c.Owners = append(c.Owners,
-		inventory.Owner{Objects: model.Objects{
-			Deployment: &clusterv1.MachineDeployment{Spec: clusterv1.MachineDeploymentSpec{Template: setOf("v1.34.4", 0).Spec.Template}},
-			Sets:       []*clusterv1.MachineSet{setOf("v1.34.5", 1), setOf("v1.30.0", 0)},
-		}},
-		inventory.Owner{Objects: model.Objects{Sets: []*clusterv1.MachineSet{setOf("v1.34.6", 0)}}})
+	pool := workers.Deployment(&clusterv1.MachineDeployment{Spec: clusterv1.MachineDeploymentSpec{Template: setOf("v1.34.4", 0).Spec.Template}})
+	pool.Sets = []*clusterv1.MachineSet{setOf("v1.34.5", 1), setOf("v1.30.0", 0)}
+	c.Owners = append(c.Owners, inventory.Owner{Objects: pool}, inventory.Owner{Objects: workers.Standalone(setOf("v1.34.6", 0))})
 	var nodes []corev1.Node
 	for _, label := range []string{"v1.34.2", "v1.34.7_b.1", "nonsense", ""} {
 		nodes = append(nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.NodeVersionLabel: label}}})

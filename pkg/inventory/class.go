@@ -6,6 +6,8 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
 )
 
 // Class is a topology's ClusterClass, and how far the Cluster has followed it.
@@ -27,14 +29,15 @@ func (c *Cluster) ReadClass(ctx context.Context, reader client.Client) (*Class, 
 	}
 	var templates []clusterv1.ContractVersionedObjectReference
 	for _, o := range c.Owners {
-		if o.ControlPlane != nil {
-			templates = append(templates, o.ControlPlane.Spec.MachineTemplate.Spec.InfrastructureRef)
-		} else if o.Deployment != nil && o.Deployment.Labels[clusterv1.ClusterTopologyMachineDeploymentNameLabel] != "" {
-			templates = append(templates, o.Deployment.Spec.Template.Spec.InfrastructureRef, o.Deployment.Spec.Template.Spec.Bootstrap.ConfigRef)
+		if o.Traits().ControlPlane || o.Traits().RollsOut() && o.Object().GetLabels()[clusterv1.ClusterTopologyMachineDeploymentNameLabel] != "" {
+			templates = append(templates, o.Template().Infrastructure, o.Template().Bootstrap)
 		}
 	}
 	for _, ref := range templates {
-		name, err := clonedFrom(ctx, reader, c.Namespace, ref)
+		if !ref.IsDefined() {
+			continue
+		}
+		name, err := owner.ClonedFrom(ctx, reader, c.Namespace, ref)
 		if err != nil {
 			return class, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
 		}

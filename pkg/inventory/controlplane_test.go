@@ -27,7 +27,7 @@ func TestAnotherProvidersControlPlaneIsFoundByItsCRD(t *testing.T) {
 	cluster := restored([]string{"md"}, nil, nil)
 	cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: "controlplane.cluster.x-k8s.io", Kind: "HostedControlPlane", Name: "prod"}
 	cluster.Owners = cluster.Owners[1:]
-	cluster.Owners[0].ClusterControlPlane = nil
+	cluster.Owners[0].ControlPlane = nil
 
 	if err := cluster.ReadOtherControlPlane(t.Context(), builder.Build()); err != nil {
 		t.Fatal(err)

@@ -6,38 +6,28 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/workers"
 )
 
-// ControllerOf returns the KubeadmControlPlane, MachineDeployment or MachineSet that controls an
+// ControllerOf returns the gated control plane, MachineDeployment or MachineSet that controls an
 // object. The kind is empty when something else does, or nothing.
 func ControllerOf(object metav1.Object) (v1alpha1.OwnerKind, string) {
 	ref := metav1.GetControllerOfNoCopy(object)
 	if ref == nil {
 		return "", ""
 	}
-	kind, group := v1alpha1.OwnerKind(ref.Kind), schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
-	switch {
-	case kind == v1alpha1.KindKubeadmControlPlane && group == controlplanev1.GroupVersion.Group,
-		(kind == v1alpha1.KindMachineSet || kind == v1alpha1.KindMachineDeployment) && group == clusterv1.GroupVersion.Group:
+	kind, full := v1alpha1.OwnerKind(ref.Kind), schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	_, controlPlane := controlplane.ProviderOf(full.GroupKind())
+	if controlPlane || (kind == v1alpha1.KindMachineSet || kind == v1alpha1.KindMachineDeployment) && full.Group == clusterv1.GroupVersion.Group {
 		return kind, ref.Name
-	default:
-		return "", ""
 	}
-}
-
-// controlPlaneOf returns the name of a Cluster's KubeadmControlPlane, if it has one.
-func controlPlaneOf(cluster *clusterv1.Cluster) string {
-	ref := cluster.Spec.ControlPlaneRef
-	if ref.APIGroup != controlplanev1.GroupVersion.Group || ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
-		return ""
-	}
-	return ref.Name
+	return "", ""
 }
 
 // group sorts the listed objects into their Clusters and owners.
@@ -57,19 +47,25 @@ func (l *lists) group(clusters []clusterv1.Cluster) Fleet {
 		return byKey[client.ObjectKey{Namespace: o.GetNamespace(), Name: name}]
 	}
 
-	controlPlanes := map[client.ObjectKey]*controlplanev1.KubeadmControlPlane{}
-	for i := range l.controlPlanes.Items {
-		controlPlanes[client.ObjectKeyFromObject(&l.controlPlanes.Items[i])] = &l.controlPlanes.Items[i]
+	type reference struct {
+		schema.GroupKind
+		namespace, name string
+	}
+	controlPlanes := map[reference]controlplane.Adapter{}
+	for _, cp := range l.controlPlanes {
+		controlPlanes[reference{cp.GroupVersionKind().GroupKind(), cp.Object().GetNamespace(), cp.Object().GetName()}] = cp
 	}
 	for _, c := range fleet.Clusters {
-		if kcp := controlPlanes[client.ObjectKey{Namespace: c.Namespace, Name: controlPlaneOf(c.Cluster)}]; kcp != nil {
-			c.Owners = append(c.Owners, Owner{Objects: model.Objects{ControlPlane: kcp}})
+		if cp := controlPlanes[reference{c.Spec.ControlPlaneRef.GroupKind(), c.Namespace, c.Spec.ControlPlaneRef.Name}]; cp != nil {
+			c.Owners, c.ControlPlane = append(c.Owners, Owner{Objects: owner.Objects{Adapter: cp}}), cp.Versions()
+		} else if HasOtherControlPlane(c.Cluster) && c.Spec.Topology.IsDefined() {
+			c.topology = &Owner{Objects: owner.Objects{Adapter: controlplane.Topology{Cluster: c.Cluster}, Cluster: c.Cluster}}
 		}
 	}
 	for i := range l.deployments.Items {
 		md := &l.deployments.Items[i]
 		if c := clusterOf(md, md.Spec.ClusterName); c != nil {
-			c.Owners = append(c.Owners, Owner{Objects: model.Objects{Deployment: md}})
+			c.Owners = append(c.Owners, Owner{Objects: workers.Deployment(md)})
 		}
 	}
 	for i := range l.sets.Items {
@@ -87,9 +83,7 @@ func (l *lists) group(clusters []clusterv1.Cluster) Fleet {
 	for i := range l.records.Items {
 		record := &l.records.Items[i]
 		if c := clusterOf(record, record.Spec.ClusterName); c != nil && client.ObjectKeyFromObject(record) == RecordKey(record.Namespace, record.Spec.Owner) {
-			if owner := c.Owner(record.Spec.Owner); owner != nil {
-				owner.Record = record
-			}
+			c.addRecord(record)
 		}
 	}
 
@@ -111,28 +105,40 @@ func (c *Cluster) addSet(set *clusterv1.MachineSet) {
 	if owner := c.Owner(v1alpha1.OwnerReference{Kind: v1alpha1.KindMachineDeployment, Name: name}); owner != nil {
 		owner.Sets = append(owner.Sets, set)
 	} else if kind != v1alpha1.KindMachineDeployment {
-		c.Owners = append(c.Owners, Owner{Objects: model.Objects{Sets: []*clusterv1.MachineSet{set}}})
+		c.Owners = append(c.Owners, Owner{Objects: workers.Standalone(set)})
 	}
 }
 
 func (c *Cluster) addMachine(machine *clusterv1.Machine) {
 	if owner := c.OwnerOf(machine); owner != nil {
 		owner.Machines = append(owner.Machines, machine)
-	} else if i := slices.IndexFunc(c.Owners, func(o Owner) bool { return o.Adopts(machine) }); i >= 0 {
+	} else if i := slices.IndexFunc(c.Owners, func(o Owner) bool {
+		return metav1.GetControllerOfNoCopy(machine) == nil && o.Adopts(o.Objects, machine)
+	}); i >= 0 {
 		c.Owners[i].Machines = append(c.Owners[i].Machines, machine)
 	} else {
 		c.Others = append(c.Others, machine)
+		if c.topology != nil && c.topology.Adopts(c.topology.Objects, machine) {
+			c.topology.Machines = append(c.topology.Machines, machine)
+		}
+	}
+}
+
+func (c *Cluster) addRecord(record *v1alpha1.MachineRollout) {
+	if o := c.Owner(record.Spec.Owner); o != nil {
+		o.Record = record
+	} else if c.topology != nil && c.topology.Ref() == record.Spec.Owner {
+		c.topology.Record = record
 	}
 }
 
 func (c *Cluster) finish() {
-	var controlPlane *controlplanev1.KubeadmControlPlane
 	for i := range c.Owners {
-		controlPlane = cmp.Or(controlPlane, c.Owners[i].ControlPlane) // It was added first.
-		c.Owners[i].Cluster, c.Owners[i].ClusterControlPlane = c.Cluster, controlPlane
+		c.Owners[i].Cluster = c.Cluster
 	}
+	c.setControlPlane(c.ControlPlane)
 	rank := func(o Owner) int {
-		if o.ControlPlane != nil {
+		if o.Traits().ControlPlane {
 			return 0
 		}
 		return 1

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +17,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
 // Cluster is a Cluster with all that belongs to it.
@@ -27,21 +28,20 @@ type Cluster struct {
 	Owners []Owner
 	// Others are the Machines of owners that rollout-gate leaves alone, and those with none.
 	Others []*clusterv1.Machine
+	// ControlPlane has the versions of its control plane. It is nil if that is missing, or wasn't read.
+	ControlPlane *model.ControlPlaneVersions
 	// Gates are gates of the Cluster's namespace, among them all that select it.
 	Gates []v1alpha1.RolloutGate
+
+	// topology stands for a control plane that isn't among the Owners, where the Cluster has a topology.
+	topology *Owner
 }
 
 // Owner is an owner's objects and our record of it.
 type Owner struct {
-	model.Objects
+	owner.Objects
 	// Record is nil until the server has made one.
 	Record *v1alpha1.MachineRollout
-}
-
-// Ref names the owner within its namespace.
-func (o Owner) Ref() v1alpha1.OwnerReference {
-	object, kind := o.Owner()
-	return v1alpha1.OwnerReference{Kind: kind, Name: object.GetName()}
 }
 
 // Recorded returns the record, or an empty one where there is none.
@@ -72,8 +72,7 @@ func (c *Cluster) OwnerOf(machine *clusterv1.Machine) *Owner {
 	kind, name := ControllerOf(machine)
 	for i := range c.Owners {
 		o := &c.Owners[i]
-		if kind == v1alpha1.KindMachineSet && o.Set(name) != nil ||
-			kind == v1alpha1.KindKubeadmControlPlane && o.ControlPlane != nil && o.ControlPlane.Name == name {
+		if kind == v1alpha1.KindMachineSet && o.Set(name) != nil || !o.Traits().HasSets && o.Ref() == (v1alpha1.OwnerReference{Kind: kind, Name: name}) {
 			return o
 		}
 	}
@@ -115,7 +114,7 @@ type Fleet struct {
 
 // lists are the kinds that make up Clusters.
 type lists struct {
-	controlPlanes controlplanev1.KubeadmControlPlaneList
+	controlPlanes []controlplane.Adapter
 	deployments   clusterv1.MachineDeploymentList
 	sets          clusterv1.MachineSetList
 	machines      clusterv1.MachineList
@@ -137,15 +136,14 @@ func Get(ctx context.Context, reader client.Reader, key client.ObjectKey) (Fleet
 	var found lists
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := reader.Get(groupCtx, key, cluster); err != nil || controlPlaneOf(cluster) == "" {
+		if err := reader.Get(groupCtx, key, cluster); err != nil {
 			return err
 		}
-		var kcp controlplanev1.KubeadmControlPlane
-		if err := reader.Get(groupCtx, client.ObjectKey{Namespace: key.Namespace, Name: controlPlaneOf(cluster)}, &kcp); err != nil {
-			return client.IgnoreNotFound(err)
+		controlPlane, err := GetControlPlane(groupCtx, reader, cluster)
+		if controlPlane != nil {
+			found.controlPlanes = append(found.controlPlanes, controlPlane)
 		}
-		found.controlPlanes.Items = append(found.controlPlanes.Items, kcp)
-		return nil
+		return client.IgnoreNotFound(err)
 	})
 	group.Go(func() error {
 		return found.read(groupCtx, reader, key.Namespace, key.Name)
@@ -163,7 +161,7 @@ func List(ctx context.Context, reader client.Reader, namespace string, options .
 		return Fleet{}, err
 	}
 	var found lists
-	if err := listKind(ctx, reader, "KubeadmControlPlanes", &found.controlPlanes, true, client.InNamespace(namespace)); err != nil {
+	if err := found.readControlPlanes(ctx, reader, namespace); err != nil {
 		return Fleet{}, err
 	}
 	if err := found.read(ctx, reader, namespace, ""); err != nil {

@@ -74,7 +74,7 @@ func (l *lists) readOwners(ctx context.Context, reader client.Reader, namespace 
 	// The errors keep their order, so that the same fault always gets the same line.
 	var errs [5]error
 	var group sync.WaitGroup
-	group.Go(func() { errs[0] = list("KubeadmControlPlanes", &l.controlPlanes, true) })
+	group.Go(func() { errs[0] = l.readControlPlanes(ctx, reader, namespace) })
 	group.Go(func() {
 		errs[1] = list("MachineRollouts", &l.records, false)
 		if l.installed = !meta.IsNoMatchError(errs[1]); !l.installed {

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,18 +15,14 @@ import (
 // StoreSpec makes or updates the owner's record, and writes nothing if it is as given.
 // It is a compare-and-swap: see IsStale.
 func (o *Owner) StoreSpec(ctx context.Context, c client.Writer, spec v1alpha1.MachineRolloutSpec) error {
-	object, kind := o.Owner()
+	object, kind := o.Object(), o.GroupVersionKind()
 	record := o.Recorded()
 	want := record.DeepCopy()
 	want.Spec = spec
 	want.Spec.ClusterName, want.Spec.Owner = o.Cluster.Name, o.Ref()
 	metav1.SetMetaDataLabel(&want.ObjectMeta, clusterv1.ClusterNameLabel, o.Cluster.Name)
 	// The reference is what deletes the record with its owner, and moves it with its Cluster.
-	version := clusterv1.GroupVersion
-	if kind == v1alpha1.KindKubeadmControlPlane {
-		version = controlplanev1.GroupVersion
-	}
-	want.OwnerReferences = []metav1.OwnerReference{{APIVersion: version.String(), Kind: string(kind), Name: object.GetName(), UID: object.GetUID()}}
+	want.OwnerReferences = []metav1.OwnerReference{{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName(), UID: object.GetUID()}}
 
 	var err error
 	switch {

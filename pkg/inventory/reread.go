@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"golang.org/x/sync/errgroup"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -22,20 +21,5 @@ func (o *Owner) RereadMembers(ctx context.Context, reader client.Reader) error {
 		return err
 	}
 	o.Machines = members
-	return nil
-}
-
-// RereadControlPlane is RereadMembers, and replaces the control plane too.
-//
-// Deprecated: Use RereadMembers. The Machines alone tell whether a generation is outdated.
-func (o *Owner) RereadControlPlane(ctx context.Context, reader client.Reader) error {
-	kcp := &controlplanev1.KubeadmControlPlane{}
-	if err := reader.Get(ctx, client.ObjectKeyFromObject(o.ControlPlane), kcp); err != nil {
-		return err
-	}
-	if err := o.RereadMembers(ctx, reader); err != nil {
-		return err
-	}
-	o.ControlPlane, o.ClusterControlPlane = kcp, kcp
 	return nil
 }

@@ -18,7 +18,9 @@ func (f Fleet) InForce() Fleet {
 	}
 	var ungated Fleet
 	for _, c := range f.Clusters {
-		ungated.Clusters = append(ungated.Clusters, &Cluster{Cluster: c.Cluster, Owners: c.Owners, Others: c.Others})
+		without := *c
+		without.Gates = nil
+		ungated.Clusters = append(ungated.Clusters, &without)
 	}
 	return ungated
 }

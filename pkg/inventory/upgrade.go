@@ -11,18 +11,23 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 )
 
-// Versioned is a Cluster that has a KubeadmControlPlane, whose record keeps the Cluster's upgrades.
+// Versioned is a Cluster whose Kubernetes version can be held. The record of its control plane keeps its upgrades.
 type Versioned struct {
 	*Cluster
 	ControlPlane *Owner
 }
 
-// Versioned returns false for a Cluster with no KubeadmControlPlane, whose version is left alone.
+// Versioned returns false for a Cluster with neither a gated control plane nor a topology. Its version is left alone.
 func (c *Cluster) Versioned() (Versioned, bool) {
-	if len(c.Owners) == 0 || c.Owners[0].ControlPlane == nil {
-		return Versioned{}, false
+	if len(c.Owners) > 0 && c.Owners[0].Traits().ControlPlane {
+		return Versioned{c, &c.Owners[0]}, true
 	}
-	return Versioned{c, &c.Owners[0]}, true
+	return Versioned{c, c.topology}, c.topology != nil
+}
+
+// HoldsVersion reports whether a gate can hold a Cluster's version, once its control plane exists.
+func HoldsVersion(cluster *clusterv1.Cluster) bool {
+	return cluster.Spec.Topology.IsDefined() || !HasOtherControlPlane(cluster)
 }
 
 // Source returns the object in which the Kubernetes version is specified, and that version.
@@ -30,7 +35,7 @@ func (v Versioned) Source() (client.Object, string) {
 	if v.Spec.Topology.IsDefined() {
 		return v.Cluster.Cluster, v.Spec.Topology.Version
 	}
-	return v.ControlPlane.ControlPlane, v.ControlPlane.ControlPlane.Spec.Version
+	return v.ControlPlane.Object(), v.ControlPlane.Template().Version
 }
 
 // Plan applies the gates to the Cluster's version.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -43,7 +45,9 @@ func (a Acceptance) Value() string {
 	return fmt.Sprintf("%s in generation %d: %s", a.Name, a.Generation, a.Reason)
 }
 
-func readAcceptances(annotations map[string]string) []Acceptance {
+// AcceptancesOf reads the acceptances on an owner, sorted by key.
+func AcceptancesOf(owner metav1.Object) []Acceptance {
+	annotations := owner.GetAnnotations()
 	var found []Acceptance
 	for key := range maps.Keys(annotations) {
 		if !strings.HasPrefix(key, v1alpha1.AcceptedAnnotationPrefix) {

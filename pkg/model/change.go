@@ -3,10 +3,12 @@ package model
 import (
 	"slices"
 	"strings"
+	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
+	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/version"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -19,6 +21,17 @@ type Change struct {
 	Causes []v1alpha1.RolloutCause
 }
 
+// Template is what an owner makes Machines from. A control plane has no Bootstrap template.
+type Template struct {
+	Version                   string
+	Infrastructure, Bootstrap clusterv1.ContractVersionedObjectReference
+}
+
+// InfraKind is the kind of the InfraMachines that are cloned from the template.
+func (t Template) InfraKind() schema.GroupKind {
+	return schema.GroupKind{Group: t.Infrastructure.APIGroup, Kind: strings.TrimSuffix(t.Infrastructure.Kind, clusterv1.TemplateSuffix)}
+}
+
 // NewestOutdated returns the youngest Machine of the newest generation that has an outdated one.
 func (o Owner) NewestOutdated() (newest Machine, found bool) {
 	for _, m := range o.Machines {
@@ -29,67 +42,63 @@ func (o Owner) NewestOutdated() (newest Machine, found bool) {
 	return newest, found
 }
 
-func (o Objects) change(owner Owner) Change {
-	var c Change
-	m, outdated := owner.NewestOutdated()
-	switch {
-	case o.ControlPlane != nil:
-		if c.Version = o.ControlPlane.Spec.Version; outdated {
-			c.Causes = controlPlaneCauses(o.Machine(m.Name))
-		}
-	case o.Deployment != nil:
-		if c.Version = o.Deployment.Spec.Template.Spec.Version; outdated {
-			c.Causes = workerCauses(o.Set(m.Set), o.Deployment)
-		}
-	default:
-		c.Version = o.Sets[0].Spec.Template.Spec.Version
-	}
-	slices.Sort(c.Causes)
-	c.Causes = slices.Compact(c.Causes)
-	return c
+// Controller is what an owner's status says of the work of its controller in Cluster API.
+type Controller struct {
+	// Unaware is true while the controller is known not to have looked at the present spec.
+	Unaware bool
+	// Reconciled is true once the controller has acted on the present spec without an error.
+	Reconciled bool
+	// Whole is true when the controller counts all its replicas as ready and up to date.
+	Whole bool
 }
 
-// controlPlaneCauses reads the UpToDate condition, whose message has a line for each cause.
-func controlPlaneCauses(m *clusterv1.Machine) []v1alpha1.RolloutCause {
-	var causes []v1alpha1.RolloutCause
-	for line := range strings.SplitSeq(meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineUpToDateCondition).Message, "\n") {
-		cause := v1alpha1.RolloutCauseOther
+// AllAre reports whether each of a status's counts is known, and is the wanted number.
+func AllAre(want int, counts ...*int32) bool {
+	return !slices.ContainsFunc(counts, func(n *int32) bool { return n == nil || int(*n) != want })
+}
+
+// UnseenChange is what Unseen says of an edit that Cluster API has yet to act on.
+const UnseenChange = "waiting for Cluster API to see the change"
+
+// Unseen says why a Machine that isn't outdated may be about to become so. It is empty once Cluster API has acted on the spec.
+// An owner is rolled out when it isn't InRollout and nothing is Unseen.
+func (o Owner) Unseen(now time.Time) string {
+	if !o.Controller.Reconciled {
+		return UnseenChange
+	}
+	for _, m := range o.Machines {
 		switch {
-		case strings.HasPrefix(line, "* Version "):
-			cause = v1alpha1.RolloutCauseVersion
-		case line == certificatesExpire:
-			cause = v1alpha1.RolloutCauseCertificates
-		case strings.Contains(line, "spec.rollout"):
-			cause = v1alpha1.RolloutCauseRolloutAfter
-		case strings.HasPrefix(line, "* KubeadmConfig "):
-			cause = v1alpha1.RolloutCauseBootstrap
-		case strings.HasPrefix(line, "* "+m.Spec.InfrastructureRef.Kind+" "):
-			cause = v1alpha1.RolloutCauseInfrastructure
+		case m.Deleting || m.Outdated:
+		case m.Created.Before(o.RolloutAfter) && o.RolloutAfter.Before(now):
+			return "waiting for Cluster API to act on rollout.after" // No edit tells it that the time has come.
+		case o.JudgesMachines && m.Version != o.Change.Version:
+			return UnseenChange
 		}
-		causes = append(causes, cause)
 	}
-	return causes
+	return ""
 }
 
-func workerCauses(set *clusterv1.MachineSet, md *clusterv1.MachineDeployment) []v1alpha1.RolloutCause {
-	have, want := set.Spec.Template.Spec, md.Spec.Template.Spec
-	var causes []v1alpha1.RolloutCause
-	for cause, differs := range map[v1alpha1.RolloutCause]bool{
-		v1alpha1.RolloutCauseVersion:        have.Version != want.Version,
-		v1alpha1.RolloutCauseInfrastructure: have.InfrastructureRef != want.InfrastructureRef,
-		v1alpha1.RolloutCauseBootstrap:      !equality.Semantic.DeepEqual(have.Bootstrap, want.Bootstrap),
-		v1alpha1.RolloutCauseFailureDomain:  have.FailureDomain != want.FailureDomain,
-	} {
-		if differs {
-			causes = append(causes, cause)
-		}
+// ControlPlaneVersions are the Kubernetes versions of a control plane, of any provider.
+type ControlPlaneVersions struct {
+	Specified string
+	Running   []string
+}
+
+// Upgrading reports whether the control plane still runs an earlier version than is specified.
+func (v ControlPlaneVersions) Upgrading() bool {
+	return slices.ContainsFunc(v.Running, func(running string) bool { return CompareVersions(v.Specified, running) > 0 })
+}
+
+// UnorderedBuilds is what CompareVersions returns for builds that Cluster API can't order, such as +rke2r1 and +rke2r2.
+const UnorderedBuilds = 2
+
+// CompareVersions orders Kubernetes versions as Cluster API does, so v1.33.0+vendor.2 is after v1.33.0+vendor.1.
+// It returns 0 if a text isn't a version.
+func CompareVersions(a, b string) int {
+	first, firstErr := semver.ParseTolerant(a)
+	second, secondErr := semver.ParseTolerant(b)
+	if firstErr != nil || secondErr != nil {
+		return 0
 	}
-	switch {
-	case len(causes) > 0:
-		return causes
-	case set.CreationTimestamp.Before(&md.Spec.Rollout.After):
-		return []v1alpha1.RolloutCause{v1alpha1.RolloutCauseRolloutAfter}
-	default:
-		return []v1alpha1.RolloutCause{v1alpha1.RolloutCauseOther}
-	}
+	return version.Compare(first, second, version.WithBuildTags())
 }

@@ -2,11 +2,8 @@ package model
 
 import (
 	"cmp"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -53,17 +50,4 @@ func (m *Machine) agreeWith(infra InfraMachine) {
 	if m.Generation == infra.Generation {
 		m.Group = cmp.Or(m.Group, infra.Group)
 	}
-}
-
-func (o Objects) infraKind() schema.GroupKind {
-	var template clusterv1.ContractVersionedObjectReference
-	switch {
-	case o.ControlPlane != nil:
-		template = o.ControlPlane.Spec.MachineTemplate.Spec.InfrastructureRef
-	case o.Deployment != nil:
-		template = o.Deployment.Spec.Template.Spec.InfrastructureRef
-	default:
-		template = o.Sets[0].Spec.Template.Spec.InfrastructureRef
-	}
-	return schema.GroupKind{Group: template.APIGroup, Kind: strings.TrimSuffix(template.Kind, clusterv1.TemplateSuffix)}
 }

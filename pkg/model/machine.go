@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 
@@ -16,10 +15,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// certificatesExpire is the whole UpToDate message of a Machine that only its certificates outdate.
-const certificatesExpire = "* Certificates will expire soon"
-
-func readMachine(m *clusterv1.Machine, owner Owner, set string) Machine {
+// MachineOf reads what is the same for a Machine of any owner. The InfraMachine may be zero.
+func MachineOf(m *clusterv1.Machine, infra InfraMachine) Machine {
 	machine := Machine{
 		Name:            m.Name,
 		UID:             m.UID,
@@ -57,18 +54,7 @@ func readMachine(m *clusterv1.Machine, owner Owner, set string) Machine {
 	if at, err := time.Parse(time.RFC3339, m.Annotations[v1alpha1.JamAnnotation]); err == nil {
 		machine.JamClearedAt = &at
 	}
-
-	if owner.HasSets {
-		machine.Set, machine.Outdated = set, owner.Set(set).Outdated
-		return machine
-	}
-	machine.MemberHealthy = memberHealthy(m)
-	c := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
-	machine.Unjudged = c == nil
-	machine.Outdated = c != nil && c.Status == metav1.ConditionFalse && c.Reason == clusterv1.MachineNotUpToDateReason
-	if machine.Outdated && c.Message == certificatesExpire {
-		machine.ExpiredSince = &c.LastTransitionTime.Time
-	}
+	machine.agreeWith(infra)
 	return machine
 }
 
@@ -167,27 +153,4 @@ func remediation(m *clusterv1.Machine) Remediation {
 	default:
 		return Remediating
 	}
-}
-
-// memberHealthy repeats the check that KubeadmControlPlane makes of the other members before it deletes one.
-func memberHealthy(m *clusterv1.Machine) bool {
-	for _, required := range []string{
-		controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
-	} {
-		if !meta.IsStatusConditionTrue(m.Status.Conditions, required) {
-			return false
-		}
-	}
-	// These two are absent when etcd is external.
-	for _, etcd := range []string{
-		controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition,
-		controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition,
-	} {
-		if c := meta.FindStatusCondition(m.Status.Conditions, etcd); c != nil && c.Status != metav1.ConditionTrue {
-			return false
-		}
-	}
-	return true
 }

@@ -1,4 +1,4 @@
-// Package model reads Cluster API's objects into the plain values that the decisions take.
+// Package model has Cluster API's objects as the plain values that the decisions take.
 package model
 
 import (
@@ -21,7 +21,7 @@ type Cluster struct {
 	Upgrading bool
 }
 
-// Owner is a KubeadmControlPlane, a MachineDeployment, or a MachineSet that has none.
+// Owner is a control plane, a MachineDeployment, or a MachineSet that has none.
 type Owner struct {
 	Traits
 	Cluster Cluster
@@ -54,7 +54,10 @@ type Owner struct {
 	Change Change
 	// Revision is a control plane's metadata.generation, which rises with every edit of its spec.
 	Revision int64
-	// Observed is true when a control plane has judged its Machines against its present spec.
+	// RolloutAfter is its spec.rollout.after, or zero.
+	RolloutAfter time.Time
+	Controller   Controller
+	// Observed is true when Cluster API isn't paused, and has judged the Machines against the present spec.
 	Observed bool
 	// InfraKind is the kind of the InfraMachines that it makes.
 	InfraKind schema.GroupKind

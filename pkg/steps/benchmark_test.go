@@ -20,6 +20,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
 	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 )
 
@@ -57,7 +58,7 @@ func (c *indexed) List(_ context.Context, into client.ObjectList, options ...cli
 func BenchmarkDefaultSteps(b *testing.B) {
 	for _, nodes := range []int{50, 500} {
 		b.Run(fmt.Sprint(nodes, " Nodes"), func(b *testing.B) {
-			cached, owner, objects := &indexed{byNode: map[string][]corev1.Pod{}}, model.Owner{Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits}, model.Objects{}
+			cached, pool, objects := &indexed{byNode: map[string][]corev1.Pod{}}, model.Owner{Kind: v1alpha1.KindMachineDeployment, Traits: model.DeploymentTraits}, owner.Objects{}
 			for i := range 6 {
 				cached.daemons = append(cached.daemons, *daemon(fmt.Sprint("daemon", i)))
 			}
@@ -67,7 +68,7 @@ func BenchmarkDefaultSteps(b *testing.B) {
 				if i < nodes/2 {
 					m.Generation, m.Role, m.Outdated, m.Deleting = 1, v1alpha1.RoleIncumbent, true, i == 0
 				}
-				owner.Machines = append(owner.Machines, m)
+				pool.Machines = append(pool.Machines, m)
 				objects.Machines = append(objects.Machines, &clusterv1.Machine{
 					ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{v1alpha1.StepsAnnotation: `{"passed":true}`}},
 					Status:     clusterv1.MachineStatus{NodeRef: clusterv1.MachineNodeReference{Name: name}},
@@ -81,7 +82,7 @@ func BenchmarkDefaultSteps(b *testing.B) {
 				}
 			}
 			gates := []v1alpha1.RolloutGate{{Spec: v1alpha1.RolloutGateSpec{ClusterSelector: &metav1.LabelSelector{}}}}
-			rollout := gate.Assess([]gate.Subject{{Owner: owner}}, gates, noon)[0]
+			rollout := gate.Assess([]gate.Subject{{Owner: pool}}, gates, noon)[0]
 			engine := &Engine{Management: cached, Clock: clocktesting.NewFakeClock(noon)}
 
 			for b.Loop() {

@@ -12,6 +12,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
@@ -21,14 +22,14 @@ type Owner struct {
 	Steps []Step
 
 	rollout   gate.Rollout
-	objects   model.Objects
+	objects   owner.Objects
 	inRollout bool
 	// vouched are the generations of which a Machine passes on its own merit.
 	vouched sets.Set[int64]
 }
 
 // NewOwner puts an owner's objects under the gates of its rollout.
-func NewOwner(rollout gate.Rollout, objects model.Objects) *Owner {
+func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
 	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, objects: objects, inRollout: rollout.Owner.InRollout(), vouched: sets.New[int64]()}
 	for _, m := range rollout.Owner.Machines {
 		excused := slices.ContainsFunc(rollout.Accepted(m), func(a model.Acceptance) bool { return a.Machine() != "" })

@@ -150,5 +150,6 @@ func TestVersionsAreReadAsClusterAPIStoresThem(t *testing.T) {
 		want(t, "that it is refused", err != nil, normal == "")
 	}
 	want(t, "that a later build is ahead", Ahead("v1.34.0+b.10", "v1.34.0+b.9"), true)
+	want(t, "that an earlier build with a name is ahead", Ahead("v1.34.0+rke2r9", "v1.34.0+rke2r10"), false)
 	want(t, "that a release candidate is ahead", Ahead("v1.34.0-rc.1", next), false)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
-// Subject is a Cluster that has a KubeadmControlPlane.
+// Subject is a Cluster whose version can be held.
 type Subject struct {
 	ControlPlane model.Owner
 	// Record is that of the control plane, and may be empty.

@@ -76,18 +76,14 @@ func (s Subject) returnsTo(to string) bool {
 // and stops at a denial, so a pool that waited for the control plane's own write would wait for ever.
 func (s Subject) Outruns(from, to string) bool { return Ahead(to, s.Version) && !Ahead(from, to) }
 
-// Ahead reports whether a is later than b. Builds of one version are told apart as text, with the longer one later.
+// Ahead reports whether a is later than b.
 func Ahead(a, b string) bool {
-	first, firstErr := version.ParseSemantic(a)
-	second, secondErr := version.ParseSemantic(b)
-	switch {
-	case firstErr != nil || secondErr != nil:
-		return false
-	case first.EqualTo(second):
+	order := model.CompareVersions(a, b)
+	if order == model.UnorderedBuilds {
+		// Cluster API takes each for later than the other, so a prepare-version that was left behind would ask again.
 		return len(a) > len(b) || len(a) == len(b) && a > b
-	default:
-		return first.GreaterThan(second)
 	}
+	return order > 0
 }
 
 // numbers is a version without its pre-release, or nil.

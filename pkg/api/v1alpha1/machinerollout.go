@@ -81,7 +81,8 @@ const MaxPicked = 1000
 
 // OwnerKind is a kind of object whose Machines are counted and guarded together.
 //
-// +kubebuilder:validation:Enum=KubeadmControlPlane;MachineDeployment;MachineSet
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=63
 type OwnerKind string
 
 // The kinds of owner. A MachineSet is one only if it has no MachineDeployment.
@@ -93,7 +94,8 @@ const (
 
 // OwnerReference names an owner in the same namespace.
 type OwnerReference struct {
-	// kind is the owner's kind.
+	// kind is KubeadmControlPlane, MachineDeployment or MachineSet. It is Cluster on the record that keeps
+	// the upgrades of a Cluster whose control plane is of another provider.
 	// +required
 	Kind OwnerKind `json:"kind"`
 	// name is the owner's name.

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -146,7 +145,7 @@ func (p *plugin) upgradePlan(ctx context.Context, c *management.Connection, clus
 	}
 	versioned, ok := fleet.Clusters[0].Versioned()
 	if !ok {
-		return upgrade.Plan{}, errors.New("it has no KubeadmControlPlane")
+		return upgrade.Plan{}, errVersionLeftAlone(fleet.Clusters[0].Name)
 	}
 	return versioned.Plan(p.Clock.Now()), nil
 }

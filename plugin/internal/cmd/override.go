@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/util/templates"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
@@ -105,14 +105,12 @@ func (o *overrideOptions) overrideVersion(ctx context.Context, c *management.Con
 		return err
 	}
 	source, version := client.Object(cluster), cluster.Spec.Topology.Version
-	if ref := cluster.Spec.ControlPlaneRef; ref.Kind != string(v1alpha1.KindKubeadmControlPlane) {
-		return errNoKubeadmControlPlane(o.cluster)
-	} else if !cluster.Spec.Topology.IsDefined() {
-		controlPlane := &controlplanev1.KubeadmControlPlane{}
-		if err := c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: ref.Name}, controlPlane); err != nil {
-			return err
+	if !cluster.Spec.Topology.IsDefined() {
+		controlPlane, err := inventory.GetControlPlane(ctx, c, cluster)
+		if controlPlane == nil {
+			return cmp.Or(err, errVersionLeftAlone(o.cluster))
 		}
-		source, version = controlPlane, controlPlane.Spec.Version
+		source, version = controlPlane.Object(), controlPlane.Template().Version
 	}
 
 	name, value := sourceName(source), upgrade.OverrideValue(o.version, o.reason)

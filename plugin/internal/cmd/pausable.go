@@ -78,7 +78,7 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 
 // owner narrows a whole Cluster to one of its Owners.
 func (p pausable) owner(i int) pausable {
-	object, _ := p.cluster.Owners[i].Owner()
+	object := p.cluster.Owners[i].Object()
 	ref := p.cluster.Owners[i].Ref()
 	return pausable{p.cluster, object.(client.Object), wording.Owner(ref.Kind, ref.Name), p.rollouts[i : i+1], p.installed}
 }

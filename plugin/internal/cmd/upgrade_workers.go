@@ -11,6 +11,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/progress"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
@@ -46,7 +47,7 @@ func (u *upgrader) moveWorkers(ctx context.Context) error {
 	return nil
 }
 
-// followControlPlane moves the workers on when every Machine of the control plane has the version, and serves.
+// followControlPlane moves the workers on when the control plane is rolled out, as "wait" judges that.
 func (u *upgrader) followControlPlane(ctx context.Context) (done bool, err error) {
 	if u.plan.Version != u.to {
 		return false, exitf(exitUnmet, "someone else changed the version to %s", u.plan.Version)
@@ -60,7 +61,7 @@ func (u *upgrader) followControlPlane(ctx context.Context) (done bool, err error
 	u.tell("control plane", line)
 
 	switch {
-	case upgraded >= o.Replicas && upgraded == len(o.Machines) && !u.plan.ControlPlane.Cluster.Upgrading:
+	case progress.Of(u.v.Cluster, nil, u.Clock.Now()).Owners[0].Awaits == "" && !u.plan.ControlPlane.Cluster.Upgrading:
 		return true, u.setWorkers(ctx)
 	case o.Phase == v1alpha1.PhaseStalled:
 		return false, exitf(exitUnmet, "the control plane is stalled; see: %s", view.CommandLine(u.advised(u.v.Namespace, "status", u.cluster)))
@@ -89,7 +90,7 @@ func (u *upgrader) setWorkers(ctx context.Context) error {
 func (u *upgrader) behind() []*clusterv1.MachineDeployment {
 	var behind []*clusterv1.MachineDeployment
 	for _, o := range u.v.Owners {
-		if md := o.Deployment; md != nil && md.DeletionTimestamp == nil && upgrade.Ahead(u.to, md.Spec.Template.Spec.Version) {
+		if md, ok := o.Object().(*clusterv1.MachineDeployment); ok && md.DeletionTimestamp == nil && upgrade.Ahead(u.to, md.Spec.Template.Spec.Version) {
 			behind = append(behind, md)
 		}
 	}
@@ -100,13 +101,7 @@ func (u *upgrader) behind() []*clusterv1.MachineDeployment {
 func (u *upgrader) leftToOthers() []string {
 	var left []string
 	for _, o := range u.v.Owners[1:] {
-		var version string
-		if o.Deployment != nil {
-			version = o.Deployment.Spec.Template.Spec.Version
-		} else {
-			version = o.Sets[0].Spec.Template.Spec.Version
-		}
-		if version != u.to && (o.Deployment == nil || !upgrade.Ahead(u.to, version)) {
+		if version := o.Template().Version; version != u.to && (!o.Traits().RollsOut() || !upgrade.Ahead(u.to, version)) {
 			left = append(left, wording.Owner(o.Ref().Kind, o.Ref().Name))
 		}
 	}

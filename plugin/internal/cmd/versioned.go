@@ -11,6 +11,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
@@ -56,21 +57,21 @@ func readVersioned(ctx context.Context, c *management.Connection, name string) (
 	v, ok := fleet.Clusters[0].Versioned()
 	switch {
 	case !ok:
-		err = errNoKubeadmControlPlane(name)
+		err = errVersionLeftAlone(name)
 	case v.DeletionTimestamp != nil:
 		err = fmt.Errorf("there is nothing to upgrade: Cluster %s is being deleted", name)
 	}
 	return fleet, v, err
 }
 
-func errNoKubeadmControlPlane(cluster string) error {
-	return fmt.Errorf("rollout-gate leaves the version of Cluster %s alone: it has no KubeadmControlPlane", cluster)
+func errVersionLeftAlone(cluster string) error {
+	return fmt.Errorf("rollout-gate leaves the version of Cluster %s alone: it has no topology and no KubeadmControlPlane", cluster)
 }
 
 // sourceName names the object that has a Cluster's version, as kubectl would take it.
 func sourceName(source client.Object) string {
-	if _, topology := source.(*clusterv1.Cluster); topology {
-		return "cluster/" + source.GetName()
+	if controlPlane, ok := controlplane.Adapt(source); ok {
+		return wording.Owner(v1alpha1.OwnerKind(controlPlane.GroupVersionKind().Kind), source.GetName())
 	}
-	return wording.Owner(v1alpha1.KindKubeadmControlPlane, source.GetName())
+	return "cluster/" + source.GetName()
 }

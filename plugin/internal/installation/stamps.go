@@ -13,12 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
 // kept are the keys under rollout-gate.io/ that outlast an uninstall: what a Machine is, and what people wrote.
@@ -108,7 +108,11 @@ func (i Installer) markable(ctx context.Context) ([]client.Object, error) {
 		set.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineSet"))
 		objects = append(objects, &set)
 	}
-	for _, kind := range []schema.GroupVersionKind{clusterv1.GroupVersion.WithKind("Cluster"), controlplanev1.GroupVersion.WithKind("KubeadmControlPlane")} {
+	versioned := []schema.GroupVersionKind{clusterv1.GroupVersion.WithKind(clusterv1.ClusterKind)}
+	for _, provider := range controlplane.Providers {
+		versioned = append(versioned, provider.Kind)
+	}
+	for _, kind := range versioned {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 		if err := i.Client.List(ctx, list); err != nil && !isAbsent(err) {

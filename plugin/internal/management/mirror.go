@@ -11,12 +11,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
 const (
@@ -105,7 +105,9 @@ func (c *Connection) newMirror(scope Scope, server client.ObjectKey) *mirror {
 	add(&clusterv1.Machine{}, &clusterv1.MachineList{}, ofCluster, required)
 	add(&clusterv1.MachineSet{}, &clusterv1.MachineSetList{}, ofCluster, required)
 	add(&clusterv1.MachineDeployment{}, &clusterv1.MachineDeploymentList{}, ofCluster, required)
-	add(&controlplanev1.KubeadmControlPlane{}, &controlplanev1.KubeadmControlPlaneList{}, inNamespace, ifServed)
+	for _, provider := range controlplane.Providers {
+		add(provider.NewObject(), provider.NewList(), inNamespace, ifServed)
+	}
 	add(&v1alpha1.MachineRollout{}, &v1alpha1.MachineRolloutList{}, ofCluster, ifServed)
 	add(&v1alpha1.RolloutGate{}, &v1alpha1.RolloutGateList{}, inNamespace, ifServed)
 	add(&appsv1.Deployment{}, &appsv1.DeploymentList{}, deployment, ifAllowed)

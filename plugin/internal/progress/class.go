@@ -46,27 +46,27 @@ func behindClass(o inventory.Owner, class *inventory.Class) string {
 type template struct{ have, want string }
 
 func templatesOf(o inventory.Owner, class *inventory.Class) []template {
-	if kcp := o.ControlPlane; kcp != nil {
+	have := o.Template()
+	if o.Traits().ControlPlane {
 		return []template{
-			{kcp.Annotations[clusterv1.TemplateClonedFromNameAnnotation], class.Spec.ControlPlane.TemplateRef.Name},
-			{class.ClonedFrom[kcp.Spec.MachineTemplate.Spec.InfrastructureRef], class.Spec.ControlPlane.MachineInfrastructure.TemplateRef.Name},
+			{o.Object().GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation], class.Spec.ControlPlane.TemplateRef.Name},
+			{class.ClonedFrom[have.Infrastructure], class.Spec.ControlPlane.MachineInfrastructure.TemplateRef.Name},
 		}
 	}
-	if o.Deployment == nil {
+	if !o.Traits().RollsOut() {
 		return nil
 	}
 	pools, classes := o.Cluster.Spec.Topology.Workers.MachineDeployments, class.Spec.Workers.MachineDeployments
 	i := slices.IndexFunc(pools, func(pool clusterv1.MachineDeploymentTopology) bool {
-		return pool.Name == o.Deployment.Labels[clusterv1.ClusterTopologyMachineDeploymentNameLabel]
+		return pool.Name == o.Object().GetLabels()[clusterv1.ClusterTopologyMachineDeploymentNameLabel]
 	})
 	j := slices.IndexFunc(classes, func(c clusterv1.MachineDeploymentClass) bool { return i >= 0 && c.Class == pools[i].Class })
-	spec := o.Deployment.Spec.Template.Spec
 	// Workers that are queued for an upgrade, or whose upgrade is deferred, get no other change until it comes.
-	if j < 0 || spec.Version != o.Cluster.Spec.Topology.Version {
+	if j < 0 || have.Version != o.Cluster.Spec.Topology.Version {
 		return nil
 	}
 	return []template{
-		{class.ClonedFrom[spec.InfrastructureRef], classes[j].Infrastructure.TemplateRef.Name},
-		{class.ClonedFrom[spec.Bootstrap.ConfigRef], classes[j].Bootstrap.TemplateRef.Name},
+		{class.ClonedFrom[have.Infrastructure], classes[j].Infrastructure.TemplateRef.Name},
+		{class.ClonedFrom[have.Bootstrap], classes[j].Bootstrap.TemplateRef.Name},
 	}
 }

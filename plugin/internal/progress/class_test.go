@@ -8,7 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/workers"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/progress"
 )
 
@@ -28,7 +28,9 @@ func followingClass() (*inventory.Cluster, *inventory.Class) {
 	class := &clusterv1.ClusterClass{}
 	class.Spec.Workers.MachineDeployments = []clusterv1.MachineDeploymentClass{{Class: "worker"}}
 	class.Spec.Workers.MachineDeployments[0].Infrastructure.TemplateRef.Name = "v1"
-	return &inventory.Cluster{Cluster: cluster, Owners: []inventory.Owner{{Objects: model.Objects{Cluster: cluster, Deployment: md}}}},
+	pool := workers.Deployment(md)
+	pool.Cluster = cluster
+	return &inventory.Cluster{Cluster: cluster, Owners: []inventory.Owner{{Objects: pool}}},
 		&inventory.Class{ClusterClass: class, ClonedFrom: map[clusterv1.ContractVersionedObjectReference]string{{Name: "copy"}: "v1"}}
 }
 
@@ -49,7 +51,7 @@ func TestWorkersWaitForANewTemplateUnlessTheirUpgradeIsDeferred(t *testing.T) {
 	if p := progress.Of(cluster, class, noon); p.Owners[0].Awaits != "waiting for the topology to hand it template v2" {
 		t.Errorf("got %+v", p)
 	}
-	cluster.Owners[0].Deployment.Spec.Template.Spec.Version = "v1.33.2"
+	cluster.Owners[0].Object().(*clusterv1.MachineDeployment).Spec.Template.Spec.Version = "v1.33.2"
 	if p := progress.Of(cluster, class, noon); !p.Complete() {
 		t.Errorf("the template would never come: %+v", p)
 	}
@@ -58,7 +60,7 @@ func TestWorkersWaitForANewTemplateUnlessTheirUpgradeIsDeferred(t *testing.T) {
 func TestAReadingOfOtherSpecsConfirmsNothing(t *testing.T) {
 	cluster, class := followingClass()
 	earlier := progress.Of(cluster, class, noon)
-	md := cluster.Owners[0].Deployment
+	md := cluster.Owners[0].Object().(*clusterv1.MachineDeployment)
 	md.Generation, md.Status.ObservedGeneration = 2, 2
 	if later := progress.Of(cluster, class, noon); !later.Complete() || later.Confirms(earlier) || !later.Confirms(later) {
 		t.Errorf("got %+v after %+v", later, earlier)

@@ -6,9 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -34,7 +31,7 @@ func (s subject) awaits() (what string, stalled bool) {
 	case s.Owner.InRollout():
 		return s.rolling()
 	}
-	if what = s.unseen(); what == "" {
+	if what = s.Owner.Unseen(s.now.Add(skew)); what == "" {
 		what, stalled = s.settling()
 	}
 	if what != "" && s.Owner.CAPIPaused {
@@ -50,48 +47,7 @@ func (s subject) rolling() (what string, stalled bool) {
 	if status.Message != "" {
 		what += ": " + status.Message
 	}
-	// A denied deletion fails a control plane's reconcile, which then leaves status.observedGeneration behind.
-	kcp := s.objects.ControlPlane
-	seen := kcp == nil || observes(kcp.Status.Conditions, controlplanev1.KubeadmControlPlaneRollingOutCondition, kcp)
-	return what, status.Phase == v1alpha1.PhaseStalled && seen
-}
-
-// unseen says why an owner with no outdated Machine may be about to have some.
-func (s subject) unseen() string {
-	var observed int64
-	var after metav1.Time
-	object, _ := s.objects.Owner()
-	switch o := s.objects; {
-	case o.ControlPlane != nil:
-		observed, after = o.ControlPlane.Status.ObservedGeneration, o.ControlPlane.Spec.Rollout.After
-	case o.Deployment != nil:
-		observed, after = o.Deployment.Status.ObservedGeneration, o.Deployment.Spec.Rollout.After
-	default:
-		observed = o.Sets[0].Status.ObservedGeneration
-	}
-	if observed < object.GetGeneration() || s.Owner.ControlPlane && withholdsJudgement(s.objects.ControlPlane.Status) {
-		return unseenChange
-	}
-	for _, m := range s.Owner.Machines {
-		switch {
-		case m.Deleting:
-		case m.Created.Before(after.Time) && after.Time.Before(s.now.Add(skew)):
-			return "waiting for Cluster API to act on rollout.after"
-		case s.Owner.ControlPlane && m.Version != s.objects.ControlPlane.Spec.Version:
-			return unseenChange // This shows without the deprecated count, which a later Cluster API drops.
-		}
-	}
-	return ""
-}
-
-// withholdsJudgement reports whether a control plane knows of an outdated Machine that still says it is up to date. A reconcile
-// that stops early, as to repair managed fields after a restore, observes the spec and writes no Machine's condition.
-// upToDateReplicas counts those conditions, while updatedReplicas comes of comparing each Machine with the spec.
-func withholdsJudgement(status controlplanev1.KubeadmControlPlaneStatus) bool {
-	if status.Deprecated == nil || status.Deprecated.V1Beta1 == nil {
-		return false
-	}
-	return status.Deprecated.V1Beta1.UpdatedReplicas < ptr.Deref(status.UpToDateReplicas, 0) //nolint:staticcheck // Nothing else tells.
+	return what, status.Phase == v1alpha1.PhaseStalled && !s.Owner.Controller.Unaware
 }
 
 // settling says what is left once no Machine is outdated. With maxSurge 0 that is a whole new Machine.
@@ -151,7 +107,7 @@ func (s subject) obstacle(m model.Machine) string {
 		return "Cluster API can't see its Node"
 	case m.UpdatingInPlace:
 		return "it is being updated in place"
-	case s.Owner.ControlPlane && !meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpToDateCondition):
+	case s.Owner.JudgesMachines && !meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpToDateCondition):
 		return "Cluster API has yet to call it up to date"
 	default:
 		return ""

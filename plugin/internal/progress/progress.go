@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 )
 
@@ -53,8 +54,7 @@ func Of(cluster *inventory.Cluster, class *inventory.Class, now time.Time) Progr
 
 	for i, rollout := range cluster.Assess(now) {
 		s := subject{cluster.Owners[i], rollout, now}
-		object, _ := s.objects.Owner()
-		p.generations = append(p.generations, object.GetGeneration())
+		p.generations = append(p.generations, s.objects.Object().GetGeneration())
 
 		owner := Owner{OwnerReference: s.objects.Ref()}
 		if owner.Awaits = behindClass(s.objects, class); owner.Awaits == "" {
@@ -85,19 +85,17 @@ func (p Progress) Confirms(earlier Progress) bool {
 	return slices.Equal(p.generations, earlier.generations)
 }
 
-const unseenChange = "waiting for Cluster API to see the change"
-
 func unseenByCluster(c *clusterv1.Cluster) string {
 	if c.Spec.Topology.IsDefined() {
 		// status.observedGeneration is another controller's than the one that hands changes to the owners.
 		if !observes(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition, c) {
-			return unseenChange
+			return model.UnseenChange
 		}
 		return ""
 	}
 	// Pausing is a change that Cluster API never observes.
 	if c.Status.ObservedGeneration < c.Generation && !ptr.Deref(c.Spec.Paused, false) {
-		return unseenChange
+		return model.UnseenChange
 	}
 	return ""
 }
@@ -118,8 +116,8 @@ func awaitedByCluster(c *inventory.Cluster, now time.Time) (awaits, deferred str
 	if versioned, ok := c.Versioned(); ok {
 		return refusedVersion(versioned.Plan(now)), deferred
 	}
-	if ref := c.Spec.ControlPlaneRef; ref.Kind == string(v1alpha1.KindKubeadmControlPlane) {
-		return fmt.Sprintf("waiting for KubeadmControlPlane %s to be created", ref.Name), deferred
+	if ref := c.Spec.ControlPlaneRef; ref.IsDefined() && !inventory.HasOtherControlPlane(c.Cluster) {
+		return fmt.Sprintf("waiting for %s %s to be created", ref.Kind, ref.Name), deferred
 	}
 	return "", deferred
 }

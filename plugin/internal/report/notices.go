@@ -160,7 +160,7 @@ func LeftAloneIn(c *inventory.Cluster) string {
 		parts = append(parts, wording.Count(counts[owner], "Machine")+" "+owner)
 	}
 	// A hosted control plane has no Machines.
-	if ref := c.Spec.ControlPlaneRef; ref.IsDefined() && ref.Kind != string(v1alpha1.KindKubeadmControlPlane) && counts[fmt.Sprintf("of %s %s", ref.Kind, ref.Name)] == 0 {
+	if ref := c.Spec.ControlPlaneRef; inventory.HasOtherControlPlane(c.Cluster) && counts[fmt.Sprintf("of %s %s", ref.Kind, ref.Name)] == 0 {
 		parts = append(parts, ref.Kind+" "+ref.Name)
 	}
 	if len(parts) == 0 {
@@ -198,7 +198,7 @@ func upgradeNotices(s subject, now time.Time) []Notice {
 		if !slices.ContainsFunc(gates, upgrade.Prepares) {
 			return nil
 		}
-		return []Notice{{VersionUnguarded, "It has no KubeadmControlPlane, so a change of its version isn't held, and no beforeUpgrade step runs."}}
+		return []Notice{{VersionUnguarded, "It has no topology and no KubeadmControlPlane, so a change of its version isn't held, and no beforeUpgrade step runs."}}
 	}
 
 	var notices []Notice

@@ -49,7 +49,7 @@ func undoneFor(owner inventory.Owner, r gate.Rollout, before time.Time) string {
 	if r.Owner.CAPIPaused || r.Owner.Deleting {
 		return ""
 	}
-	object, _ := owner.Owner()
+	object := owner.Object()
 	recorded, computed := r.Record.Status, r.Review().Status
 	if recorded.Phase == "" && object.GetCreationTimestamp().Time.Before(before) {
 		return fmt.Sprintf("it has recorded nothing of %s", r.Owner.Name)
@@ -70,7 +70,7 @@ func undoneFor(owner inventory.Owner, r gate.Rollout, before time.Time) string {
 
 // lastChange is when anything that the record depends on was last written.
 func lastChange(owner inventory.Owner, r gate.Rollout) time.Time {
-	object, _ := owner.Owner()
+	object := owner.Object()
 	times := []time.Time{lastWrite(object), lastWrite(&r.Record)}
 	for _, m := range owner.Machines {
 		times = append(times, lastWrite(m))

@@ -90,10 +90,10 @@ func (p *page) owner(o report.Owner, now time.Time) {
 }
 
 func ownerTitle(kind v1alpha1.OwnerKind, name string) span {
-	if kind == v1alpha1.KindKubeadmControlPlane {
-		return span{"Control plane " + name, terminal.Bold}
+	if kind == v1alpha1.KindMachineDeployment || kind == v1alpha1.KindMachineSet {
+		return span{"Workers " + name, terminal.Bold}
 	}
-	return span{"Workers " + name, terminal.Bold}
+	return span{"Control plane " + name, terminal.Bold}
 }
 
 type detail struct{ label, text string }

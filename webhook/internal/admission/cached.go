@@ -77,7 +77,7 @@ func (s *stamper) joinFromCache(ctx context.Context, machine *clusterv1.Machine,
 	if infraGeneration != 0 {
 		return a, a.rollout.Follows(infraGeneration)
 	}
-	if _, ok = a.rollout.Joins(setOf(machine)); !ok || a.owner.ControlPlane == nil {
+	if _, ok = a.rollout.Joins(setOf(machine)); !ok || !a.owner.Traits().JudgesMachines {
 		return a, ok
 	}
 	if a.owner.RereadMembers(ctx, s.owners.client) != nil {

@@ -59,7 +59,7 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clu
 		return infra, err
 	})
 	var infra model.InfraMachine
-	if kind, _ := inventory.ControllerOf(machine); kind == v1alpha1.KindKubeadmControlPlane && !labelled {
+	if kind, _ := inventory.ControllerOf(machine); kind != "" && kind != v1alpha1.KindMachineSet && !labelled {
 		infra, _ = readInfra() // label reports the error, if the Machine is ours.
 	}
 
@@ -98,7 +98,7 @@ func (s *stamper) label(ctx context.Context, a assessed, machine *clusterv1.Mach
 	var infra model.InfraMachine
 	// A MachineDeployment's MachineSet has one generation for good, so the record tells. Another owner
 	// may have changed since it made the InfraMachine.
-	if owner.Deployment == nil || rollout.Placement().Applying() {
+	if !rollout.Owner.SetPerTemplate || rollout.Placement().Applying() {
 		var err error
 		if infra, err = readInfra(); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -16,6 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 	"github.com/rollout-gate/rollout-gate/pkg/placement"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
@@ -39,7 +41,7 @@ func (s infraStamper) Handle(ctx context.Context, req admission.Request) admissi
 	if err == nil {
 		machine, ok := machineToBe(infra)
 		if !ok {
-			return admission.Allowed("not a new InfraMachine of a KubeadmControlPlane or a MachineSet")
+			return admission.Allowed("not a new InfraMachine of a gated control plane or a MachineSet")
 		}
 		ctx = about(ctx, machine)
 		response, err = s.stamp(ctx, req, infra, machine)
@@ -107,13 +109,12 @@ func machineToBe(infra *unstructured.Unstructured) (*clusterv1.Machine, bool) {
 		Spec:       clusterv1.MachineSpec{ClusterName: infra.GetLabels()[clusterv1.ClusterNameLabel]},
 	}
 	for _, ref := range infra.GetOwnerReferences() {
-		switch v1alpha1.OwnerKind(ref.Kind) {
-		case "Machine":
-			return nil, false
-		case v1alpha1.KindKubeadmControlPlane, v1alpha1.KindMachineSet:
+		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+		if _, gated := controlplane.ProviderOf(kind); gated || ref.Kind == string(v1alpha1.KindMachineSet) {
 			ref.Controller = ptr.To(true) // It will control the Machine, though not the InfraMachine.
 			machine.OwnerReferences = []metav1.OwnerReference{ref}
-		default:
+		} else if ref.Kind == "Machine" {
+			return nil, false
 		}
 	}
 	return machine, providerID == "" && model.GenerationOf(infra) == 0 && machine.Spec.ClusterName != "" && machine.OwnerReferences != nil

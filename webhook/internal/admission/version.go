@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +23,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 )
@@ -57,7 +58,7 @@ type versionGuard struct {
 	mode v1alpha1.Mode
 }
 
-// versionChange is a write to a Cluster, a KubeadmControlPlane or a MachineDeployment.
+// versionChange is a write to a Cluster, a control plane or a MachineDeployment.
 type versionChange struct {
 	cluster client.ObjectKey
 	// object is the metadata that is written, and to the version.
@@ -142,8 +143,8 @@ func (g *versionGuard) decode(req admission.Request) (versionChange, error) {
 		return change, err
 	}
 
-	before, after := &controlplanev1.KubeadmControlPlane{}, &controlplanev1.KubeadmControlPlane{}
-	if err := g.decoder.DecodeRaw(req.OldObject, before); err != nil {
+	var before, after controlplane.Contract
+	if err := json.Unmarshal(req.OldObject.Raw, &before); err != nil {
 		return change, err
 	}
 	// The write may drop both, as kubectl replace does.
@@ -153,7 +154,7 @@ func (g *versionGuard) decode(req admission.Request) (versionChange, error) {
 			change.cluster.Name = ref.Name
 		}
 	}
-	err := g.decoder.DecodeRaw(req.Object, after)
+	err := json.Unmarshal(req.Object.Raw, &after)
 	change.object, change.to = after.ObjectMeta, after.Spec.Version
 	return change, err
 }

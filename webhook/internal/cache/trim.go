@@ -5,11 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
 // readConditions are those of a Machine that package model reads.
@@ -21,11 +21,12 @@ var readConditions = []string{
 	clusterv1.MachineHealthCheckSucceededCondition,
 	clusterv1.MachineOwnerRemediatedCondition,
 	clusterv1.MachineExternallyRemediatedCondition,
-	controlplanev1.KubeadmControlPlaneMachineAPIServerPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineControllerManagerPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineSchedulerPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineEtcdPodHealthyCondition,
-	controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition,
+}
+
+// isRead reports whether the model or a control plane's adapter reads a Machine's condition.
+func isRead(condition string) bool {
+	return slices.Contains(readConditions, condition) ||
+		slices.ContainsFunc(controlplane.Providers, func(p controlplane.Provider) bool { return slices.Contains(p.MachineConditions, condition) })
 }
 
 // trim drops what the server doesn't read. So no list in a cached object's status may be written back whole.
@@ -47,8 +48,10 @@ func trim(in any) (any, error) {
 		o.Status.Conditions, o.Status.Deprecated = nil, nil
 	case *clusterv1.MachineDeployment:
 		o.Status.Conditions, o.Status.Deprecated = nil, nil
-	case *controlplanev1.KubeadmControlPlane:
-		o.Status.Conditions, o.Status.Deprecated = nil, nil
+	default:
+		if adapter, ok := controlplane.Adapt(object); ok {
+			adapter.Trim()
+		}
 	}
 	return in, nil
 }
@@ -56,7 +59,7 @@ func trim(in any) (any, error) {
 func trimMachine(m *clusterv1.Machine) {
 	// The clone lets go of the room that the other conditions took.
 	conditions := slices.Clone(slices.DeleteFunc(m.Status.Conditions, func(c metav1.Condition) bool {
-		return !slices.Contains(readConditions, c.Type) || c.Type == clusterv1.MachineDeletingCondition && m.DeletionTimestamp == nil
+		return !isRead(c.Type) || c.Type == clusterv1.MachineDeletingCondition && m.DeletionTimestamp == nil
 	}))
 	m.Status = clusterv1.MachineStatus{NodeRef: m.Status.NodeRef, Conditions: conditions}
 	m.Finalizers = nil

@@ -6,12 +6,11 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
 // Scope is the flags --namespace and --watch-filter. The zero Scope is everything.
@@ -32,14 +31,15 @@ func (s Scope) LeaseName() string {
 	return fmt.Sprintf("rollout-gate-%.4x", sha256.Sum256([]byte(s.Namespace+"/"+s.WatchFilter)))
 }
 
-// OwnerKinds returns the kinds of owner that the management cluster serves. One whose
-// clusters all have another control-plane provider has no KubeadmControlPlanes to watch.
+// OwnerKinds returns the kinds of owner that the management cluster serves. It needn't have any control plane's.
 func OwnerKinds(mapper meta.RESTMapper) ([]client.Object, error) {
 	kinds := []client.Object{&clusterv1.MachineDeployment{}, &clusterv1.MachineSet{}}
-	kcp := controlplanev1.GroupVersion.WithKind(string(v1alpha1.KindKubeadmControlPlane))
-	_, err := mapper.RESTMapping(kcp.GroupKind(), kcp.Version)
-	if meta.IsNoMatchError(err) {
-		return kinds, nil
+	for _, provider := range controlplane.Providers {
+		if _, err := mapper.RESTMapping(provider.Kind.GroupKind(), provider.Kind.Version); err == nil {
+			kinds = append(kinds, provider.NewObject())
+		} else if !meta.IsNoMatchError(err) {
+			return nil, err
+		}
 	}
-	return append(kinds, &controlplanev1.KubeadmControlPlane{}), err
+	return kinds, nil
 }

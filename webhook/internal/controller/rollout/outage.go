@@ -48,7 +48,7 @@ func (o *outage) due(owner metav1.Object) (bool, time.Time) {
 
 // wakeAfterOutage has Cluster API repeat a deletion or a lowering that failed while no server was there to note it.
 func (r *reconciler) wakeAfterOutage(ctx context.Context, p plan, next *deadline) error {
-	object, _ := p.owner.Owner()
+	object := p.owner.Object()
 	due, again := r.outage.due(object)
 	if !again.IsZero() {
 		next.noLaterThan(again)

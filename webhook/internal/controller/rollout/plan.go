@@ -78,7 +78,7 @@ func orphans(cluster *inventory.Cluster) []edit {
 		letGo(kept, machine)
 	}
 	for _, owner := range cluster.Owners {
-		if object, _ := owner.Owner(); object.GetDeletionTimestamp() != nil || cluster.DeletionTimestamp != nil {
+		if owner.Object().GetDeletionTimestamp() != nil || cluster.DeletionTimestamp != nil {
 			letGo(gate.Ungated, owner.Machines...)
 		}
 	}

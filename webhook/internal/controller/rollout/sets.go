@@ -15,7 +15,7 @@ import (
 
 // mislabelledSets returns the MachineSets that don't say yet whether a rollout may lower them in an outage.
 func mislabelledSets(owner *inventory.Owner, want v1alpha1.InOutage) []*clusterv1.MachineSet {
-	if owner.Deployment == nil {
+	if !owner.Traits().SetPerTemplate {
 		return nil // No rollout lowers a MachineSet that stands alone.
 	}
 	return slices.DeleteFunc(slices.Clone(owner.Sets), func(set *clusterv1.MachineSet) bool {

@@ -21,7 +21,7 @@ func (c *check) label(ctx context.Context, v inventory.Versioned) error {
 	}
 	source, _ := v.Source()
 	var errs []error
-	for _, object := range []client.Object{v.Cluster.Cluster, v.ControlPlane.ControlPlane} {
+	for _, object := range []client.Object{v.Cluster.Cluster, v.ControlPlane.Object()} {
 		var mode v1alpha1.Mode
 		if object == source {
 			mode = plan.Mode()

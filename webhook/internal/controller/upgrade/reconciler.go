@@ -8,8 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -93,6 +91,10 @@ func (c *check) prepare(ctx context.Context, v inventory.Versioned) error {
 	owner := v.ControlPlane
 	if owner.Record == nil {
 		c.keepAddons(ctx, nil) // The record brings the next check.
+		if inventory.HasOtherControlPlane(v.Cluster.Cluster) && v.Plan(c.now).Mode() != "" {
+			// The rollout controller makes only the records of gated owners.
+			return owner.StoreSpec(ctx, c.live, v1alpha1.MachineRolloutSpec{})
+		}
 		return nil
 	}
 	if c.busy(v) {
@@ -148,18 +150,11 @@ func (c *check) busy(v inventory.Versioned) bool {
 // readLive replaces what a cache may show too old: the actions that are done, the approvals, and the version.
 // The record comes first, so that no request is seen with a version from before it.
 func (c *check) readLive(ctx context.Context, v inventory.Versioned) error {
-	owner := v.ControlPlane
-	record, cluster, controlPlane := &v1alpha1.MachineRollout{}, &clusterv1.Cluster{}, &controlplanev1.KubeadmControlPlane{}
-	if err := c.live.Get(ctx, client.ObjectKeyFromObject(owner.Record), record); err != nil {
-		return err
+	for _, object := range []client.Object{v.ControlPlane.Record, v.Cluster.Cluster, v.ControlPlane.Object()} {
+		if err := c.live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+			return err
+		}
 	}
-	if err := c.live.Get(ctx, client.ObjectKeyFromObject(v), cluster); err != nil {
-		return err
-	}
-	if err := c.live.Get(ctx, client.ObjectKeyFromObject(owner.ControlPlane), controlPlane); err != nil {
-		return err
-	}
-	owner.Record, *v.Cluster.Cluster, *owner.ControlPlane = record, *cluster, *controlPlane
 	return nil
 }
 
@@ -184,6 +179,7 @@ func (c *check) keepAddons(ctx context.Context, request *v1alpha1.UpgradeRequest
 	target := addonsync.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: workload.Unconnected}
 	if len(addons.List(target.Gates)) > 0 {
 		target.Workload = c.workload()
+		c.readOtherControlPlane(ctx)
 	}
 	if request != nil {
 		target.Requested = []string{request.Version}
@@ -191,6 +187,17 @@ func (c *check) keepAddons(ctx context.Context, request *v1alpha1.UpgradeRequest
 	outcome := c.keep(ctx, target)
 	c.checkAgainIn(outcome.Again)
 	return outcome.Problems
+}
+
+// readOtherControlPlane finds the version from which a topology starts, so that those on its way get their add-ons too.
+func (c *check) readOtherControlPlane(ctx context.Context) {
+	if !c.cluster.Spec.Topology.IsDefined() || !inventory.HasOtherControlPlane(c.cluster.Cluster) {
+		return
+	}
+	if err := c.cluster.ReadOtherControlPlane(ctx, c.live); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Applying no add-ons for the versions between the control plane's and the topology's")
+		c.checkAgainIn(retrySoon)
+	}
 }
 
 func (c *check) checkAgainIn(d time.Duration) { c.again = steps.Sooner(c.again, d) }

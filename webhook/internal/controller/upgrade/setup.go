@@ -29,7 +29,6 @@ import (
 
 // For the labels that the version's webhooks select on, and to take back an approval that has expired.
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=patch
-// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=patch
 
 const (
 	name = "upgrades"

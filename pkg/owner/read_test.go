@@ -1,4 +1,4 @@
-package model_test
+package owner_test
 
 import (
 	"testing"
@@ -10,6 +10,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/workers"
 )
 
 var now = time.Date(2027, 1, 6, 12, 0, 0, 0, time.UTC)
@@ -25,10 +28,13 @@ func parse[T any](t *testing.T, text string) *T {
 
 func controlPlaneMachine(t *testing.T, text string) model.Machine {
 	t.Helper()
-	return model.Objects{
-		ControlPlane: &controlplanev1.KubeadmControlPlane{},
-		Machines:     []*clusterv1.Machine{parse[clusterv1.Machine](t, text)},
-	}.Read(now).Machines[0]
+	return kubeadm(t, "{}", parse[clusterv1.Machine](t, text)).Read(now).Machines[0]
+}
+
+func kubeadm(t *testing.T, text string, machines ...*clusterv1.Machine) owner.Objects {
+	t.Helper()
+	adapter, _ := controlplane.Adapt(parse[controlplanev1.KubeadmControlPlane](t, text))
+	return owner.Objects{Adapter: adapter, Machines: machines}
 }
 
 func TestHealth(t *testing.T) {
@@ -94,7 +100,8 @@ func TestAMachineSetIsOutdatedByItsTemplateOrByRolloutAfter(t *testing.T) {
 		`{template: {spec: {version: v1.33.0}}, rollout: {after: "2027-02-01T00:00:00Z"}}`: false,
 		`{template: {spec: {version: v1.33.0}}, rollout: {after: "2026-12-01T00:00:00Z"}}`: false,
 	} {
-		objects := model.Objects{Deployment: parse[clusterv1.MachineDeployment](t, "spec: "+spec), Sets: []*clusterv1.MachineSet{set}}
+		objects := workers.Deployment(parse[clusterv1.MachineDeployment](t, "spec: "+spec))
+		objects.Sets = []*clusterv1.MachineSet{set}
 		if got := objects.Read(now).InRollout(); got != want {
 			t.Errorf("%s: in a rollout: %t, want %t", spec, got, want)
 		}
@@ -102,14 +109,14 @@ func TestAMachineSetIsOutdatedByItsTemplateOrByRolloutAfter(t *testing.T) {
 }
 
 func TestWhatAStrategyPromises(t *testing.T) {
-	deployment := func(strategy string) model.Objects {
-		return model.Objects{Deployment: parse[clusterv1.MachineDeployment](t, `spec: {replicas: 10, rollout: {strategy: `+strategy+`}}`)}
+	deployment := func(strategy string) owner.Objects {
+		return workers.Deployment(parse[clusterv1.MachineDeployment](t, `spec: {replicas: 10, rollout: {strategy: `+strategy+`}}`))
 	}
-	controlPlane := func(spec string) model.Objects {
-		return model.Objects{ControlPlane: parse[controlplanev1.KubeadmControlPlane](t, "spec: "+spec)}
+	controlPlane := func(spec string) owner.Objects {
+		return kubeadm(t, "spec: "+spec)
 	}
 	for name, tc := range map[string]struct {
-		objects            model.Objects
+		objects            owner.Objects
 		surge, unavailable int
 	}{
 		"percentages":       {deployment(`{type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}}`), 3, 2},

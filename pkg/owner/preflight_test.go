@@ -1,22 +1,26 @@
-package model_test
+package owner_test
 
 import (
 	"cmp"
 	"testing"
 
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/workers"
 )
 
 // oldWorkers is a MachineDeployment whose MachineSet has v1.33.0.
-func oldWorkers(t *testing.T, cluster, bootstrap, skip string) model.Objects {
+func oldWorkers(t *testing.T, cluster, bootstrap, skip string) owner.Objects {
 	t.Helper()
 	set := parse[clusterv1.MachineSet](t, `{metadata: {name: s}, spec: {template: {spec: {version: v1.33.0,
   bootstrap: {configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: `+cmp.Or(bootstrap, "KubeadmConfigTemplate")+`}}}}}}`)
 	set.Annotations = map[string]string{clusterv1.MachineSetSkipPreflightChecksAnnotation: skip}
-	return model.Objects{Cluster: parse[clusterv1.Cluster](t, cluster), Deployment: &clusterv1.MachineDeployment{}, Sets: []*clusterv1.MachineSet{set}}
+	objects := workers.Deployment(&clusterv1.MachineDeployment{})
+	objects.Cluster, objects.Sets = parse[clusterv1.Cluster](t, cluster), []*clusterv1.MachineSet{set}
+	return objects
 }
 
 func TestWhenClusterAPIMakesNoOldWorkers(t *testing.T) {
@@ -51,10 +55,12 @@ func TestWhenClusterAPIMakesNoOldWorkers(t *testing.T) {
 		"between two of its steps":     {controlPlane: at("v1.33.0", "v1.33.0"), cluster: firstStep},
 		"queued in a topology":         {controlPlane: at("v1.35.0", "v1.35.0"), cluster: topology, bootstrap: "EKSConfigTemplate", want: skewed},
 	} {
-		kubeadm, other := oldWorkers(t, c.cluster, c.bootstrap, c.skip), oldWorkers(t, c.cluster, c.bootstrap, c.skip)
-		kubeadm.ClusterControlPlane = parse[controlplanev1.KubeadmControlPlane](t, c.controlPlane)
-		other.OtherControlPlane = parse[model.ControlPlaneVersions](t, c.controlPlane)
-		for provider, objects := range map[string]model.Objects{"kubeadm": kubeadm, "another provider": other} {
+		for provider, versions := range map[string]*model.ControlPlaneVersions{
+			"kubeadm":          kubeadm(t, c.controlPlane).Adapter.(controlplane.Adapter).Versions(),
+			"another provider": parse[controlplane.Contract](t, c.controlPlane).Versions(),
+		} {
+			objects := oldWorkers(t, c.cluster, c.bootstrap, c.skip)
+			objects.ControlPlane = versions
 			owner := objects.Read(now)
 			if got := (outcome{owner.Cluster.Upgrading, owner.Sets[0].Suspended, owner.Sets[0].Skewed}); got != c.want {
 				t.Errorf("%s, under %s: got %+v, want %+v", name, provider, got, c.want)
@@ -68,7 +74,7 @@ func TestNoWorkerIsCountedOnUnderAControlPlaneThatWasNotRead(t *testing.T) {
 	if objects.Read(now).Sets[0].Builds() {
 		t.Error("its MachineSet is taken to make Machines")
 	}
-	objects.OtherControlPlane = &model.ControlPlaneVersions{}
+	objects.ControlPlane = &model.ControlPlaneVersions{}
 	if !objects.Read(now).Sets[0].Builds() {
 		t.Error("a control plane that has no version suspends its MachineSet")
 	}
