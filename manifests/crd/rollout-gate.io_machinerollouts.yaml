@@ -247,11 +247,11 @@ spec:
                 description: owner is the object whose Machines this record is about.
                 properties:
                   kind:
-                    description: kind is the owner's kind.
-                    enum:
-                    - KubeadmControlPlane
-                    - MachineDeployment
-                    - MachineSet
+                    description: |-
+                      kind is KubeadmControlPlane, MachineDeployment or MachineSet. It is Cluster on the record that keeps
+                      the upgrades of a Cluster whose control plane is of another provider.
+                    maxLength: 63
+                    minLength: 1
                     type: string
                   name:
                     description: name is the owner's name.

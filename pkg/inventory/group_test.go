@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
 // restored is a Cluster as Velero brings it back, with no owner references. Its control plane is called prod.
@@ -24,7 +25,8 @@ func restored(deployments, standaloneSets []string, machines map[string]map[stri
 			ClusterName: "prod", Selector: metav1.LabelSelector{MatchLabels: map[string]string{"set": name}},
 		}})
 	}
-	l.controlPlanes.Items = []controlplanev1.KubeadmControlPlane{{ObjectMeta: named("prod", nil)}}
+	controlPlane, _ := controlplane.Adapt(&controlplanev1.KubeadmControlPlane{ObjectMeta: named("prod", nil)})
+	l.controlPlanes = []controlplane.Adapter{controlPlane}
 	for _, name := range deployments {
 		l.deployments.Items = append(l.deployments.Items, clusterv1.MachineDeployment{ObjectMeta: named(name, nil), Spec: clusterv1.MachineDeploymentSpec{ClusterName: "prod"}})
 		addSet(name+"-1", map[string]string{clusterv1.MachineDeploymentNameLabel: name})

@@ -180,7 +180,7 @@ func TestStatusSaysWhatIsWrongAboutVersions(t *testing.T) {
 
 	w = served(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef.Kind = "TalosControlPlane" }))
 	w.wantRun("status prod", 0, "a change of its version isn't held")
-	w.wantRun("upgrade prod --to v1.34.0", 1, "it has no KubeadmControlPlane")
+	w.wantRun("upgrade prod --to v1.34.0", 1, "no topology and no KubeadmControlPlane")
 }
 
 func TestAdvisedCommandsReachTheSameManagementCluster(t *testing.T) {
