@@ -54,9 +54,9 @@ func (r *run) attemptID() string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// excused reports whether the Machine came too early for an action or an agent. A taint must be lifted all the same.
+// excused reports whether the Machine came too early for an action or an agent.
 func (r *run) excused() bool {
-	return r.step.Phase == AfterCreate && r.step.Spec.RemoveTaints == nil && (r.Settled || r.Memory.Older[r.step.Gate.Name])
+	return r.step.Phase == AfterCreate && !is[essentialActor](r.step) && (r.Settled || r.Memory.Older[r.step.Gate.Name])
 }
 
 // settled returns an action's result if it needs no check: it is done, has failed for good, or must wait.
@@ -75,7 +75,7 @@ func (r *run) settled(ctx context.Context) (result, bool) {
 	case r.Owner.CAPIPaused:
 		return unknown("Cluster API is paused"), true
 	case over:
-		if r.Upgrade != nil && r.step.Spec.Approval != nil {
+		if r.Upgrade != nil && r.step.NeedsApproval() {
 			r.progress.Approval, r.progress.Approved = r.step.approvedAnnotation(), r.Upgrade.Version
 		}
 		if err := r.undo(ctx, r.progress); err != nil {

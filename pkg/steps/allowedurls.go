@@ -48,11 +48,11 @@ func (a *AllowedURLs) Check(spec v1alpha1.RolloutGateSpec, path *field.Path) fie
 	for _, phase := range phases {
 		for i, step := range phase.of(spec) {
 			name, k := kindOf(step)
-			caller, calls := k.(interface{ endpoint() endpoint })
-			if !calls || caller.endpoint().URL == "" {
+			caller, calls := k.(endpointCaller)
+			if !calls || caller.callee().URL == "" {
 				continue
 			}
-			u, err := caller.endpoint().sample(phase)
+			u, err := caller.callee().sample(phase)
 			if err == nil && !a.covers(u, func(allowed, got string) bool { return allowed == got || strings.Contains(got, sampleValue) }) {
 				errs = append(errs, field.Forbidden(path.Child(string(phase)).Index(i).Child(name, "url"), notAllowed(u).Error()))
 			}

@@ -23,7 +23,7 @@ func (a approval) check(_ context.Context, r *run) result {
 		r.progress.Approval = key
 		return passes()
 	}
-	res := waiting("%s; run: kubectl rollout-gate approve %s --step %s -n %s", a.missing(), r.Machine.Name, r.step.Name, r.Machine.Namespace)
+	res := waiting("%s; run: kubectl rollout-gate approve %s --step %s -n %s", a.request(), r.Machine.Name, r.step.Name, r.Machine.Namespace)
 	res.awaitsAgent = true
 	return res
 }
@@ -31,7 +31,7 @@ func (a approval) check(_ context.Context, r *run) result {
 func (a approval) checkVersion(r *run) result {
 	key, version := r.step.approvedAnnotation(), r.Upgrade.Version
 	if !approves(r.Cluster, key, version) {
-		return waiting("%s; run: kubectl rollout-gate approve %s --step %s --version %s -n %s", a.missing(), r.Cluster.Name, r.step.Name, version, r.Cluster.Namespace)
+		return waiting("%s; run: kubectl rollout-gate approve %s --step %s --version %s -n %s", a.request(), r.Cluster.Name, r.step.Name, version, r.Cluster.Namespace)
 	}
 	// Any other outlasts its request, which may lapse between the change board's day and the window.
 	if r.step.Spec.ValidFor != nil {
@@ -40,15 +40,7 @@ func (a approval) checkVersion(r *run) result {
 	return passes()
 }
 
-// Unapproved is what an approval step says while it waits, less the command. It is empty for any other step.
-func (s Step) Unapproved() string {
-	if s.Spec.Approval == nil {
-		return ""
-	}
-	return approval{s.Spec.Approval}.missing()
-}
-
-func (a approval) missing() string {
+func (a approval) request() string {
 	if a.Message == "" {
 		return "not approved yet"
 	}

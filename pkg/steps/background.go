@@ -106,7 +106,7 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	case stale && p.queued:
 		p.last = unknown("checking") // It keeps its place in the queue.
 	case stale, p == nil:
-		p = &poll{group: group, acts: acts, unwritten: r.step.posts(), last: unknown("checking"), due: r.now}
+		p = &poll{group: group, acts: acts, unwritten: r.step.leavesNoTrace(), last: unknown("checking"), due: r.now}
 		p.last.unseen = true
 		b.polls[key] = p
 	}

@@ -15,9 +15,6 @@ const (
 	writtenWithin = time.Minute
 )
 
-// posts reports whether only the server knows that the step has acted. Other actions leave a trace.
-func (s Step) posts() bool { return s.Spec.HTTP != nil && s.Acts() }
-
 // Collect puts into the memory each POST that has succeeded since the last check. Run may never come to its
 // step: one before it may fail by now, or the Cluster be paused for a move. The memory must be as it was stored.
 func (e *Engine) Collect(list []Step, target Target) {
@@ -26,7 +23,7 @@ func (e *Engine) Collect(list []Step, target Target) {
 		return
 	}
 	for _, step := range list {
-		if saved, begun := target.Memory.Steps[step.key()]; begun && step.posts() && b.owes(target.pollKey(step, saved), saved) {
+		if saved, begun := target.Memory.Steps[step.key()]; begun && step.leavesNoTrace() && b.owes(target.pollKey(step, saved), saved) {
 			saved.Done = e.Clock.Now().UTC()
 			target.Memory.set(step.key(), saved)
 		}

@@ -25,14 +25,14 @@ const (
 	maxTimeout      = time.Minute
 )
 
-// endpoint is what an http or prometheus step calls.
-type endpoint struct {
+// callee is what an http or prometheus step calls.
+type callee struct {
 	v1alpha1.Endpoint
 	// below is added to the path.
 	below string
 }
 
-func (e endpoint) validate(phase Phase, path *field.Path) field.ErrorList {
+func (e callee) validate(phase Phase, path *field.Path) field.ErrorList {
 	if (e.URL == "") == (e.Service == nil) {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "needs exactly one of url and service")}
 	}
@@ -59,16 +59,16 @@ func (e endpoint) validate(phase Phase, path *field.Path) field.ErrorList {
 	return errs
 }
 
-func (e endpoint) timeout() time.Duration  { return durationOr(e.Timeout, defaultTimeout) }
-func (e endpoint) interval() time.Duration { return durationOr(e.Interval, defaultInterval) }
+func (e callee) timeout() time.Duration  { return durationOr(e.Timeout, defaultTimeout) }
+func (e callee) interval() time.Duration { return durationOr(e.Interval, defaultInterval) }
 
 // sample is the URL with sampleValue for each placeholder, and for a Service with a made-up host.
-func (e endpoint) sample(phase Phase) (*url.URL, error) {
+func (e callee) sample(phase Phase) (*url.URL, error) {
 	return e.locate("http://service", sampleFacts(phase))
 }
 
 // locate returns the URL to call. proxy is where the Service is, if there is one.
-func (e endpoint) locate(proxy string, facts []fact) (*url.URL, error) {
+func (e callee) locate(proxy string, facts []fact) (*url.URL, error) {
 	template := e.URL
 	if e.Service != nil {
 		if template = cmp.Or(e.Service.Path, "/"); !strings.HasPrefix(template, "/") {
@@ -105,7 +105,7 @@ type question struct {
 }
 
 // ask polls the endpoint. Why it doesn't hold begins with the endpoint's name.
-func (e endpoint) ask(ctx context.Context, r *run, q question) result {
+func (e callee) ask(ctx context.Context, r *run, q question) result {
 	to, name, err := e.destination(r)
 	if err != nil {
 		return errored(err)
@@ -123,7 +123,7 @@ func (e endpoint) ask(ctx context.Context, r *run, q question) result {
 	})
 }
 
-func (e endpoint) destination(r *run) (to destination, name string, err error) {
+func (e callee) destination(r *run) (to destination, name string, err error) {
 	var proxy string
 	if s := e.Service; s != nil {
 		port := fmt.Sprintf("%s:%s:%d", strings.ToLower(string(cmp.Or(s.Scheme, v1alpha1.URISchemeHTTP))), s.Name, s.Port)
@@ -144,7 +144,7 @@ func (e endpoint) destination(r *run) (to destination, name string, err error) {
 	return to, to.base.Host, nil
 }
 
-func (e endpoint) askOnce(ctx context.Context, r *run, to destination, q question) result {
+func (e callee) askOnce(ctx context.Context, r *run, to destination, q question) result {
 	header := http.Header{}
 	maps.Copy(header, q.header)
 	var creds credentials

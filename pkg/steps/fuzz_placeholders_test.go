@@ -60,7 +60,7 @@ func FuzzURL(f *testing.F) {
 		return [4]string{u.Scheme, u.Host, strconv.Itoa(strings.Count(u.EscapedPath(), "/")), strconv.Itoa(strings.Count(u.RawQuery, "&"))}
 	}
 	f.Fuzz(func(t *testing.T, template, value string) {
-		e := endpoint{Endpoint: v1alpha1.Endpoint{URL: template}}
+		e := callee{Endpoint: v1alpha1.Endpoint{URL: template}}
 		sample, err := e.sample(AfterCreate)
 		if err != nil {
 			return // The gate is refused.

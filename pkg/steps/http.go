@@ -15,10 +15,12 @@ type httpCall struct{ *v1alpha1.HTTPStep }
 
 func (h httpCall) acts() bool { return h.Method == v1alpha1.HTTPMethodPost }
 
-func (h httpCall) endpoint() endpoint { return endpoint{Endpoint: h.Endpoint} }
+func (h httpCall) leavesNoTrace() bool { return h.acts() }
+
+func (h httpCall) callee() callee { return callee{Endpoint: h.Endpoint} }
 
 func (h httpCall) validate(phase Phase, path *field.Path) field.ErrorList {
-	return h.endpoint().validate(phase, path)
+	return h.callee().validate(phase, path)
 }
 
 func (h httpCall) check(ctx context.Context, r *run) result {
@@ -27,7 +29,7 @@ func (h httpCall) check(ctx context.Context, r *run) result {
 		for _, fact := range r.subject().facts() {
 			query.Set(fact.name, fact.value)
 		}
-		return h.endpoint().ask(ctx, r, question{method: http.MethodGet, query: query, judge: judgeLook})
+		return h.callee().ask(ctx, r, question{method: http.MethodGet, query: query, judge: judgeLook})
 	}
 
 	if !r.begun() {
@@ -38,7 +40,7 @@ func (h httpCall) check(ctx context.Context, r *run) result {
 		return errored(err)
 	}
 	header := http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {r.attemptID()}}
-	return h.endpoint().ask(ctx, r, question{method: http.MethodPost, header: header, body: body, judge: judgeStatus})
+	return h.callee().ask(ctx, r, question{method: http.MethodPost, header: header, body: body, judge: judgeStatus})
 }
 
 func judgeLook(answer reply) result {

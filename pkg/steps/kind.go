@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -17,10 +18,74 @@ type kind interface {
 	check(ctx context.Context, r *run) result
 }
 
-// actor is a kind that may act. An action is checked only while the steps before it hold,
-// and no more once it has held.
+// The interfaces below are what only some kinds can do. The engine asks for them, and never for a kind by name.
+// Those about the baseline are in defaults.go.
+
+// actor is a kind that may act. An action is checked only while the steps before it pass,
+// and no more once it has passed.
 type actor interface {
 	acts() bool
+}
+
+// tracelessActor is a kind whose action leaves nothing to find afterwards, so only the server knows that it was done.
+type tracelessActor interface {
+	leavesNoTrace() bool
+}
+
+// essentialActor is a kind whose action a Node can't work without. It is also done on Machines that are older than the gate.
+type essentialActor interface {
+	essential()
+}
+
+// approvable is a kind that waits for a person's approval.
+type approvable interface {
+	// request says what is waited for, without the command that approves.
+	request() string
+}
+
+// soaker is a kind that waits while the steps before it keep passing. It starts over when one of them stops.
+type soaker interface {
+	soakTime() time.Duration
+}
+
+// agentCaller is a kind that only looks, but labels the Node so that an outside agent sets to work.
+type agentCaller interface {
+	callsAgent()
+}
+
+// endpointCaller is a kind that calls a URL or a Service.
+type endpointCaller interface {
+	callee() callee
+}
+
+// is reports whether a step's kind has an optional interface.
+func is[Interface any](s Step) bool {
+	_, ok := s.kind.(Interface)
+	return ok
+}
+
+// NeedsApproval reports whether the step waits for a person's approval.
+func (s Step) NeedsApproval() bool { return is[approvable](s) }
+
+// Unapproved is what a step says while it waits for approval, less the command. It is empty for any other step.
+func (s Step) Unapproved() string {
+	if a, ok := s.kind.(approvable); ok {
+		return a.request()
+	}
+	return ""
+}
+
+// SoakTime is how long the steps before this one must keep passing. It is zero for a step that doesn't soak.
+func (s Step) SoakTime() time.Duration {
+	if k, ok := s.kind.(soaker); ok {
+		return k.soakTime()
+	}
+	return 0
+}
+
+func (s Step) leavesNoTrace() bool {
+	a, ok := s.kind.(tracelessActor)
+	return ok && a.leavesNoTrace()
 }
 
 // kindsOf returns the kinds that a step sets, by field name. A valid step has one.

@@ -49,10 +49,10 @@ func (e *Engine) look(ctx context.Context, list []Step, step Step, target Target
 
 // refusedOrigin spares the step's own refusal, which would blame the server's flag.
 func (e *Engine) refusedOrigin(step Step) (string, bool) {
-	caller, calls := step.kind.(interface{ endpoint() endpoint })
+	caller, calls := step.kind.(endpointCaller)
 	if !calls || len(e.AllowedURLs.Check(v1alpha1.RolloutGateSpec{AfterCreate: []v1alpha1.Step{step.Spec}}, field.NewPath("spec"))) == 0 {
 		return "", false
 	}
-	u, _ := caller.endpoint().sample(AfterCreate) // Check refuses only a URL that it has parsed.
+	u, _ := caller.callee().sample(AfterCreate) // Check refuses only a URL that it has parsed.
 	return u.Scheme + "://" + u.Host, true
 }

@@ -134,7 +134,7 @@ func (m *Memory) Note(verdict v1alpha1.StepsVerdict, list []Step) {
 	}
 	for _, s := range list {
 		_, begun := m.Steps[s.key()]
-		if s.Phase == AfterCreate && !s.Counts && !begun && !m.Older[s.Gate.Name] && (s.Acts() || s.Spec.Node != nil) {
+		if s.Phase == AfterCreate && !s.Counts && !begun && !m.Older[s.Gate.Name] && (s.Acts() || is[agentCaller](s)) {
 			m.set(s.key(), progress{Owed: true})
 		}
 	}
@@ -193,7 +193,7 @@ func (m *Memory) NodeLabels() map[string]string {
 // BreakSoaks starts over those of the steps that are soaks under way.
 func (m *Memory) BreakSoaks(list []Step) {
 	for _, s := range list {
-		if p := m.Steps[s.key()]; s.Spec.Soak != nil && p.Done.IsZero() {
+		if p := m.Steps[s.key()]; is[soaker](s) && p.Done.IsZero() {
 			p.Started = time.Time{}
 			m.set(s.key(), p)
 		}

@@ -35,6 +35,8 @@ func (n nodeState) validate(phase Phase, path *field.Path) field.ErrorList {
 	)
 }
 
+func (nodeState) callsAgent() {}
+
 func (n nodeState) claims() claim {
 	checked := named(v1alpha1.DifferenceTaint, n.WithoutTaints)
 	for _, c := range n.Conditions {

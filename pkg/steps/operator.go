@@ -22,7 +22,7 @@ func Approve(list []Step, machine *clusterv1.Machine, name, reason string) (Step
 
 func findApproval(list []Step, name string) (Step, error) {
 	step, err := find(list, name)
-	if err == nil && step.Spec.Approval == nil {
+	if err == nil && !step.NeedsApproval() {
 		return Step{}, fmt.Errorf("step %s is a %s step, not an approval", step.Name, step.Kind)
 	}
 	return step, err

@@ -41,10 +41,10 @@ var comparisons = map[v1alpha1.ComparisonOperator]struct {
 
 type prometheus struct{ *v1alpha1.PrometheusStep }
 
-func (p prometheus) endpoint() endpoint { return endpoint{Endpoint: p.Endpoint, below: "api/v1/query"} }
+func (p prometheus) callee() callee { return callee{Endpoint: p.Endpoint, below: "api/v1/query"} }
 
 func (p prometheus) validate(phase Phase, path *field.Path) field.ErrorList {
-	errs := p.endpoint().validate(phase, path)
+	errs := p.callee().validate(phase, path)
 	if _, err := expand(p.Query, sampleFacts(phase), forPromQL); err != nil {
 		errs = append(errs, field.Invalid(path.Child("query"), p.Query, err.Error()))
 	}
@@ -66,7 +66,7 @@ func (p prometheus) check(ctx context.Context, r *run) result {
 	if p.Tenant != "" {
 		header.Set(tenantHeader, p.Tenant)
 	}
-	return p.endpoint().ask(ctx, r, question{method: http.MethodGet, query: url.Values{"query": {query}}, header: header, judge: p.judge})
+	return p.callee().ask(ctx, r, question{method: http.MethodGet, query: url.Values{"query": {query}}, header: header, judge: p.judge})
 }
 
 func (p prometheus) judge(answer reply) result {

@@ -18,6 +18,8 @@ type removeTaints struct{ *v1alpha1.RemoveTaintsStep }
 
 func (removeTaints) acts() bool { return true }
 
+func (removeTaints) essential() {}
+
 func (t removeTaints) validate(phase Phase, path *field.Path) field.ErrorList {
 	return append(onlyIn(phase, path, AfterCreate), validateKeys(t.Keys, path.Child("keys"))...)
 }

@@ -13,6 +13,8 @@ type soak struct{ *v1alpha1.SoakStep }
 
 func (soak) acts() bool { return true }
 
+func (s soak) soakTime() time.Duration { return s.Duration.Duration }
+
 func (s soak) validate(_ Phase, path *field.Path) field.ErrorList {
 	return validatePositive(s.Duration, path.Child("duration"))
 }

@@ -105,7 +105,7 @@ func (o *approveOptions) approveVersion(ctx context.Context, c *management.Conne
 func approvals(list []steps.Step) []string {
 	var names []string
 	for _, step := range list {
-		if step.Spec.Approval != nil {
+		if step.NeedsApproval() {
 			names = append(names, step.Name)
 		}
 	}

@@ -117,7 +117,7 @@ func (p *plugin) stepNames(ctx context.Context, c *management.Connection, cmd *c
 	}
 	var names []string
 	for _, step := range list {
-		if step.Spec.Approval != nil || step.Acts() && cmd.Name() != "approve" {
+		if step.NeedsApproval() || step.Acts() && cmd.Name() != "approve" {
 			names = append(names, step.Name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
 // skew is how far the clock that set a rollout.after to "now" may be ahead of ours.
@@ -82,11 +83,9 @@ func (s subject) due(m model.Machine) time.Time {
 	if !m.Healthy() || m.Verdict.Fails() {
 		return from.Add(s.Policy.ProgressDeadline)
 	}
-	for _, g := range s.Policy.Gates {
-		for _, step := range g.Spec.AfterCreate {
-			if step.Soak != nil {
-				from = from.Add(step.Soak.Duration.Duration)
-			}
+	for _, step := range steps.List(s.Policy) {
+		if step.Phase == steps.AfterCreate {
+			from = from.Add(step.SoakTime())
 		}
 	}
 	if step := m.Verdict.Step; step != nil && step.Until != nil && step.Until.After(from) {

@@ -121,7 +121,7 @@ func (a *adviser) addForUpgrade(c Cluster, server ServerState) {
 	}
 	for _, step := range u.Steps {
 		switch {
-		case step.State == StepWaiting && step.Kind == "approval":
+		case step.State == StepWaiting && step.needsApproval:
 			a.add("To approve "+u.Version+" for the step "+step.Name+":", "approve", c.Name, "--step", step.Name, "--version", u.Version)
 		case step.State == StepFailed:
 			a.add("To begin the step "+step.Name+" again:", "retry", c.Name, "--step", step.Name, "--version", u.Version)

@@ -223,6 +223,8 @@ type Step struct {
 	// its own place for a command and its own way to show a time.
 	Verdict string `json:"-"`
 	Brief   string `json:"-"`
+
+	needsApproval bool
 }
 
 // StepResult says in which way a Step doesn't pass.

@@ -27,18 +27,18 @@ func stepOf(v model.Verdict, list stepList) *Step {
 		return step
 	}
 	listed := list()[i]
-	step.Kind, step.Acts = listed.Kind, listed.Acts()
+	step.Kind, step.Acts, step.needsApproval = listed.Kind, listed.Acts(), listed.NeedsApproval()
 	switch {
 	case step.awaitsApproval():
 		step.Brief = wording.OfStep(step.Name, listed.Unapproved())
-	case step.Until != nil && listed.Spec.Soak != nil:
+	case step.Until != nil && listed.SoakTime() > 0:
 		step.Brief = wording.OfStep(step.Name, "soaking")
 	}
 	return step
 }
 
 // awaitsApproval reports whether the step waits until a person approves.
-func (s *Step) awaitsApproval() bool { return s != nil && s.Result == Waits && s.Kind == "approval" }
+func (s *Step) awaitsApproval() bool { return s != nil && s.Result == Waits && s.needsApproval }
 
 func (s *Step) fails() bool { return s != nil && s.Result == Fails }
 

@@ -56,6 +56,8 @@ type UpgradeStep struct {
 	Message string        `json:"message,omitempty"`
 	// Brief is Message for a screen, which has its own place for a command.
 	Brief string `json:"-"`
+
+	needsApproval bool
 }
 
 // StepState is what a step found.
@@ -120,11 +122,11 @@ func upgradeSteps(plan upgrade.Plan) []UpgradeStep {
 		if enforced && request.WrittenAt != nil {
 			continue
 		}
-		step := UpgradeStep{Name: s.Name, Kind: s.Kind, Mode: modeOf(enforced), State: StepPending}
+		step := UpgradeStep{Name: s.Name, Kind: s.Kind, Mode: modeOf(enforced), State: StepPending, needsApproval: s.NeedsApproval()}
 		if i := slices.IndexFunc(found, func(f v1alpha1.StepStatus) bool { return f.Name == s.Name }); i >= 0 {
 			step.State, step.Message = stepState(s, found[i], memory), found[i].Message
 		}
-		if step.Brief = step.Message; step.State == StepWaiting && s.Spec.Approval != nil {
+		if step.Brief = step.Message; step.State == StepWaiting && s.NeedsApproval() {
 			step.Brief = s.Unapproved()
 		}
 		all = append(all, step)
