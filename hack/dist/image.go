@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// imageDir holds the image as an OCI layout.
+// imageDir has the image as an OCI layout.
 const imageDir = "image"
 
 // imageIndex builds the server's image for each architecture.

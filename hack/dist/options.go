@@ -48,7 +48,7 @@ func newRelease(o options) (r release, err error) {
 	if o.checkout == "" || o.out == "" {
 		return r, errors.New("--checkout and --out are required")
 	}
-	// krew wants the v, and a tag of an image can't hold a +.
+	// krew wants the v, and a tag of an image can't contain a +.
 	if r.semantic, err = version.ParseSemantic(o.version); err != nil || !strings.HasPrefix(o.version, "v") || strings.Contains(o.version, "+") {
 		return r, fmt.Errorf("VERSION must be like v1.2.3 or v1.2.3-rc.1, not %q", o.version)
 	}

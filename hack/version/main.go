@@ -14,5 +14,5 @@ func main() {
 	if v == version.Development {
 		v = "v0.0.0-dev"
 	}
-	fmt.Println(strings.ReplaceAll(v, "+", "-")) // An image's tag can't hold the + of +dirty.
+	fmt.Println(strings.ReplaceAll(v, "+", "-")) // An image's tag can't contain the + of +dirty.
 }

@@ -11,7 +11,7 @@ func Answer() string { return "rollout-gate " + Get() + " answers, and stores no
 
 var answer = regexp.MustCompile(`rollout-gate (\S+) answers`)
 
-// InAnswer returns the server's version from a message that holds its Answer.
+// InAnswer returns the server's version from a message that contains its Answer.
 func InAnswer(message string) (string, bool) {
 	match := answer.FindStringSubmatch(message)
 	if match == nil {

@@ -1,4 +1,4 @@
-# Each Kubernetes version gets a kube-proxy of its own, from the image that its Nodes hold.
+# Each Kubernetes version gets a kube-proxy of its own, from the image that its Nodes have.
 # It uses the ServiceAccount and the ConfigMap that kubeadm made. See docs/addons.md.
 apiVersion: v1
 kind: ConfigMap

@@ -90,7 +90,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # What unlabelled Machines were made from. The viewer has none of it: a KubeadmConfig holds a join token.
+  # What unlabelled Machines were made from. The viewer has none of it: a KubeadmConfig contains a join token.
   - apiGroups: [bootstrap.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get]

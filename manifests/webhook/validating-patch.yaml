@@ -20,7 +20,7 @@ webhooks:
           oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && (
           o.kind == 'MachineSet' && o.apiVersion.startsWith('cluster.x-k8s.io/') ||
           o.kind == 'KubeadmControlPlane' && o.apiVersion.startsWith('controlplane.cluster.x-k8s.io/')))
-      # The exemptions that show on the Machine or the request. They hold while the server is down.
+      # The exemptions that show on the Machine or the request. They apply while the server is down.
       - &not-deleting
         name: not-deleting
         expression: "!has(oldObject.metadata.deletionTimestamp)"

@@ -60,7 +60,7 @@ func FuzzFieldPath(f *testing.F) {
 			if applied {
 				field, _ := rule.Field(after.GroupVersionKind().GroupKind())
 				if _, group := field.Read(after); group != "pg-a" || len(placement.Validate(gate.Spec, nil)) > 0 {
-					t.Errorf("%q was applied, and holds %q", path, group)
+					t.Errorf("%q was applied, and has %q", path, group)
 				}
 				forget(after.Object["spec"].(object), "pg-a")
 			}
@@ -71,7 +71,7 @@ func FuzzFieldPath(f *testing.F) {
 	})
 }
 
-// forget removes the fields that hold a value, and the objects that held nothing else.
+// forget removes the fields that have a value, and the objects that had nothing else.
 func forget(fields object, value string) {
 	for name, field := range fields {
 		inner, nested := field.(object)

@@ -1,5 +1,5 @@
 // Package placement decides which placement group a generation gets, and how that is written into
-// an InfraMachine. It takes plain values, and holds no client.
+// an InfraMachine. It takes plain values, and uses no client.
 package placement
 
 import (

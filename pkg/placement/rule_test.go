@@ -86,13 +86,13 @@ func TestOneGateDecides(t *testing.T) {
 
 func TestABadPlacementIsRefusedWithFieldAndCause(t *testing.T) {
 	for rule, want := range map[string]string{
-		`{groups: [a, "b c"]}`:                                    `groups[1]: Invalid value: "b c": no label can hold it`,
+		`{groups: [a, "b c"]}`:                                    `groups[1]: Invalid value: "b c": is not a valid label value`,
 		`{groups: [a, b, a]}`:                                     `groups[2]: Duplicate value`,
 		`{nameTemplate: "{{ .cluster }}-{{ .generation }}"}`:      `"{{ .cluster }}" isn't one of`,
 		`{nameTemplate: "{{ range 9 }}{{ .generation }}{{end}}"}`: `"{{ range 9 }}" isn't one of`,
 		`{nameTemplate: "a-{{ .generation"}`:                      `"{{" isn't one of`,
 		`{nameTemplate: "{{ .owner.name }}"}`:                     `must use {{ .generation }}`,
-		`{nameTemplate: "a/{{ .generation }}"}`:                   `gives names such as "a/1", which no label can hold`,
+		`{nameTemplate: "a/{{ .generation }}"}`:                   `gives names such as "a/1", which is not a valid label value`,
 		`{field: metadata.labels.group}`:                          `field: Invalid value: "metadata.labels.group": must be under spec`,
 		`{field: spec}`:                                           `must be field names joined by dots`,
 		`{field: "disks[0].group"}`:                               `can't reach into a list`,

@@ -45,14 +45,14 @@ func render(template string, owner model.Owner, generation int64) string {
 	return names.Fit(name, "", validation.LabelValueMaxLength)
 }
 
-// checkTemplate tries the shortest values. All values begin and end as a label does, so what holds for these holds for any.
+// checkTemplate tries the shortest values. All values begin and end as a label does, so if these are valid then any are.
 func checkTemplate(template string) error {
 	name, err := expand(template, model.Owner{Cluster: model.Cluster{Namespace: "n", Name: "c"}, Name: "o"}, 1)
 	if err != nil {
 		return err
 	}
 	if errs := validation.IsValidLabelValue(name); len(errs) > 0 {
-		return fmt.Errorf("gives names such as %q, which no label can hold: %s", name, errs[0])
+		return fmt.Errorf("gives names such as %q, which is not a valid label value: %s", name, errs[0])
 	}
 	return nil
 }

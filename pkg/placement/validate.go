@@ -33,7 +33,7 @@ func validateRule(rule v1alpha1.PlacementRule, path *field.Path) field.ErrorList
 		case group == "":
 			errs = append(errs, field.Required(at, ""))
 		case len(wrong) > 0:
-			errs = append(errs, field.Invalid(at, group, "no label can hold it: "+wrong[0]))
+			errs = append(errs, field.Invalid(at, group, "is not a valid label value: "+wrong[0]))
 		case slices.Contains(rule.Groups[:i], group):
 			errs = append(errs, field.Duplicate(at, group))
 		}

@@ -8,7 +8,7 @@ type Addon struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// configMaps hold the manifests, in which ${NAME} stands for a variable.
+	// configMaps contain the manifests, in which ${NAME} stands for a variable.
 	// +required
 	// +listType=map
 	// +listMapKey=name

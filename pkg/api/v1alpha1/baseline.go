@@ -64,7 +64,7 @@ func (k DifferenceKind) Named(name string) Difference { return Difference(string
 // taint/example.com/gpu, or machine/<machine>/<step> for one Machine despite one step.
 const AcceptedAnnotationPrefix = "accepted.rollout-gate.io/"
 
-// MaxWorkloads is how many revisions of workloads a baseline holds.
+// MaxWorkloads is how many revisions of workloads a baseline can have.
 const MaxWorkloads = 4000
 
 // OldNodes is the baseline: what most of an owner's proven incumbents have. It grows for as long as they remain.

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds rollout-gate's API: the RolloutGate and MachineRollout kinds, and the labels,
+// Package v1alpha1 is rollout-gate's API: the RolloutGate and MachineRollout kinds, and the labels,
 // annotations and conditions that it puts on Cluster API's objects.
 //
 // +kubebuilder:object:generate=true

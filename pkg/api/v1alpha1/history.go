@@ -114,7 +114,7 @@ type Hold struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Reason string `json:"reason"`
-	// step is the step that didn't hold, if it was one.
+	// step is the step that didn't pass, if it was one.
 	// +optional
 	// +kubebuilder:validation:MaxLength=317
 	Step string `json:"step,omitempty"`

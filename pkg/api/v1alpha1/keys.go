@@ -20,7 +20,7 @@ const (
 	// AuditedLabel is "true" when only auditing gates select the Machine. It is also on the Cluster or
 	// KubeadmControlPlane whose Kubernetes version gates only audit, where the fail-open version webhook selects on it.
 	AuditedLabel = "rollout-gate.io/audited"
-	// RoleLabel holds the Machine's Role.
+	// RoleLabel has the Machine's Role.
 	RoleLabel = "rollout-gate.io/role"
 	// UnprovenLabel is "true" on a Machine that is newer than its gates and has never passed. A
 	// MachineHealthCheck that acts on PassedCondition selects on it, to spare the Machines at work.

@@ -76,7 +76,7 @@ type MachineRolloutSpec struct {
 	Upgrade *UpgradeRequest `json:"upgrade,omitempty"`
 }
 
-// MaxPicked is how many names MachineRolloutSpec.Picked holds.
+// MaxPicked is how many names MachineRolloutSpec.Picked can have.
 const MaxPicked = 1000
 
 // OwnerKind is a kind of object whose Machines are counted and guarded together.

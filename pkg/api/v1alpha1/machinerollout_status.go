@@ -7,7 +7,7 @@ import (
 
 // MachineRolloutStatus is how an owner's rollout stands.
 type MachineRolloutStatus struct {
-	// conditions holds RollingOut, Held and Stalled.
+	// conditions are RollingOut, Held and Stalled.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -116,7 +116,7 @@ type Stopwatch struct {
 	Since *metav1.Time `json:"since,omitempty"`
 }
 
-// MaxSpare is how many names Drains.Spare holds.
+// MaxSpare is how many names Drains.Spare can have.
 const MaxSpare = 8
 
 // Drains is the verdict of the step default-workloads on a rollout's drains.

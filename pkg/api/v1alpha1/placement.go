@@ -59,7 +59,7 @@ const (
 
 // Keys on a Machine and its InfraMachine, beside GenerationLabel and PlacementGroupLabel.
 const (
-	// PlacementLabel holds the PlacementOutcome.
+	// PlacementLabel has the PlacementOutcome.
 	PlacementLabel = "rollout-gate.io/placement"
 	// PlacementErrorAnnotation goes with PlacementMissed: it is why the field couldn't be written.
 	// Without it, the InfraMachine was created while the webhook didn't answer.
@@ -72,7 +72,7 @@ type PlacementOutcome string
 const (
 	// PlacementHinted means that the field wasn't to be written: the group is only in the label.
 	PlacementHinted PlacementOutcome = "hinted"
-	// PlacementApplied means that the field holds the group.
+	// PlacementApplied means that the field has the group.
 	PlacementApplied PlacementOutcome = "applied"
 	// PlacementKept means that the field was to be written, but the machine template had chosen another group.
 	PlacementKept PlacementOutcome = "kept"

@@ -119,14 +119,14 @@ type RolloutGateSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	AfterCreate []Step `json:"afterCreate,omitempty"`
 
-	// beforeDelete is the steps that must hold, in order, before a rollout removes a Machine that has served.
+	// beforeDelete is the steps that must pass, in order, before a rollout removes a Machine that has served.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	BeforeDelete []Step `json:"beforeDelete,omitempty"`
 
-	// beforeUpgrade is the steps that must hold, in order, before a new Kubernetes version is accepted.
+	// beforeUpgrade is the steps that must pass, in order, before a new Kubernetes version is accepted.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -198,7 +198,7 @@ type MinServing struct {
 
 // RolloutGateStatus is what the server has seen of a gate.
 type RolloutGateStatus struct {
-	// conditions holds Ready, which is False when the gate selects nothing or can't work as written.
+	// conditions has Ready, which is False when the gate selects nothing or can't work as written.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

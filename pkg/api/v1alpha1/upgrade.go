@@ -65,7 +65,7 @@ type UpgradeCheck struct {
 	// checkedAt is when the result last changed, or was confirmed for a write. An old pass is confirmed before it is trusted.
 	// +required
 	CheckedAt metav1.Time `json:"checkedAt"`
-	// verdict is True when the add-ons are applied and every enforced step holds.
+	// verdict is True when the add-ons are applied and every enforced step passes.
 	// +required
 	Verdict StepsVerdict `json:"verdict"`
 	// steps are those that were reached, in order.
@@ -81,7 +81,7 @@ type StepStatus struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=294
 	Name string `json:"name"`
-	// status is True when the step holds, and Unknown when it can't be checked.
+	// status is True when the step passes, and Unknown when it can't be checked.
 	// +required
 	// +kubebuilder:validation:Enum=True;False;Unknown
 	Status metav1.ConditionStatus `json:"status"`
