@@ -41,7 +41,7 @@ func (b *bench) applications(ctx context.Context) (err error) {
 
 	progress.Print("rolling both out")
 	if err := both(func(ctx context.Context, c *busyCluster) (err error) {
-		c.hosts.Change("v2", func(h *workload.Host) { h.BuildTime, h.PullTime = b.build, b.pull })
+		c.hosts.Change("v2", func(h *workload.Host) { h.BuildTime, h.BuildSpread, h.PullTime = b.build, b.spread, b.pull })
 		c.took, err = timed(func() error { return c.rollOut(ctx, "v2") })
 		return err
 	}); err != nil {
@@ -49,7 +49,7 @@ func (b *bench) applications(ctx context.Context) (err error) {
 	}
 	limit := ungated.took*11/10 + defaultStableFor
 	b.table.add(
-		fmt.Sprintf("A healthy rollout of %d workers with applications and maxSurge %d, built in %s, with containers that start in %s", busyWorkers, busySurge, b.build, b.pull),
+		fmt.Sprintf("A healthy rollout of %d workers with applications and maxSurge %d, built in %s ± %s, with containers that start in %s", busyWorkers, busySurge, b.build, b.spread, b.pull),
 		fmt.Sprintf("%.0f s", gated.took.Seconds()), fmt.Sprintf("%.0f s", ungated.took.Seconds()),
 		fmt.Sprintf("1.1 × and stableFor: %.0f s", limit.Seconds()), gated.took <= limit)
 	return b.crashLoop(ctx, gated)

@@ -20,7 +20,7 @@ import (
 // size is how much to measure. The defaults are those of the manual.
 type size struct {
 	clusters, samples, releases, pairs, pods int
-	hold, build, pull                        time.Duration
+	hold, build, spread, pull                time.Duration
 }
 
 // bench is one part's lab, with rollout-gate in it.
@@ -41,7 +41,8 @@ func main() {
 	flag.DurationVar(&s.hold, "hold", 2*time.Minute, "how long a hold's writes are counted")
 	flag.IntVar(&s.pairs, "pairs", 3, "pairs of healthy rollouts")
 	flag.IntVar(&s.pods, "pods", 500, "Pods that no step looks at, before there are ten times as many")
-	flag.DurationVar(&s.build, "build", time.Minute, "how long a worker with applications takes to build")
+	flag.DurationVar(&s.build, "build", 2*time.Minute, "how long a worker with applications takes to build")
+	flag.DurationVar(&s.spread, "spread", 20*time.Second, "how much shorter or longer each build may be")
 	flag.DurationVar(&s.pull, "pull", 5*time.Second, "how long a container takes to start on it")
 	only := flag.String("only", "fleet,rollouts,applications", "the parts to run")
 	flag.Parse()

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,6 +39,14 @@ func (p *provider) bootMachines(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+func (p *provider) buildTime(host Host, machine string) time.Duration {
+	if _, seen := p.builds[machine]; !seen {
+		p.builds[machine] = uint64(len(p.builds))
+	}
+	chance := rand.New(rand.NewPCG(1, p.builds[machine])).Float64()
+	return host.BuildTime + time.Duration((2*chance-1)*float64(host.BuildSpread))
+}
+
 func (p *provider) provision(ctx context.Context, machine *clusterv1.Machine, infra *infrav1.DevMachine) error {
 	k := p.kubeletOf(machine.Name)
 	if k == nil {
@@ -46,7 +55,7 @@ func (p *provider) provision(ctx context.Context, machine *clusterv1.Machine, in
 			controlPlane: metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel), at: time.Now(),
 		}
 		host := p.hosts.in(b)
-		if time.Since(machine.CreationTimestamp.Time) < host.BuildTime {
+		if time.Since(machine.CreationTimestamp.Time) < p.buildTime(host, machine.Name) {
 			return nil
 		}
 		if spare := p.kubelets[host.Reuses]; spare != nil && spare.machine == "" {

@@ -14,6 +14,8 @@ const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 type Host struct {
 	// BuildTime is how long after its Machine was created the Node registers.
 	BuildTime time.Duration
+	// BuildSpread makes each build up to that much shorter or longer. Every cluster gets the same series of times.
+	BuildSpread time.Duration
 	// Reuses names a spare whose Node object this machine takes over, if no other has.
 	Reuses string
 

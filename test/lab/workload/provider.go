@@ -34,6 +34,8 @@ type provider struct {
 	log     *log.Logger
 	// kubelets are by Node. Only follow touches them.
 	kubelets map[string]*kubelet
+	// builds numbers the Machines in the order in which they were first seen. Only follow touches it.
+	builds map[string]uint64
 
 	// Both read from caches.
 	management, workload client.Client

@@ -92,7 +92,7 @@ func (c *Cluster) start(ctx, life context.Context, options Options) (err error) 
 	if err := c.Cloud.startController(life, &c.running, c.controlPlane.Config); err != nil {
 		return err
 	}
-	c.provider = &provider{cluster: options.Cluster, hosts: c.Hosts, network: c.Network, log: logger, kubelets: map[string]*kubelet{}}
+	c.provider = &provider{cluster: options.Cluster, hosts: c.Hosts, network: c.Network, log: logger, kubelets: map[string]*kubelet{}, builds: map[string]uint64{}}
 	if err := c.provider.start(ctx, life, &c.running, options.Management, c.controlPlane.Config); err != nil {
 		return err
 	}
