@@ -3,6 +3,7 @@ module github.com/rollout-gate/rollout-gate
 go 1.26.0
 
 require (
+	github.com/charmbracelet/x/ansi v0.12.2
 	github.com/google/cel-go v0.29.0
 	github.com/google/go-cmp v0.7.0
 	golang.org/x/sync v0.25.0
@@ -19,6 +20,13 @@ require (
 	sigs.k8s.io/cluster-api v1.14.2
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/controller-runtime v0.24.1
+)
+
+require (
+	github.com/clipperhouse/displaywidth v0.11.0 // indirect
+	github.com/clipperhouse/uax29/v2 v2.7.0 // indirect
+	github.com/lucasb-eyer/go-colorful v1.5.0 // indirect
+	github.com/mattn/go-runewidth v0.0.34 // indirect
 )
 
 require (

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 )
 
@@ -25,14 +26,8 @@ func SizeOf(stream io.Writer) (Size, bool) {
 	return Size{columns, rows}, err == nil && columns > 0 && rows > 0
 }
 
-const (
-	enterAlternate, leaveAlternate = "\x1b[?1049h", "\x1b[?1049l"
-	hideCursor, showCursor         = "\x1b[?25l", "\x1b[?25h"
-	home, eraseLine, eraseBelow    = "\x1b[H", "\x1b[K", "\x1b[J"
-
-	// resizePoll stands in for SIGWINCH, which Windows doesn't have.
-	resizePoll = 200 * time.Millisecond
-)
+// resizePoll replaces SIGWINCH, which Windows doesn't have.
+const resizePoll = 200 * time.Millisecond
 
 // Live is a screen that is redrawn in place. It changes none of the terminal's modes, so that
 // Ctrl-C and Ctrl-Z work as ever, and a process that is killed leaves a shell that works.
@@ -94,17 +89,17 @@ func (l *Live) paint() error {
 	}
 	var frame strings.Builder
 	if l.shown == nil {
-		frame.WriteString(enterAlternate)
+		frame.WriteString(ansi.SetModeAltScreenSaveCursor)
 	}
-	frame.WriteString(hideCursor + home)
+	frame.WriteString(ansi.HideCursor + ansi.CursorHomePosition)
 	for _, line := range lines {
 		// On a full line the cursor is still on the last character, which would be erased.
-		if frame.WriteString(line); Width(styles.ReplaceAllString(line, "")) < size.Columns {
-			frame.WriteString(eraseLine)
+		if frame.WriteString(line); Width(line) < size.Columns {
+			frame.WriteString(ansi.EraseLineRight)
 		}
 		frame.WriteString("\n")
 	}
-	frame.WriteString(eraseBelow + showCursor)
+	frame.WriteString(ansi.EraseScreenBelow + ansi.ShowCursor)
 	l.shown, l.shownAt = lines, size
 	_, err := io.WriteString(l.out, frame.String())
 	return err
@@ -117,6 +112,6 @@ func (l *Live) Close() error {
 	if l.shown == nil {
 		return nil
 	}
-	_, err := io.WriteString(l.out, leaveAlternate+strings.Join(l.shown, "\n")+"\n")
+	_, err := io.WriteString(l.out, ansi.ResetModeAltScreenSaveCursor+strings.Join(l.shown, "\n")+"\n")
 	return err
 }

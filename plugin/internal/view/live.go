@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
@@ -33,7 +35,10 @@ func (f Frame) Rows(size terminal.Size) []string {
 		}
 	}
 	more := fmt.Sprintf("… and %s that the terminal has no room for", wording.Count(len(rows)-size.Rows+1, "line"))
-	return append(rows[:size.Rows-1], terminal.Rows(more, size.Columns)[0])
+	if more = terminal.Rows(more, size.Columns)[0]; f.Options.Colour {
+		more = ansi.ResetStyle + more // The cut may have taken the end of a colour.
+	}
+	return append(rows[:size.Rows-1], more)
 }
 
 func (f Frame) text(r report.Report) string {
