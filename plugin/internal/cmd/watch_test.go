@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -81,6 +82,41 @@ func TestWatchTellsOfARequestedVersion(t *testing.T) {
 
 func TestWatchFollowsAServerInAnotherNamespace(t *testing.T) {
 	served(t, resting().with(serverIn("capi-addons", 0)...)).follow("status prod -w").until("Deployment capi-addons/rollout-gate has no")
+}
+
+func TestWatchSelectsOnlyTheNamedCluster(t *testing.T) {
+	w := served(t, resting())
+	w.follow("status prod -w").until("Idle")
+	var selected []string
+	for _, selection := range w.watches.Range {
+		selected = append(selected, selection.(string))
+	}
+	for _, want := range []string{
+		"*v1beta2.ClusterList fleet metadata.name=prod",
+		"*v1beta2.MachineList fleet cluster.x-k8s.io/cluster-name=prod",
+		"*v1alpha1.MachineRolloutList fleet cluster.x-k8s.io/cluster-name=prod",
+	} {
+		if !slices.Contains(selected, want) {
+			t.Errorf("it watches %q, want %q too", selected, want)
+		}
+	}
+}
+
+func TestWatchNoticesAnInstallAndNeedsNoRightToTheDeployment(t *testing.T) {
+	t.Parallel()
+	w, installed := served(t, held()), &atomic.Bool{}
+	w.faults = []fault{forbid("get list watch", "Deployment"), func(w *world, r request) error {
+		if installed.Load() {
+			return nil
+		}
+		return notInstalled(w, r)
+	}}
+	f := w.follow("status prod -w")
+	f.until("isn't installed")
+	installed.Store(true)
+	if got := f.until("md/prod-md: Held"); got.Stderr != "" {
+		t.Errorf("it printed on stderr: %s", got.Stderr)
+	}
 }
 
 func TestWatchEndsWithItsCluster(t *testing.T) {

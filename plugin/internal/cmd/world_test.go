@@ -3,6 +3,7 @@ package cmd_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ type world struct {
 	clock *clocktesting.FakePassiveClock
 	// writes are the commands' creates and patches that weren't dry runs, as "verb Kind name".
 	writes []string
-	// watches has each that the commands have opened as a key.
+	// watches maps each watch that the commands have opened to what it selects.
 	watches sync.Map
 }
 
@@ -176,7 +177,8 @@ func (w *world) connect(flags *genericclioptions.ConfigFlags, _ io.Writer) (*man
 		Watch: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) (watcher watch.Interface, err error) {
 			err = w.send("watch", list, "", nil, func() error { watcher, err = c.Watch(ctx, list, options...); return err })
 			if err == nil {
-				w.watches.Store(watcher, nil)
+				wanted := new(client.ListOptions).ApplyOptions(options)
+				w.watches.Store(watcher, fmt.Sprintf("%T %s %s%s", list, wanted.Namespace, wanted.Raw.LabelSelector, wanted.Raw.FieldSelector))
 			}
 			return watcher, err
 		},

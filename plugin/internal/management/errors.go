@@ -59,3 +59,5 @@ func cause(err *url.Error) string {
 	}
 	return err.Err.Error()
 }
+
+func (c *Connection) silent() error { return fmt.Errorf("the API server at %s doesn't answer", c.Host) }

@@ -2,6 +2,7 @@ package management
 
 import (
 	"context"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -34,7 +35,7 @@ func (o *once) Get(ctx context.Context, key client.ObjectKey, object client.Obje
 		return err
 	}
 	if a, ok := o.answers[question{kind, key}]; ok {
-		assign(object, a.object)
+		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(a.object).Elem())
 		return a.err
 	}
 	if err = o.Client.Get(ctx, key, object, options...); err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {

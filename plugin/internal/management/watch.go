@@ -1,0 +1,151 @@
+package management
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
+)
+
+// longestGap is how long a watch that has ended may take to open again. After that, the cache has missed too much.
+const longestGap = 2 * time.Second
+
+// errStale asks for a new cache, and doesn't mean that the connection is lost.
+var errStale = errors.New("the cache has fallen behind")
+
+// need says which failures leave a kind absent, and the cache usable without it.
+type need int
+
+const (
+	required need = iota
+	// ifServed is for a kind whose CRD may be missing.
+	ifServed
+	// ifAllowed is for a kind that only adds a hint, so any failure is tolerated.
+	ifAllowed
+)
+
+type selection struct{ namespace, labels, fields string }
+
+// kindWatch makes an informer's requests, and notes how they went. An informer retries in
+// silence, and never tells that its connection is lost or that its watch is open.
+type kindWatch struct {
+	object   client.Object
+	list     client.ObjectList
+	selected selection
+	need     need
+	kind     schema.GroupVersionKind
+	informer cache.Informer
+
+	mu                     sync.Mutex
+	listed, opened, absent bool
+	failure                error
+}
+
+func watchesOf(scope Scope, server client.ObjectKey) []*kindWatch {
+	inNamespace := selection{namespace: scope.Namespace}
+	clusters, ofCluster := inNamespace, inNamespace
+	if scope.Name != "" {
+		clusters.fields = fields.OneTermEqualSelector("metadata.name", scope.Name).String()
+		ofCluster.labels = labels.Set{clusterv1.ClusterNameLabel: scope.Name}.String()
+	}
+	deployment := selection{namespace: server.Namespace, fields: fields.OneTermEqualSelector("metadata.name", server.Name).String()}
+	watches := []*kindWatch{
+		{object: &clusterv1.Cluster{}, list: &clusterv1.ClusterList{}, selected: clusters},
+		{object: &clusterv1.Machine{}, list: &clusterv1.MachineList{}, selected: ofCluster},
+		{object: &clusterv1.MachineSet{}, list: &clusterv1.MachineSetList{}, selected: ofCluster},
+		{object: &clusterv1.MachineDeployment{}, list: &clusterv1.MachineDeploymentList{}, selected: ofCluster},
+		{object: &v1alpha1.MachineRollout{}, list: &v1alpha1.MachineRolloutList{}, selected: ofCluster, need: ifServed},
+		{object: &v1alpha1.RolloutGate{}, list: &v1alpha1.RolloutGateList{}, selected: inNamespace, need: ifServed},
+		{object: &appsv1.Deployment{}, list: &appsv1.DeploymentList{}, selected: deployment, need: ifAllowed},
+	}
+	for _, provider := range controlplane.Providers {
+		watches = append(watches, &kindWatch{object: provider.NewObject(), list: provider.NewList(), selected: inNamespace, need: ifServed})
+	}
+	return watches
+}
+
+func (w *kindWatch) through(c *Connection) toolscache.ListerWatcher {
+	return toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
+			if w.need == ifAllowed && w.isAbsent() {
+				return nil, errStale // Most users may not read this kind, so only the next cache asks again.
+			}
+			// The informer would accept an API server's cache, which may be older than the user's last change.
+			raw.ResourceVersion = ""
+			list := w.list.DeepCopyObject().(client.ObjectList)
+			err := c.List(ctx, list, w.options(raw))
+			w.note(err, func() {
+				// An informer lists a second time when it has missed events, or when a CRD has appeared.
+				if raw.Continue == "" && (w.listed || w.absent) {
+					w.failure = errStale
+				}
+				w.listed = true
+			})
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+			patience, late := silentAfter, c.silent()
+			if current, _ := w.current(); current {
+				patience, late = longestGap, errStale
+			}
+			defer time.AfterFunc(patience, func() { w.note(late, nil) }).Stop()
+			watcher, err := c.Watch(ctx, w.list.DeepCopyObject().(client.ObjectList), w.options(raw))
+			w.note(err, func() { w.opened = true })
+			return watcher, err
+		},
+	}, w)
+}
+
+// IsWatchListSemanticsUnSupported has the informer list first, because --request-timeout limits only a list.
+func (w *kindWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (w *kindWatch) options(raw metav1.ListOptions) *client.ListOptions {
+	raw.LabelSelector, raw.FieldSelector = w.selected.labels, w.selected.fields
+	return &client.ListOptions{Namespace: w.selected.namespace, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
+}
+
+// note records the result of a request. The first failure stays.
+func (w *kindWatch) note(err error, onSuccess func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.failure != nil:
+	case err == nil:
+		onSuccess()
+	case w.need == ifAllowed && w.opened:
+		w.failure = errStale
+	case w.need == ifAllowed, w.need == ifServed && (meta.IsNoMatchError(err) || apierrors.IsNotFound(err)):
+		w.absent = true
+	default:
+		w.failure = err
+	}
+}
+
+func (w *kindWatch) current() (bool, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failure == nil && (w.absent || w.opened && w.informer.HasSynced()), w.failure
+}
+
+func (w *kindWatch) isAbsent() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.absent
+}
