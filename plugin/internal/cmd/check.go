@@ -47,6 +47,9 @@ func newCheck(p *plugin) *cobra.Command {
 			Without -f, it runs the gates that select the Cluster, or else the default steps. It reads the
 			workload cluster from this computer, with the Cluster's kubeconfig Secret unless you give your own.
 
+			With -f, objects of other kinds are skipped. A file may have 64 MiB, a document in it 4 MiB, and a
+			gate 10000 keys and values. A List is one document.
+
 			The default steps share one column, which shows their worst result; -o wide gives each its own.
 
 			It exits with 0 if the steps pass, with 2 if one fails, waits or is unknown, and with 1 on an error.`),

@@ -26,6 +26,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/rollout-gate/rollout-gate/internal/validation"
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
@@ -70,7 +71,7 @@ func schemaOf(object *unstructured.Unstructured) (*schema, error) {
 // admit takes an object through the stages of a create with strict field validation, and then through our webhook's check.
 func admit(object *unstructured.Unstructured) (gate v1alpha1.RolloutGate, err error) {
 	if object.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(gateKind) {
-		return gate, fmt.Errorf("apiVersion and kind must be %s and %s, not %q and %q", v1alpha1.GroupVersion, gateKind, object.GetAPIVersion(), object.GetKind())
+		return gate, fmt.Errorf("apiVersion and kind must be %s and %s, not %.60q and %.60q", v1alpha1.GroupVersion, gateKind, object.GetAPIVersion(), object.GetKind())
 	}
 	s, err := builtIn()
 	if err != nil {
@@ -94,14 +95,14 @@ func admit(object *unstructured.Unstructured) (gate v1alpha1.RolloutGate, err er
 func (s *schema) coerce(object map[string]any) (metav1.ObjectMeta, error) {
 	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
-		return metav1.ObjectMeta{}, fmt.Errorf("metadata: %w", err)
+		return metav1.ObjectMeta{}, summary([]string{"metadata: " + err.Error()})
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-	for i, path := range unknown {
-		unknown[i] = unknownField(path, s.structure)
+	for i, path := range unknown[:min(len(unknown), mostErrors)] {
+		unknown[i] = unknownField(wording.Cut(path, maxName), s.structure)
 	}
 	if len(unknown) > 0 {
-		return metav1.ObjectMeta{}, errors.New(strings.Join(unknown, "; "))
+		return metav1.ObjectMeta{}, summary(unknown)
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.structure)
 	defaulting.Default(object, s.structure)
@@ -132,5 +133,24 @@ func joined(errs field.ErrorList) error {
 		texts = append(texts, err.Error())
 	}
 	slices.Sort(texts)
-	return errors.New(strings.Join(slices.Compact(texts), "; "))
+	return summary(slices.Compact(texts))
+}
+
+// mostErrors keeps the message short for a gate with thousands of mistakes.
+const mostErrors = 5
+
+// summary joins the first errors. One that quotes a long value keeps its start and its end, which name the field and the cause.
+func summary(texts []string) error {
+	const half = wording.MaxLine / 2
+	var shown []string
+	for _, text := range texts[:min(len(texts), mostErrors)] {
+		if all := []rune(text); len(all) > 2*half {
+			text = string(all[:half]) + wording.Ellipsis + string(all[len(all)-half:])
+		}
+		shown = append(shown, text)
+	}
+	if len(texts) > mostErrors {
+		shown = append(shown, fmt.Sprintf("and %d more", len(texts)-mostErrors))
+	}
+	return errors.New(strings.Join(shown, "; "))
 }

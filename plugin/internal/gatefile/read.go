@@ -2,141 +2,83 @@
 package gatefile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
+// The help of "check" and the manual state these limits.
 const (
+	// maxFileMiB is enough for a whole fleet's rendered manifests.
+	maxFileMiB = 64
+	// maxDocumentMiB is more than the API server takes in one request. A syntax tree can be 100 times as large as its text.
+	maxDocumentMiB = 4
+	// maxGateValues limits the keys and values of one gate. The time that validation takes grows with the square of its errors.
+	maxGateValues = 10000
+
 	gateKind = "RolloutGate"
-	// maxSize is for a whole fleet's rendered manifests. Each gate in them must fit etcd's 1.5 MiB.
-	maxSize = 64 << 20
+	// maxName is the longest name of a Kubernetes object.
+	maxName = 253
 )
 
-// Read returns the gates among the YAML or JSON documents of a file. It passes over objects of other
-// kinds, so that a rendered kustomization will do, but a file with no gate is an error.
+// Read returns the gates among the YAML or JSON documents of a file. It skips objects of other
+// kinds, so that it can read a rendered kustomization, but a file with no gate is an error.
 func Read(file io.Reader) ([]v1alpha1.RolloutGate, error) {
 	// As kubectl does: Windows' tools write a byte order mark, and PowerShell writes UTF-16.
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileMiB<<20+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > maxSize {
-		return nil, errors.New("it is larger than 64 MiB")
-	}
-	objects, err := objectsIn(text)
-	if err != nil {
-		return nil, err
+	if len(text) > maxFileMiB<<20 {
+		return nil, fmt.Errorf("it is larger than %d MiB, the limit for one file", maxFileMiB)
 	}
 
-	var gates []v1alpha1.RolloutGate
-	var others []string
-	for _, object := range objects {
-		if !meantAsGate(object) {
-			others = append(others, object.GetKind()+" "+object.GetName())
-			continue
-		}
-		gate, err := admit(object)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", strings.TrimSpace("gate "+object.GetName()), err)
-		}
-		gates = append(gates, gate)
-	}
-	switch {
-	case len(objects) == 0:
+	var found contents
+	switch err := split(text, found.add); {
+	case err != nil:
+		return nil, err
+	case len(found.gates) > 0:
+		return found.gates, nil
+	case len(found.others) == 0:
 		return nil, errors.New("it is empty")
-	case len(gates) == 0:
-		return nil, fmt.Errorf("it has no RolloutGate, only %s", wording.Some(others))
+	default:
+		return nil, fmt.Errorf("it has no RolloutGate, only %s", wording.Some(found.others))
 	}
-	return gates, nil
 }
 
-// meantAsGate includes a gate with a misspelt kind or apiVersion, which mustn't be passed over.
-func meantAsGate(object *unstructured.Unstructured) bool {
-	return strings.EqualFold(object.GetKind(), gateKind) ||
-		object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group && object.GetKind() != "MachineRollout"
+// contents are a file's gates, and the names of its other objects.
+type contents struct {
+	gates  []v1alpha1.RolloutGate
+	others []string
 }
 
-// objectsIn decodes with kubectl's reader, so that a value means what it will when the file is applied.
-func objectsIn(text []byte) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
-	duplicates, syntax := lint(text)
-	for number := 1; ; number++ {
-		var document json.RawMessage
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return objects, duplicates
-		case err != nil && syntax != nil:
-			return nil, syntax
-		case err != nil:
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		case len(document) == 0 || string(document) == "null":
+func (c *contents) add(s source) error {
+	root, err := s.parse()
+	if root == nil || err != nil {
+		return err
+	}
+	d := &document{linesBefore: s.linesBefore, room: maxDocumentMiB << 20}
+	objects, err := d.objects(root)
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		if !o.meantAsGate() {
+			c.others = append(c.others, wording.Cut(o.kind+" "+o.name, maxName))
 			continue
 		}
-		object := &unstructured.Unstructured{}
-		if utiljson.Unmarshal(document, &object.Object) != nil {
-			return nil, fmt.Errorf("document %d isn't an object with apiVersion and kind", number)
-		}
-		items, err := itemsOf(object)
+		gate, err := d.gate(o.node)
 		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
+			return fmt.Errorf("%s: %w", strings.TrimSpace("gate "+wording.Cut(o.name, maxName)), err)
 		}
-		objects = append(objects, items...)
+		c.gates = append(c.gates, gate)
 	}
-}
-
-// itemsOf opens a list, such as "kubectl get -o yaml" prints.
-func itemsOf(object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-	if object.GetKind() == "" {
-		return nil, errors.New("it has no kind")
-	}
-	if !strings.HasSuffix(object.GetKind(), "List") || !object.IsList() {
-		return []*unstructured.Unstructured{object}, nil
-	}
-	list, err := object.ToList()
-	if err != nil {
-		return nil, err
-	}
-	var objects []*unstructured.Unstructured
-	for i := range list.Items {
-		items, err := itemsOf(&list.Items[i])
-		if err != nil {
-			return nil, fmt.Errorf("items[%d]: %w", i, err)
-		}
-		objects = append(objects, items...)
-	}
-	return objects, nil
-}
-
-// lint finds what kubectl's reader doesn't tell. That one keeps the last of two equal keys, so a second
-// afterCreate would drop the first one's steps, and it counts lines from the start of each document.
-func lint(text []byte) (duplicates, syntax error) {
-	for decoder := yamlv3.NewDecoder(bytes.NewReader(text)); ; {
-		var document any
-		err := decoder.Decode(&document)
-		if twice, ok := errors.AsType[*yamlv3.TypeError](err); ok {
-			return errors.New(strings.Join(twice.Errors, "; ")), nil
-		}
-		if errors.Is(err, io.EOF) {
-			return nil, nil
-		}
-		if err != nil {
-			cause := strings.Replace(strings.TrimPrefix(err.Error(), "yaml: "), "cannot start any token", "cannot start any token, such as a tab or a backtick", 1)
-			return nil, errors.New("it isn't valid YAML or JSON: " + cause)
-		}
-	}
+	return nil
 }

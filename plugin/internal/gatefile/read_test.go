@@ -48,16 +48,19 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 		text  string
 		gates int
 	}{
-		"plain":                     {asYAML, 1},
-		"Notepad":                   {bom + crlf(asYAML), 1},
-		"PowerShell":                {utf16, 1},
-		"JSON":                      {asJSON, 1},
-		"JSON from Windows":         {bom + crlf(asJSON), 1},
-		"jq's stream":               {asJSON + "\n" + asJSON, 2},
-		"several documents":         {bom + crlf("---\n# Source: a chart\n---\n"+asYAML+"--- # next\n"+configMap+"---\n"+asYAML+"---\n"), 2},
-		"kubectl get":               {`{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + "," + asJSON + "]}", 2},
-		"a status and empty fields": {asYAML + "  beforeDelete:\nstatus: {owners: many}\n", 1},
-		"a merged key, overridden":  {strings.Replace(asYAML, "  clusterName: prod\n", "  <<: {clusterName: dev}\n  clusterName: prod\n", 1), 1},
+		"plain":                      {asYAML, 1},
+		"Notepad":                    {bom + crlf(asYAML), 1},
+		"PowerShell":                 {utf16, 1},
+		"JSON":                       {asJSON, 1},
+		"JSON from Windows":          {bom + crlf(asJSON), 1},
+		"JSON with a surrogate pair": {`{"kind": "ConfigMap", "data": {"a": "\ud83d\ude00"}}` + asJSON, 1},
+		"JSON, then YAML":            {asJSON + " # first\n---\n" + asYAML, 2},
+		"a list with aliases":        {"kind: List\nitems:\n- &gate " + strings.Join(strings.Fields(asJSON), " ") + "\n- {<<: *gate, metadata: {name: b}}\n", 2},
+		"jq's stream":                {asJSON + "\n" + asJSON, 2},
+		"several documents":          {bom + crlf("---\n# Source: a chart\n---\n"+asYAML+"--- # next\n"+configMap+"---\n"+asYAML+"---\n"), 2},
+		"kubectl get":                {`{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + "," + asJSON + "]}", 2},
+		"a status and empty fields":  {asYAML + "  beforeDelete:\nstatus: {owners: many}\n", 1},
+		"a merged key, overridden":   {strings.Replace(asYAML, "  clusterName: prod\n", "  <<: {clusterName: dev}\n  clusterName: prod\n", 1), 1},
 	} {
 		gates, err := gatefile.Read(strings.NewReader(c.text))
 		if err != nil || len(gates) != c.gates {
@@ -77,10 +80,14 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		"":                           "it is empty",
 		"# nothing\n---\n":           "it is empty",
 		configMap:                    "it has no RolloutGate, only ConfigMap other",
-		"just words":                 "document 1 isn't an object with apiVersion and kind",
-		asYAML + "---\nspec: {}":     "document 2: it has no kind",
+		"just words":                 "line 1: want an object with apiVersion and kind",
+		asYAML + "---\nspec: {}":     "line 13: the object has no kind",
 		asYAML + "---\na:\n\tb: c":   "line 14: found character that cannot start any token, such as a tab or a backtick",
-		asYAML + "  afterCreate: []": `line 12: mapping key "afterCreate" already defined at line 6`,
+		asYAML + "  afterCreate: []": `line 12: key "afterCreate" is already given at line 6`,
+		asYAML + configMap:           `line 12: key "apiVersion" is already given at line 1`,
+		asJSON + "\n" + strings.Replace(asJSON, `"spec": {`, `"spec": {"clusterName": "a", `, 1): `line 7: key "clusterName" is already given at line 7`,
+		asJSON + "\n{\"kind\": ":                    "it isn't valid YAML or JSON: line",
+		strings.Replace(asYAML, "Zürich", "yes", 1): `must be of type string: "boolean"`,
 
 		strings.Replace(asYAML, "RolloutGate", "RolloutGates", 1) + "---\n" + asYAML: `gate prod: apiVersion and kind must be rollout-gate.io/v1alpha1 and RolloutGate, not "rollout-gate.io/v1alpha1" and "RolloutGates"`,
 		strings.Replace(asYAML, "rollout-gate.io", "rolloutgate.io", 1):              `not "rolloutgate.io/v1alpha1" and "RolloutGate"`,
