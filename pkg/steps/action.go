@@ -31,7 +31,7 @@ func (r *run) unlessDone(act func(context.Context) result) func(context.Context)
 	}
 	key, seen := client.ObjectKeyFromObject(r.Machine), *r.progress
 	return func(ctx context.Context) result {
-		reading, cancel := context.WithTimeout(ctx, defaultTimeout)
+		reading, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		machine := &clusterv1.Machine{}
 		if r.engine.Live.Get(reading, key, machine) != nil {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 const postStep = "{name: ask, http: {url: 'https://inventory.example', method: POST}}"
@@ -65,7 +67,7 @@ func (s *slowScene) stop() func() bool {
 }
 
 func TestAPostsSuccessCountsWhateverItsBody(t *testing.T) {
-	l := serve(t, answering(http.StatusOK, strings.Repeat("x", maxReply+1)))
+	l := serve(t, answering(http.StatusOK, strings.Repeat("x", endpoint.MaxReply+1)))
 	s := askScene(t, "http", fmt.Sprintf("url: '%s', method: POST", l.URL), l.URL)
 	s.begin("ask")
 	s.want("True")

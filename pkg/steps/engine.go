@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
@@ -29,7 +30,7 @@ type Engine struct {
 	// Background runs slow checks. With none, the caller waits for them.
 	Background *Background
 	// AllowedURLs is what http and prometheus steps may call.
-	AllowedURLs AllowedURLs
+	AllowedURLs endpoint.AllowedURLs
 	// WholeMachine reads a Machine for a cel step, which may ask for any field. With none, a Target's Machine is whole.
 	WholeMachine func(context.Context, *clusterv1.Machine) (*clusterv1.Machine, error)
 	// Checked, if set, is told the result of every check of a step.
@@ -104,7 +105,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 	outcome.Verdict = verdictOf(Step{}, passes())
 	// An auditing gate beside an enforcing one stops its own later steps, and no others.
 	stopped := sets.New[string]()
-	var heldSince time.Time
+	var passingSince time.Time
 	// shown is the worst result so far of a step that counts, and shownBy that step.
 	shown, shownBy := passes(), Step{}
 	for i, step := range list {
@@ -114,7 +115,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		if !step.Counts && stopped.Has(step.Gate.Name) {
 			continue
 		}
-		res, done := p.check(ctx, step, heldSince)
+		res, done := p.check(ctx, step, passingSince)
 		if p.engine.Checked != nil {
 			p.engine.Checked(step, res.state.Status())
 		}
@@ -125,7 +126,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		outcome.Steps = append(outcome.Steps, v1alpha1.StepStatus{Name: step.Name, Status: res.state.Status(), Reason: res.state.Reason(), Message: wording.OneLine(res.why)})
 		if res.passes() {
 			if step.Spec.Mode != v1alpha1.ModeAudit && (step.Counts || !slices.ContainsFunc(list[i:], counts)) {
-				heldSince = latest(heldSince, res.since)
+				passingSince = latest(passingSince, res.since)
 			}
 			continue
 		}
@@ -190,7 +191,7 @@ func (p *pass) breakSoaks(failing Step, later []Step) {
 }
 
 // check runs one step, and reports whether that finished an action.
-func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res result, done bool) {
+func (p *pass) check(ctx context.Context, step Step, passingSince time.Time) (res result, done bool) {
 	if step.invalid != nil {
 		return unknown("gate %s is invalid: %v", step.Gate.Name, step.invalid), false
 	}
@@ -199,7 +200,7 @@ func (p *pass) check(ctx context.Context, step Step, heldSince time.Time) (res r
 		return passes(), false
 	}
 	saved, begun := p.target.Memory.Steps[step.key()]
-	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, closed: p.closed, progress: &saved, heldSince: heldSince}
+	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, closed: p.closed, progress: &saved, passingSince: passingSince}
 	defer func() { p.target.Memory.set(step.key(), saved) }()
 
 	if step.Acts() {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 // awkwardValues are what a Node's name or a provider's ID might hold.
@@ -52,7 +53,7 @@ func FuzzURL(f *testing.F) {
 	} {
 		f.Add(template, "a")
 	}
-	var allowed AllowedURLs
+	var allowed endpoint.AllowedURLs
 	if err := allowed.Set("https://hooks.example/ok"); err != nil {
 		f.Fatal(err)
 	}
@@ -72,7 +73,7 @@ func FuzzURL(f *testing.F) {
 		if shape(u) != shape(sample) || u.User != nil || u.Fragment != "" {
 			t.Fatalf("%q makes %s of %s", value, u, template)
 		}
-		if !allowed.allows(u) {
+		if !allowed.Allows(u) {
 			return
 		}
 		cleaned := path.Clean(strings.ReplaceAll(u.Path, `\`, "/")) + "/"
@@ -80,7 +81,7 @@ func FuzzURL(f *testing.F) {
 			t.Errorf("%s is allowed", u)
 		}
 		spec := v1alpha1.RolloutGateSpec{AfterCreate: []v1alpha1.Step{{Name: "hook", HTTP: &v1alpha1.HTTPStep{Endpoint: e.Endpoint}}}}
-		if errs := allowed.Check(spec, field.NewPath("spec")); len(errs) > 0 {
+		if errs := CheckURLs(&allowed, spec, field.NewPath("spec")); len(errs) > 0 {
 			t.Errorf("%s is allowed, but the gate's status would say: %v", u, errs)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 type httpCall struct{ *v1alpha1.HTTPStep }
@@ -43,27 +44,27 @@ func (h httpCall) check(ctx context.Context, r *run) result {
 	return h.callee().ask(ctx, r, question{method: http.MethodPost, header: header, body: body, judge: judgeStatus})
 }
 
-func judgeLook(answer reply) result {
+func judgeLook(answer endpoint.Reply) result {
 	// A login page answers 200 too.
-	if answer.elsewhere {
+	if answer.Elsewhere {
 		return unknown("it redirects to another path")
 	}
 	return judgeStatus(answer)
 }
 
-func judgeStatus(answer reply) result {
-	if answer.status/100 == 2 {
+func judgeStatus(answer endpoint.Reply) result {
+	if answer.Status/100 == 2 {
 		return passes()
 	}
-	res := failed("the answer is %s, 2xx wanted", answer.statusText())
-	if !aboutTheMachine(answer.status) {
+	res := failed("the answer is %s, 2xx wanted", answer.StatusText())
+	if !aboutTheMachine(answer.Status) {
 		res = unknown("%s", res.why)
 	}
 	// Other bodies, such as a proxy's error page, change from call to call.
 	var explained struct {
 		Message string `json:"message"`
 	}
-	if json.Unmarshal(answer.body, &explained) == nil && explained.Message != "" {
+	if json.Unmarshal(answer.Body, &explained) == nil && explained.Message != "" {
 		res.why += ": " + explained.Message
 	}
 	return res

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
@@ -28,8 +30,8 @@ func TestHTTPGetFollowsTheAnswers(t *testing.T) {
 		{answering(500, ""), "Unknown the answer is 500 Internal Server Error, 2xx wanted"},
 		{answering(401, ""), "Unknown the answer is 401 Unauthorized, 2xx wanted"},
 		{answering(304, ""), "Unknown the answer is 304 Not Modified, 2xx wanted"},
-		{answering(200, strings.Repeat("x", maxReply)), "True"},
-		{answering(200, strings.Repeat("x", maxReply+1)), "Unknown the answer is larger than 1 MiB"},
+		{answering(200, strings.Repeat("x", endpoint.MaxReply)), "True"},
+		{answering(200, strings.Repeat("x", endpoint.MaxReply+1)), "Unknown the answer is larger than 1 MiB"},
 	}
 	var handlers []http.HandlerFunc
 	for _, turn := range turns {

@@ -60,7 +60,7 @@ func (j job) create(ctx context.Context, r *run, key client.ObjectKey) result {
 		return errored(err)
 	}
 	res := r.poll(ctx, createInterval, func(ctx context.Context) result {
-		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		if err := r.Workload.Live.Create(ctx, wanted); client.IgnoreAlreadyExists(err) != nil {
 			return unknown("can't create Job %s: %v", key, Stable(err))

@@ -19,6 +19,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 const (
@@ -70,21 +71,21 @@ func (k kubeletConfig) check(ctx context.Context, r *run) result {
 }
 
 func readConfigz(ctx context.Context, r *run) (jsonObject, error) {
-	to, err := throughAPIServer(r.Workload.Config, "api", "v1", "nodes", r.node.Name, "proxy", "configz")
+	to, err := r.Workload.path("api", "v1", "nodes", r.node.Name, "proxy", "configz")
 	if err != nil {
 		return nil, err
 	}
-	reply, err := to.call(ctx, request{method: http.MethodGet, url: to.base, timeout: defaultTimeout})
+	reply, err := to.Call(ctx, endpoint.Request{Method: http.MethodGet, Timeout: endpoint.DefaultTimeout})
 	if err != nil {
 		return nil, err
 	}
-	if reply.status != http.StatusOK {
-		return nil, fmt.Errorf("the answer is %s", reply.statusText())
+	if reply.Status != http.StatusOK {
+		return nil, fmt.Errorf("the answer is %s", reply.StatusText())
 	}
 	var configz struct {
 		Config jsonObject `json:"kubeletconfig"`
 	}
-	if json.Unmarshal(reply.body, &configz) != nil || configz.Config == nil {
+	if json.Unmarshal(reply.Body, &configz) != nil || configz.Config == nil {
 		return nil, errors.New("the answer has no kubeletconfig")
 	}
 	return configz.Config, nil

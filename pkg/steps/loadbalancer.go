@@ -74,7 +74,7 @@ func (l loadBalancer) check(ctx context.Context, r *run) result {
 		interval = settledEventsInterval
 	}
 	return r.poll(ctx, interval, func(ctx context.Context) result {
-		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		var events corev1.EventList
 		if err := r.Workload.Live.List(ctx, &events, client.MatchingFields{"involvedObject.kind": "Service"}); baseline.IgnoreAbsent(err) != nil {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -27,13 +26,14 @@ func (e *Engine) Look(ctx context.Context, list []Step, step Step, target Target
 }
 
 func (e *Engine) look(ctx context.Context, list []Step, step Step, target Target) result {
-	switch origin, refused := e.refusedOrigin(step); {
+	switch u := urlOf(step.kind, AfterCreate); {
 	case step.Acts():
 		return unknown("it acts")
 	case !target.Machine.Status.NodeRef.IsDefined():
 		return unknown(noNodeYet)
-	case refused:
-		return unknown("it calls %s, which --allow-url doesn't allow", origin)
+	case u != nil && e.AllowedURLs.CheckPattern(u) != nil:
+		// The step's own message would blame the server's flag, and not the caller's.
+		return unknown("it calls %s://%s, which --allow-url doesn't allow", u.Scheme, u.Host)
 	}
 	// No server has noted when it first missed something here, and every look would start the startupTimeout afresh.
 	if saved := target.Memory.Steps[step.key()]; target.Memory.Joined.IsZero() && saved.Missed.IsZero() {
@@ -45,14 +45,4 @@ func (e *Engine) look(ctx context.Context, list []Step, step Step, target Target
 	_, p.closed = deferDefaults(list, p.node)
 	res, _ := p.check(ctx, step, time.Time{})
 	return res
-}
-
-// refusedOrigin spares the step's own refusal, which would blame the server's flag.
-func (e *Engine) refusedOrigin(step Step) (string, bool) {
-	caller, calls := step.kind.(endpointCaller)
-	if !calls || len(e.AllowedURLs.Check(v1alpha1.RolloutGateSpec{AfterCreate: []v1alpha1.Step{step.Spec}}, field.NewPath("spec"))) == 0 {
-		return "", false
-	}
-	u, _ := caller.callee().sample(AfterCreate) // Check refuses only a URL that it has parsed.
-	return u.Scheme + "://" + u.Host, true
 }

@@ -75,6 +75,6 @@ func find(list []Step, name string) (Step, error) {
 	case len(all) == 0:
 		return Step{}, fmt.Errorf("there is no step %q: the Machine has no steps", name)
 	default:
-		return Step{}, fmt.Errorf("there is no step %q: the %s's steps are %s", name, holder(list), strings.Join(all, ", "))
+		return Step{}, fmt.Errorf("there is no step %q: the %s's steps are %s", name, whose(list), strings.Join(all, ", "))
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -104,39 +103,24 @@ func TestTextFromAClusterCannotDriveTheTerminal(t *testing.T) {
 
 func TestAStepReadsOnlySecretsThatAreOptedIn(t *testing.T) {
 	optedIn := map[string]string{v1alpha1.CredentialsLabel: "true"}
-	s := newScene(t, "afterCreate: ["+okStep+"]",
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "token", Labels: optedIn}},
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "prod-kubeconfig"}},
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "theirs", Labels: optedIn}})
-	r := &run{engine: s.engine, step: s.list()[0]}
-	for name, want := range map[string]bool{"token": true, "prod-kubeconfig": false, "theirs": false} {
-		if _, err := r.secret(t.Context(), name); (err == nil) != want {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-}
-
-func TestBadStepsAreRefused(t *testing.T) {
-	for spec, want := range map[string]string{
-		`afterCreate: [{name: a}]`:                                                   "spec.afterCreate[0]: Required value: a step needs a kind",
-		`afterCreate: [{name: a, csi: {}, approval: {}}]`:                            `spec.afterCreate[0]: Invalid value: "approval, csi": a step has exactly one kind`,
-		`afterCreate: [{name: a, csi: {}}], beforeDelete: [{name: a, approval: {}}]`: `spec.beforeDelete[0].name: Duplicate value: "a"`,
-		`afterCreate: [{name: default-csi, csi: {}}]`:                                "is the name of a default step",
-		`beforeDelete: [{name: a, daemonSets: {}}]`:                                  "spec.beforeDelete[0].daemonSets: Forbidden: means nothing in beforeDelete",
-		`afterCreate: [{name: a, validFor: 1h, csi: {}}]`:                            "spec.afterCreate[0].validFor: Forbidden: this step only looks",
-		`afterCreate: [{name: a, validFor: 0s, approval: {}}]`:                       `validFor: Invalid value: "0s": must be above zero`,
-		`afterCreate: [{name: a, daemonSets: {names: [x/y], except: [x/y]}}]`:        "is also in names",
-		`afterCreate: [{name: a, daemonSets: {selector: {matchLabels: {"!": b}}}}]`:  "daemonSets.selector.matchLabels: Invalid value",
-		`afterCreate: [{name: a, csi: {drivers: [x], except: [x]}}]`:                 "csi.except[0]: Invalid",
-		`afterCreate: [{name: a, resources: {atLeast: {cpu: 0}}}]`:                   `resources.atLeast[cpu]: Invalid value: "0": must be above zero`,
-		`afterCreate: [{name: a, node: {}}]`:                                         "node: Required value",
-		`afterCreate: [{name: a, removeTaints: {keys: ["k:NoSchedule"]}}]`:           "removeTaints.keys[0]: Invalid value",
-		`afterCreate: [{name: a, cel: {expression: "1 + 1"}}]`:                       "must give a bool, not int",
-		`afterCreate: [{name: a, cel: {expression: "node."}}]`:                       "Syntax error",
+	l := serve(t, answering(200, ""))
+	for name, c := range map[string]struct {
+		secret metav1.ObjectMeta
+		calls  int
+	}{
+		"opted in":             {metav1.ObjectMeta{Namespace: "fleet", Name: "creds", Labels: optedIn}, 1},
+		"without the label":    {metav1.ObjectMeta{Namespace: "fleet", Name: "creds"}, 0},
+		"in another namespace": {metav1.ObjectMeta{Namespace: "other", Name: "creds", Labels: optedIn}, 0},
 	} {
-		errs := Validate(specFrom(t, spec), field.NewPath("spec"))
-		if len(errs) != 1 || !strings.Contains(errs[0].Error(), want) {
-			t.Errorf("%s: got %v, want %s", spec, errs, want)
-		}
+		t.Run(name, func(t *testing.T) {
+			s, before := askScene(t, "http", "secretName: creds, url: '"+l.URL+"'", l.URL), l.count()
+			s.put(&corev1.Secret{ObjectMeta: c.secret, Data: map[string][]byte{"token": []byte("hunter2")}})
+			if c.calls > 0 {
+				s.want("True")
+			} else {
+				s.want(l.says("Unknown there is no Secret creds with the label " + v1alpha1.CredentialsLabel + "=true"))
+			}
+			wantEqual(t, l.count()-before, c.calls)
+		})
 	}
 }

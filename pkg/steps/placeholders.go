@@ -10,10 +10,8 @@ import (
 	"strings"
 
 	"github.com/rollout-gate/rollout-gate/internal/placeholder"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
-
-// sampleValue stands for every placeholder while there is no Machine. No host can have it.
-const sampleValue = "\x00"
 
 // escaper makes a value safe to put after some of a template's text.
 type escaper func(before, value string) (string, error)
@@ -51,7 +49,7 @@ func sampleFacts(phase Phase) []fact {
 	}
 	facts := sample.facts()
 	for i := range facts {
-		facts[i].value = sampleValue
+		facts[i].value = endpoint.Wildcard
 	}
 	return facts
 }

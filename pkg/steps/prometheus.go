@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 const (
@@ -69,14 +70,14 @@ func (p prometheus) check(ctx context.Context, r *run) result {
 	return p.callee().ask(ctx, r, question{method: http.MethodGet, query: url.Values{"query": {query}}, header: header, judge: p.judge})
 }
 
-func (p prometheus) judge(answer reply) result {
+func (p prometheus) judge(answer endpoint.Reply) result {
 	var envelope queryAnswer
-	parsed := json.Unmarshal(answer.body, &envelope) == nil
+	parsed := json.Unmarshal(answer.Body, &envelope) == nil
 	switch {
 	case parsed && envelope.Status == "error":
 		return unknown("the query failed (%s): %s", envelope.ErrorType, envelope.Error)
-	case answer.status != http.StatusOK:
-		return unknown("the answer is %s", answer.statusText())
+	case answer.Status != http.StatusOK:
+		return unknown("the answer is %s", answer.StatusText())
 	case !parsed || envelope.Status != "success":
 		return unknown("the answer isn't Prometheus's")
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 func queryResult(kind, result string) string {
@@ -91,7 +93,7 @@ func TestPrometheusValuesCantLeaveTheirStrings(t *testing.T) {
 func TestPrometheusKeepsItsLineWhileAFailingValueDrifts(t *testing.T) {
 	s := newSlowScene(t, "{name: a, prometheus: {url: 'http://prom.example', query: up, condition: {operator: LessThan, value: '1'}}}")
 	reads := func(value int) result {
-		return prometheus{s.list()[0].Spec.Prometheus}.judge(reply{status: 200, body: []byte(vector(fmt.Sprint(value)))})
+		return prometheus{s.list()[0].Spec.Prometheus}.judge(endpoint.Reply{Status: 200, Body: []byte(vector(fmt.Sprint(value)))})
 	}
 	line := func(value int) string { return fmt.Sprintf(`False {i="0"} is %d, less than 1 wanted`, value) }
 	s.poll("m", "Unknown checking")

@@ -3,7 +3,6 @@ package steps
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -17,57 +16,17 @@ func redirecting(status int, to string) http.HandlerFunc {
 	}
 }
 
-// Nothing is called here.
-func TestAllowedURLsMatchWholeParts(t *testing.T) {
-	var allowed AllowedURLs
-	for _, prefix := range []string{"https://hooks.example/team/a/", "http://metrics.example:9090"} {
-		wantEqual(t, allowed.Set(prefix), nil)
-	}
-	for text, want := range map[string]bool{
-		"https://hooks.example/team/a":             true,
-		"https://HOOKS.example:443/team/a/x?y=/..": true,
-		"https://hooks.example/team/%61/aws%2Fi-1": true,
-		"http://metrics.example:9090":              true,
-		"http://metrics.example:9090/any":          true,
-		"http://metrics.example":                   false,
-		"http://hooks.example/team/a":              false,
-		"https://hooks.example:8443/team/a":        false,
-		"https://hooks.example.other/team/a":       false,
-		"https://sub.hooks.example/team/a":         false,
-		"https://me@hooks.example/team/a":          false,
-		"https://hooks.example/team":               false,
-		"https://hooks.example/team/ab":            false,
-		"https://hooks.example/team%2Fa":           false,
-		"https://hooks.example/team/a/../b":        false,
-		"https://hooks.example/team/a/%2E%2e/b":    false,
-		"https://hooks.example/team/a/%252e%252e":  false,
-		"https://hooks.example/team/a/..%2Fb":      false,
-		"https://hooks.example/team/a/..%5Cb":      false,
-		"https://hooks.example/team/a/..;/b":       false,
-	} {
-		u, err := url.Parse(text)
-		if err != nil || allowed.allows(u) != want || new(AllowedURLs).allows(u) {
-			t.Errorf("%s: want allowed=%v, and nothing by default (%v)", text, want, err)
-		}
-	}
-	for _, bad := range []string{"", "hooks.example", "ftp://hooks.example", "https://*.example", "https://a.example/?b=c", "https://a:b@c.example"} {
-		if allowed.Set(bad) == nil {
-			t.Errorf("the flag takes %q", bad)
-		}
-	}
-}
-
 func TestAURLThatIsNotAllowedIsNotCalledAndTheGateSaysSo(t *testing.T) {
 	l := serve(t, answering(200, ""))
 	refusal := l.URL + "/test isn't allowed by the server's --allow-url"
 	s := askScene(t, "http", fmt.Sprintf("url: '%s/test?key=hunter2'", l.URL), l.URL+"/prod")
 	s.want("Unknown ask: " + refusal)
 	wantEqual(t, l.count(), 0)
-	wantEqual(t, fmt.Sprint(s.engine.AllowedURLs.Check(s.gates[0].Spec, field.NewPath("spec"))), "[spec.afterCreate[0].http.url: Forbidden: "+refusal+"]")
+	wantEqual(t, fmt.Sprint(CheckURLs(&s.engine.AllowedURLs, s.gates[0].Spec, field.NewPath("spec"))), "[spec.afterCreate[0].http.url: Forbidden: "+refusal+"]")
 
 	// Only a Machine shows whether this one is.
 	s = askScene(t, "http", fmt.Sprintf("url: '%s/{{ .cluster.name }}'", l.URL), l.URL+"/prod")
-	wantEqual(t, len(s.engine.AllowedURLs.Check(s.gates[0].Spec, field.NewPath("spec"))), 0)
+	wantEqual(t, len(CheckURLs(&s.engine.AllowedURLs, s.gates[0].Spec, field.NewPath("spec"))), 0)
 	s.want("True")
 	s.target.Cluster.Name = "test"
 	s.want("Unknown ask: " + refusal)

@@ -11,8 +11,12 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
+
+// requestTimeout limits a step's requests to an API server.
+const requestTimeout = 10 * time.Second
 
 // Workload is the way to a workload cluster.
 type Workload struct {
@@ -22,6 +26,18 @@ type Workload struct {
 	// Live writes, and reads what isn't worth a watch. Like Config, it is nil only if Cached fails every read.
 	Live   client.Client
 	Config *rest.Config
+}
+
+// path returns the way to a path of the workload cluster's API server.
+func (w Workload) path(elements ...string) (endpoint.Destination, error) {
+	if w.Config == nil {
+		return endpoint.Destination{}, ErrUnreachable
+	}
+	to, err := endpoint.ThroughAPIServer(w.Config, elements...)
+	if err != nil {
+		return to, ErrUnreachable
+	}
+	return to, nil
 }
 
 // Target is what steps are run for.
@@ -63,8 +79,8 @@ type run struct {
 	closed bool
 	// progress is stored after the check.
 	progress *progress
-	// heldSince is the latest result.since of the steps before this one.
-	heldSince time.Time
+	// passingSince is the latest result.since of the steps before this one.
+	passingSince time.Time
 }
 
 // staying reports whether a Node will still be there when the step's phase is over.

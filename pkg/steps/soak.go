@@ -24,8 +24,8 @@ func (s soak) check(_ context.Context, r *run) result {
 		r.progress.Started = r.now
 	}
 	// This finds a break that no check saw, as while the server was down. A time in the future is a wrong clock.
-	if r.heldSince.After(r.progress.Started) && !r.heldSince.After(r.now) {
-		r.progress.Started = r.heldSince.UTC()
+	if r.passingSince.After(r.progress.Started) && !r.passingSince.After(r.now) {
+		r.progress.Started = r.passingSince.UTC()
 	}
 	end := r.progress.Started.Add(s.Duration.Duration)
 	return soaking(end, r.now, "soaking for %s, until %s", s.Duration.Duration, end.Format(time.RFC3339))

@@ -49,8 +49,8 @@ func approves(cluster *clusterv1.Cluster, key, version string) bool {
 	return named != "" && names.Version(named) == names.Version(version)
 }
 
-// holder says whose steps a list has.
-func holder(list []Step) string {
+// whose says whose steps a list has.
+func whose(list []Step) string {
 	if slices.ContainsFunc(list, func(s Step) bool { return s.Phase == BeforeUpgrade }) {
 		return "upgrade"
 	}

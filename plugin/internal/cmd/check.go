@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/gatefile"
@@ -28,7 +29,7 @@ type checkOptions struct {
 	cluster                             string
 	files                               []string
 	workloadKubeconfig, workloadContext string
-	allowedURLs                         steps.AllowedURLs
+	allowedURLs                         endpoint.AllowedURLs
 	output                              output
 
 	// gates are those of the files.

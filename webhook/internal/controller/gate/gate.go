@@ -19,8 +19,8 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -29,12 +29,12 @@ import (
 type reconciler struct {
 	client   client.Client
 	recorder events.EventRecorder
-	allowed  steps.AllowedURLs
+	allowed  endpoint.AllowedURLs
 	scope    scope.Scope
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed steps.AllowedURLs, served scope.Scope) error {
+func Setup(mgr ctrl.Manager, recorder events.EventRecorder, allowed endpoint.AllowedURLs, served scope.Scope) error {
 	kinds, err := scope.OwnerKinds(mgr.GetRESTMapper())
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
 // refusedURLs says which of a gate's URLs a server that has to call them doesn't allow, or nothing.
@@ -18,7 +19,7 @@ import (
 // refusal and leaves another's standing, or two would overwrite each other for ever.
 func (r *reconciler) refusedURLs(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) string {
 	var refusal string
-	if refused := r.allowed.Check(gate.Spec, field.NewPath("spec")); len(refused) > 0 {
+	if refused := steps.CheckURLs(&r.allowed, gate.Spec, field.NewPath("spec")); len(refused) > 0 {
 		refusal = refused.ToAggregate().Error()
 	}
 	if r.scope.WatchFilter == "" {

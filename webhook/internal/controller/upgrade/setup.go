@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/controller/upgrade/addonsync"
@@ -44,7 +45,7 @@ type Options struct {
 	// Concurrency is how many Clusters are checked at once.
 	Concurrency int
 	// AllowedURLs is what steps may call.
-	AllowedURLs steps.AllowedURLs
+	AllowedURLs endpoint.AllowedURLs
 }
 
 // Setup adds the controller to a manager. The client must be uncached.

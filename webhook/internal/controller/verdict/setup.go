@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
@@ -51,7 +52,7 @@ type Options struct {
 	// Scope is the Clusters that are checked.
 	Scope scope.Scope
 	// AllowedURLs is what steps may call.
-	AllowedURLs steps.AllowedURLs
+	AllowedURLs endpoint.AllowedURLs
 
 	parallelism uint16
 }

@@ -1,4 +1,4 @@
-package steps
+package endpoint
 
 import (
 	"errors"
@@ -6,10 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
 // AllowedURLs is what the administrator lets steps call: each URL, and the paths below it.
@@ -18,7 +14,7 @@ type AllowedURLs struct{ prefixes []*url.URL }
 
 // Set adds a URL.
 func (a *AllowedURLs) Set(text string) error {
-	prefix, err := parseURL(text)
+	prefix, err := ParseURL(text)
 	switch {
 	case err != nil:
 		return err
@@ -42,27 +38,20 @@ func (a *AllowedURLs) String() string {
 // Type names the flag's value in the help.
 func (a *AllowedURLs) Type() string { return "url" }
 
-// Check returns the URLs of a gate that can't be allowed, whatever their placeholders come to.
-func (a *AllowedURLs) Check(spec v1alpha1.RolloutGateSpec, path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	for _, phase := range phases {
-		for i, step := range phase.of(spec) {
-			name, k := kindOf(step)
-			caller, calls := k.(endpointCaller)
-			if !calls || caller.callee().URL == "" {
-				continue
-			}
-			u, err := caller.callee().sample(phase)
-			if err == nil && !a.covers(u, func(allowed, got string) bool { return allowed == got || strings.Contains(got, sampleValue) }) {
-				errs = append(errs, field.Forbidden(path.Child(string(phase)).Index(i).Child(name, "url"), notAllowed(u).Error()))
-			}
-		}
-	}
-	return errs
+// Wildcard stands in a URL for a value that isn't known yet, such as a Node's name. No host can have it.
+const Wildcard = "\x00"
+
+// Allows reports whether a URL may be called.
+func (a *AllowedURLs) Allows(u *url.URL) bool {
+	return checkURL(u) == nil && a.covers(u, func(allowed, got string) bool { return allowed == got })
 }
 
-func (a *AllowedURLs) allows(u *url.URL) bool {
-	return checkURL(u) == nil && a.covers(u, func(allowed, got string) bool { return allowed == got })
+// CheckPattern returns an error if no values in place of a URL's Wildcards can make it an allowed one.
+func (a *AllowedURLs) CheckPattern(u *url.URL) error {
+	if a.covers(u, func(allowed, got string) bool { return allowed == got || strings.Contains(got, Wildcard) }) {
+		return nil
+	}
+	return notAllowed(u)
 }
 
 func (a *AllowedURLs) covers(u *url.URL, same func(allowed, got string) bool) bool {
@@ -73,9 +62,9 @@ func (a *AllowedURLs) covers(u *url.URL, same func(allowed, got string) bool) bo
 	})
 }
 
-// notAllowed leaves out the query, which may hold a key.
+// notAllowed leaves out the query, which may contain a key.
 func notAllowed(u *url.URL) error {
-	return fmt.Errorf("%s://%s%s isn't allowed by the server's --allow-url", u.Scheme, u.Host, strings.ReplaceAll(u.Path, sampleValue, "…"))
+	return fmt.Errorf("%s://%s%s isn't allowed by the server's --allow-url", u.Scheme, u.Host, strings.ReplaceAll(u.Path, Wildcard, "…"))
 }
 
 // segments splits before it decodes: to many servers, /a%2Fb isn't below /a.
@@ -87,8 +76,8 @@ func segments(u *url.URL) []string {
 	return all
 }
 
-// parseURL's errors don't repeat the text, which may hold a password.
-func parseURL(text string) (*url.URL, error) {
+// ParseURL reads a URL that is safe to compare with the allowed ones. Its errors don't repeat the text, which may contain a password.
+func ParseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil {
 		return nil, errors.New("must be a URL, with placeholders only in its path and query")

@@ -15,8 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
 const (
@@ -59,10 +61,10 @@ func (e callee) validate(phase Phase, path *field.Path) field.ErrorList {
 	return errs
 }
 
-func (e callee) timeout() time.Duration  { return durationOr(e.Timeout, defaultTimeout) }
+func (e callee) timeout() time.Duration  { return durationOr(e.Timeout, endpoint.DefaultTimeout) }
 func (e callee) interval() time.Duration { return durationOr(e.Interval, defaultInterval) }
 
-// sample is the URL with sampleValue for each placeholder, and for a Service with a made-up host.
+// sample is the URL with endpoint.Wildcard for each placeholder, and for a Service with a made-up host.
 func (e callee) sample(phase Phase) (*url.URL, error) {
 	return e.locate("http://service", sampleFacts(phase))
 }
@@ -80,7 +82,7 @@ func (e callee) locate(proxy string, facts []fact) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, err := parseURL(text)
+	u, err := endpoint.ParseURL(text)
 	if err != nil {
 		return nil, err
 	}
@@ -101,18 +103,22 @@ type question struct {
 	query  url.Values
 	header http.Header
 	body   []byte
-	judge  func(reply) result
+	judge  func(endpoint.Reply) result
 }
 
-// ask polls the endpoint. Why it doesn't hold begins with the endpoint's name.
+// ask polls the endpoint. The message of a result that doesn't pass begins with the endpoint's name.
 func (e callee) ask(ctx context.Context, r *run, q question) result {
-	to, name, err := e.destination(r)
+	to, err := e.destination(r)
 	if err != nil {
 		return errored(err)
 	}
-	query := to.base.Query()
+	query := to.URL.Query()
 	maps.Copy(query, q.query)
-	to.base.RawQuery = query.Encode()
+	to.URL.RawQuery = query.Encode()
+	name := to.URL.Host
+	if e.Service != nil {
+		name = fmt.Sprintf("Service %s/%s", e.Service.Namespace, e.Service.Name)
+	}
 
 	return r.poll(ctx, e.interval(), func(ctx context.Context) result {
 		res := e.askOnce(ctx, r, to, q)
@@ -123,49 +129,67 @@ func (e callee) ask(ctx context.Context, r *run, q question) result {
 	})
 }
 
-func (e callee) destination(r *run) (to destination, name string, err error) {
+func (e callee) destination(r *run) (to endpoint.Destination, err error) {
 	var proxy string
 	if s := e.Service; s != nil {
 		port := fmt.Sprintf("%s:%s:%d", strings.ToLower(string(cmp.Or(s.Scheme, v1alpha1.URISchemeHTTP))), s.Name, s.Port)
-		if to, err = throughAPIServer(r.Workload.Config, "api", "v1", "namespaces", s.Namespace, "services", port, "proxy"); err != nil {
-			return to, "", err
+		if to, err = r.Workload.path("api", "v1", "namespaces", s.Namespace, "services", port, "proxy"); err != nil {
+			return to, err
 		}
-		proxy, name = to.base.String(), fmt.Sprintf("Service %s/%s", s.Namespace, s.Name)
+		proxy = to.URL.String()
 	}
-	if to.base, err = e.locate(proxy, r.subject().facts()); err != nil {
-		return to, "", fmt.Errorf("the URL is bad for this %s: %w", holder([]Step{r.step}), err)
+	if to.URL, err = e.locate(proxy, r.subject().facts()); err != nil {
+		return to, fmt.Errorf("the URL is bad for this %s: %w", whose([]Step{r.step}), err)
 	}
 	if e.Service != nil {
-		return to, name, nil
+		return to, nil
 	}
-	if to.allows = r.engine.AllowedURLs.allows; !to.allows(to.base) {
-		return to, "", notAllowed(to.base)
-	}
-	return to, to.base.Host, nil
+	return endpoint.Direct(to.URL, &r.engine.AllowedURLs)
 }
 
-func (e callee) askOnce(ctx context.Context, r *run, to destination, q question) result {
-	header := http.Header{}
-	maps.Copy(header, q.header)
-	var creds credentials
-	if e.Service == nil {
+func (e callee) askOnce(ctx context.Context, r *run, to endpoint.Destination, q question) result {
+	if e.SecretName != "" {
 		var err error
-		if creds, err = readCredentials(ctx, r, e.SecretName); err != nil {
+		if to, err = to.WithSecret(ctx, r.engine.Management, client.ObjectKey{Namespace: r.step.Gate.Namespace, Name: e.SecretName}); err != nil {
 			return errored(err)
 		}
-		to = creds.applyTo(to, header)
 	}
-
-	answer, err := to.call(ctx, request{method: q.method, url: to.base, header: header, body: q.body, timeout: e.timeout()})
+	answer, err := to.Call(ctx, endpoint.Request{Method: q.method, Header: q.header, Body: q.body, Timeout: e.timeout()})
 	if err != nil {
 		return errored(err)
 	}
-	// Such as a Service with no endpoints. The API server's words carry the addresses of Pods.
+	// The API server answers for a Service with no endpoints. Its message is left out, since it has the addresses of Pods.
 	var status metav1.Status
-	if e.Service != nil && json.Unmarshal(answer.body, &status) == nil && status.Kind == "Status" && status.Status == metav1.StatusFailure {
-		return unknown("the API server can't reach it (%s)", answer.statusText())
+	if e.Service != nil && json.Unmarshal(answer.Body, &status) == nil && status.Kind == "Status" && status.Status == metav1.StatusFailure {
+		return unknown("the API server can't reach it (%s)", answer.StatusText())
 	}
 	res := q.judge(answer)
-	res.why = creds.redact(res.why)
+	res.why = to.Redact(res.why)
 	return res
+}
+
+// CheckURLs returns the URLs of a gate that can't be allowed, whatever values their placeholders get.
+func CheckURLs(allowed *endpoint.AllowedURLs, spec v1alpha1.RolloutGateSpec, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	for _, phase := range phases {
+		for i, step := range phase.of(spec) {
+			name, k := kindOf(step)
+			if u := urlOf(k, phase); u != nil {
+				if err := allowed.CheckPattern(u); err != nil {
+					errs = append(errs, field.Forbidden(path.Child(string(phase)).Index(i).Child(name, "url"), err.Error()))
+				}
+			}
+		}
+	}
+	return errs
+}
+
+// urlOf returns a sample of the URL that a kind calls. It is nil if the kind calls none, or the URL is invalid.
+func urlOf(k kind, phase Phase) *url.URL {
+	caller, ok := k.(endpointCaller)
+	if !ok || caller.callee().URL == "" {
+		return nil
+	}
+	u, _ := caller.callee().sample(phase) // Validate reports the error.
+	return u
 }
