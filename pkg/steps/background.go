@@ -6,18 +6,23 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
-	// maxBackoff is the longest wait between tries that don't hold, unless the step's interval is longer.
+	// maxBackoff is the longest wait between tries that don't pass, unless the step's interval is longer.
 	maxBackoff = time.Minute
 	// staleAfter is how long past its time a result still stands while the next one is fetched.
 	staleAfter = 10 * time.Second
 	// maxQueued is the same for a check that waits its turn, as many may in a large Cluster.
 	maxQueued = time.Minute
+	// askAgain is how soon a check that waits its turn must be asked for again, and wantedFor how long it keeps
+	// its place without that. Its Machine may be gone by its turn, or a step before it may fail.
+	askAgain  = 2 * time.Second
+	wantedFor = 5 * time.Second
 	// readingStands is how long a reading is shown while later ones fail too: each new text is a write.
 	readingStands = 5 * time.Minute
 	// forgetAfter is how long a result is kept that nothing asks for.
@@ -32,15 +37,13 @@ type Background struct {
 	clock clock.PassiveClock
 	wake  func(cluster client.ObjectKey)
 	// parallelism is for how many Machines of a Cluster one step is checked at once.
-	parallelism int
+	parallelism int64
 
 	mu    sync.Mutex
 	polls map[string]*poll
-	// running counts the checks under way, by Cluster and step.
-	running map[string]int
-	// queues holds the checks that are due and wait for a slot, by the same key.
-	queues map[string]sets.Set[*poll]
-	swept  time.Time
+	// slots limits the checks under way, by Cluster and step. A semaphore serves its waiters in order.
+	slots map[string]*semaphore.Weighted
+	swept time.Time
 	// stopping is true once no action may start.
 	stopping bool
 }
@@ -57,30 +60,31 @@ type poll struct {
 	due     time.Time
 	backoff time.Duration
 	running bool
-	// queued is true while it is due, and waits for the step's other checks.
-	queued bool
-	// offered is since when a free slot has been kept for it.
-	offered time.Time
+	// queued is the check to run, while it is due and waits for a slot.
+	queued func(context.Context) result
+	// asked is when a step last asked for the result.
+	asked time.Time
 }
 
 // stale reports whether the last result is too old to stand while the next one is fetched.
 func (p *poll) stale(now time.Time) bool {
 	late := now.Sub(p.due)
-	return !p.running && (late > maxQueued || late > staleAfter && !p.queued)
+	return !p.running && (late > maxQueued || late > staleAfter && p.queued == nil)
 }
 
 // NewBackground returns a Background whose checks end with ctx. It calls wake when one has a result. See also Start.
 func NewBackground(ctx context.Context, clock clock.PassiveClock, parallelism int, wake func(cluster client.ObjectKey)) *Background {
 	return &Background{
-		ctx: ctx, clock: clock, wake: wake, parallelism: parallelism,
-		polls: map[string]*poll{}, running: map[string]int{}, queues: map[string]sets.Set[*poll]{},
+		ctx: ctx, clock: clock, wake: wake, parallelism: int64(parallelism),
+		polls: map[string]*poll{}, slots: map[string]*semaphore.Weighted{},
 	}
 }
 
-// poll returns the latest result of a slow check, and unknown until there is one. The check is
-// repeated every interval, backing off while it is unknown; an action backs off until it holds, and
-// isn't repeated then. It runs after the step has returned, so it must set its own timeout, and
-// must not touch r.progress, r.Memory, r.Machine's annotations or r.Workload.Cached.
+// poll returns the latest result of a slow check, and unknown until there is one. A look is repeated every interval,
+// and less often while it is unknown. An action is repeated less and less often until it passes, and never after that.
+//
+// The check runs after the step has returned. So it must set its own timeout, and must not touch r.progress, r.Memory,
+// r.Machine's annotations or r.Workload.Cached.
 func (r *run) poll(ctx context.Context, interval time.Duration, check func(context.Context) result) result {
 	b := r.engine.Background
 	if b == nil {
@@ -103,30 +107,33 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 	b.sweep(r.now)
 	p := b.polls[key]
 	switch stale := p != nil && !acts && p.stale(r.now); {
-	case stale && p.queued:
+	case stale && p.queued != nil:
 		p.last = unknown("checking") // It keeps its place in the queue.
 	case stale, p == nil:
 		p = &poll{group: group, acts: acts, unwritten: r.step.leavesNoTrace(), last: unknown("checking"), due: r.now}
 		p.last.unseen = true
 		b.polls[key] = p
 	}
-	switch {
+	p.asked = r.now
+	if b.slots[group] == nil {
+		b.slots[group] = semaphore.NewWeighted(b.parallelism)
+	}
+	switch slots := b.slots[group]; {
 	case p.running, acts && (p.last.passes() || b.stopping):
 		return p.last
 	case r.now.Before(p.due):
 		return p.last.after(p.due.Sub(r.now))
-	case b.running[group] >= b.parallelism:
-		b.enqueue(p)
-	case b.running[group]+b.offerAhead(p, r.now) >= b.parallelism:
-		b.enqueue(p)
-		return p.last.after(turnKept)
-	default:
-		b.dequeue(p)
+	case p.queued != nil:
+		// It has its place already.
+	case slots.TryAcquire(1):
 		p.running = true
-		b.running[group]++
 		go b.fetch(cluster, p, interval, check)
+		return p.last
+	default:
+		go b.fetchInTurn(cluster, p, interval, slots)
 	}
-	return p.last
+	p.queued = check
+	return p.last.after(askAgain)
 }
 
 // pollKey names one attempt at a step for one Machine or upgrade.
@@ -138,6 +145,24 @@ func (t Target) pollKey(step Step, p progress) string {
 	return fmt.Sprint(client.ObjectKeyFromObject(t.Cluster), "/", uid, "/", step.key(), "/", p.Attempt, "/", p.Started.UnixNano())
 }
 
+// fetchInTurn waits for a slot, and then runs the queued check if that is still wanted.
+func (b *Background) fetchInTurn(cluster client.ObjectKey, p *poll, interval time.Duration, slots *semaphore.Weighted) {
+	if slots.Acquire(b.ctx, 1) != nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	check := p.queued
+	p.queued = nil
+	if b.clock.Since(p.asked) > wantedFor || p.acts && b.stopping {
+		slots.Release(1)
+		return
+	}
+	p.running = true
+	go b.fetch(cluster, p, interval, check)
+}
+
+// fetch runs a check that has a slot, and gives the slot back.
 func (b *Background) fetch(cluster client.ObjectKey, p *poll, interval time.Duration, check func(context.Context) result) {
 	res := check(b.ctx)
 	res.again = 0
@@ -157,24 +182,26 @@ func (b *Background) fetch(cluster client.ObjectKey, p *poll, interval time.Dura
 		p.worded = now
 	}
 	p.last, p.due, p.running = res, now.Add(max(interval, p.backoff)), false
-	if b.running[p.group]--; b.running[p.group] == 0 {
-		delete(b.running, p.group)
-	}
+	b.slots[p.group].Release(1)
 }
 
+// sweep forgets the results that nothing asks for, and the slots of steps that have no results left.
 func (b *Background) sweep(now time.Time) {
 	if now.Sub(b.swept) < time.Minute {
 		return
 	}
 	b.swept = now
+	slots := map[string]*semaphore.Weighted{}
 	for key, p := range b.polls {
 		kept := forgetAfter
 		if p.unwritten && p.last.passes() {
 			kept = forgetUnwrittenAfter
 		}
-		if !p.running && now.Sub(p.due) > kept {
-			b.dequeue(p)
+		if !p.running && p.queued == nil && now.Sub(p.due) > kept {
 			delete(b.polls, key)
+		} else {
+			slots[p.group] = b.slots[p.group]
 		}
 	}
+	b.slots = slots
 }

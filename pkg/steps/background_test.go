@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -57,8 +58,10 @@ func (s *slowScene) wantUnderWay(want int) {
 	got := 0
 	s.engine.Background.mu.Lock()
 	defer s.engine.Background.mu.Unlock()
-	for _, n := range s.engine.Background.running {
-		got += n
+	for _, p := range s.engine.Background.polls {
+		if p.running {
+			got++
+		}
 	}
 	if got != want {
 		s.t.Fatalf("%d checks are under way, not %d", got, want)
@@ -88,7 +91,7 @@ func TestASlowLookKeepsItsResultOnlyWhileThatIsFresh(t *testing.T) {
 	}
 }
 
-func TestASlowActionBacksOffAndIsNotRepeatedOnceItHolds(t *testing.T) {
+func TestASlowActionBacksOffAndIsNotRepeatedOnceItPasses(t *testing.T) {
 	s := newSlowScene(t, okStep)
 	s.poll("m", "Unknown checking")
 	for _, want := range []time.Duration{10, 20, 40, 60, 60} {
@@ -105,18 +108,33 @@ func TestASlowActionBacksOffAndIsNotRepeatedOnceItHolds(t *testing.T) {
 	s.wantUnderWay(0)
 }
 
-func TestASlowStepQueuesItsOwnChecksAndNoOtherClusters(t *testing.T) {
-	s := newSlowScene(t, cniStep)
-	s.poll("a", "Unknown checking")
-	s.poll("b", "Unknown checking")
-	s.wantUnderWay(1)
-	s.answer(passes())
-	s.poll("b", "Unknown checking")
-	s.wantUnderWay(1)
+// ask is poll in a bubble: it returns once the check has its slot, or its place in the queue.
+func (s *slowScene) ask(machine types.UID, want string) result {
+	s.t.Helper()
+	defer synctest.Wait()
+	return s.poll(machine, want)
+}
 
-	s.target.Cluster.Name = "other"
-	s.poll("c", "Unknown checking")
-	s.wantUnderWay(2)
+// free answers the check under way, and returns once its slot is passed on.
+func (s *slowScene) free(res result) {
+	s.t.Helper()
+	s.answer(res)
+	synctest.Wait()
+}
+
+func TestASlowStepQueuesItsOwnChecksAndNoOtherClusters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlowScene(t, cniStep)
+		s.ask("a", "Unknown checking")
+		s.ask("b", "Unknown checking")
+		s.wantUnderWay(1)
+		s.free(passes())
+		s.wantUnderWay(1)
+
+		s.target.Cluster.Name = "other"
+		s.ask("c", "Unknown checking")
+		s.wantUnderWay(2)
+	})
 }
 
 func TestAResultDoesNotStandForGoodBehindACheckThatHangs(t *testing.T) {
@@ -133,29 +151,46 @@ func TestAResultDoesNotStandForGoodBehindACheckThatHangs(t *testing.T) {
 }
 
 func TestAFreeSlotGoesToTheCheckThatIsDueLongest(t *testing.T) {
-	s := newSlowScene(t, cniStep)
-	s.poll("a", "Unknown checking")
-	s.answer(passes())
-	s.poll("b", "Unknown checking")
-	s.poll("c", "Unknown checking")
-	s.clock.Step(10 * time.Second)
-	s.answer(passes())
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlowScene(t, cniStep)
+		s.ask("a", "Unknown checking")
+		s.free(passes())
+		s.ask("b", "Unknown checking")
+		s.ask("c", "Unknown checking")
+		s.clock.Step(10 * time.Second)
+		s.ask("a", "True ")
+		s.ask("c", "Unknown checking")
 
-	s.poll("a", "True ")
-	s.poll("c", "Unknown checking")
-	s.answer(failed("c's turn"))
-	s.poll("c", "False c's turn")
+		s.free(passes())
+		s.free(failed("c's turn"))
+		s.ask("c", "False c's turn")
+	})
 }
 
-func TestASlotIsNotKeptForACheckThatNothingWants(t *testing.T) {
-	s := newSlowScene(t, cniStep)
-	s.poll("a", "Unknown checking")
-	s.poll("gone", "Unknown checking")
-	s.clock.Step(time.Second)
-	s.answer(passes())
-	again := s.poll("b", "Unknown checking").again
-	s.wantUnderWay(0)
-	s.clock.Step(again)
-	s.poll("b", "Unknown checking")
-	s.wantUnderWay(1)
+func TestAQueuedCheckThatNothingWantsIsNotRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlowScene(t, postStep)
+		s.ask("a", "Unknown checking")
+		s.ask("gone", "Unknown checking")
+		s.clock.Step(wantedFor + time.Second)
+		wantEqual(t, s.ask("b", "Unknown checking").again, askAgain)
+
+		s.free(passes())
+		s.free(failed("b's turn"))
+		s.wantUnderWay(0)
+		s.ask("b", "False b's turn")
+	})
+}
+
+func TestAQueuedActionIsNotBegunDuringAStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlowScene(t, postStep)
+		s.ask("a", "Unknown checking")
+		s.ask("b", "Unknown checking")
+		stopped := s.stop()
+		wantEqual(t, stopped(), false)
+		s.free(failed("busy"))
+		s.wantUnderWay(0)
+		wantEqual(t, stopped(), true)
+	})
 }
