@@ -50,7 +50,7 @@ type Outcome struct {
 
 // Run takes a Machine or an upgrade through those of the steps that are in a phase.
 func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Target) Outcome {
-	list = slices.DeleteFunc(slices.Clone(list), func(s Step) bool { return s.Phase != phase })
+	list = inPhase(list, phase)
 	if phase != BeforeUpgrade && !target.Machine.Status.NodeRef.IsDefined() {
 		return Outcome{Verdict: waitingForNode(list)}
 	}

@@ -87,6 +87,10 @@ func newStep(allGates policy.Policy, gate *v1alpha1.RolloutGate, phase Phase, sp
 	return step
 }
 
+func inPhase(list []Step, phase Phase) []Step {
+	return slices.DeleteFunc(slices.Clone(list), func(s Step) bool { return s.Phase != phase })
+}
+
 // qualified puts the gate's name before each name that is ambiguous.
 func qualified(list []Step) []Step {
 	uses := map[string]int{}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -21,16 +22,21 @@ type Owner struct {
 	// Steps are in the order in which they run.
 	Steps []Step
 
-	rollout   gate.Rollout
-	objects   owner.Objects
+	rollout gate.Rollout
+	// machines has the Machines' objects by name.
+	machines  map[string]*clusterv1.Machine
 	inRollout bool
-	// vouched are the generations of which a Machine passes on its own merit.
+	// vouched are the generations that have a serving Machine for which no person accepted a step.
 	vouched sets.Set[int64]
 }
 
 // NewOwner puts an owner's objects under the gates of its rollout.
 func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
-	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, objects: objects, inRollout: rollout.Owner.InRollout(), vouched: sets.New[int64]()}
+	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, inRollout: rollout.Owner.InRollout(), vouched: sets.New[int64]()}
+	o.machines = make(map[string]*clusterv1.Machine, len(objects.Machines))
+	for _, machine := range objects.Machines {
+		o.machines[machine.Name] = machine
+	}
 	for _, m := range rollout.Owner.Machines {
 		excused := slices.ContainsFunc(rollout.Accepted(m), func(a model.Acceptance) bool { return a.Machine() != "" })
 		if rollout.Serving(m) && !excused {
@@ -40,10 +46,16 @@ func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
 	return o
 }
 
+// Object returns a Machine as it was read. The caller must not change it.
+func (o *Owner) Object(m model.Machine) *clusterv1.Machine { return o.machines[m.Name] }
+
+// In returns the steps of one phase.
+func (o *Owner) In(phase Phase) []Step { return inPhase(o.Steps, phase) }
+
 // Target adds one Machine to a Target that has what the whole Cluster shares.
 func (o *Owner) Target(shared Target, m model.Machine) Target {
 	t := shared
-	t.Owner, t.Machine = o.rollout.Owner, o.objects.Machine(m.Name).DeepCopy()
+	t.Owner, t.Machine = o.rollout.Owner, o.machines[m.Name].DeepCopy()
 	t.Memory = Recall(t.Machine)
 	t.Settled, t.Replacing = t.Memory.Passed && m.Role == v1alpha1.RoleIncumbent, o.replacing(m)
 	t.OnTrial = t.Replacing && !t.Memory.Passed && !o.vouched.Has(m.Generation)
@@ -63,17 +75,17 @@ func (o *Owner) replacing(m model.Machine) bool {
 	return o.inRollout && m.Role == v1alpha1.RoleReplacement
 }
 
-// Meet settles, for a gate that didn't see a Machine born, whether the Machine is the older one.
+// Meet notes whether a Machine was at work before a gate selected it, unless that was noted at its creation.
 func (o *Owner) Meet(m model.Machine, memory *Memory) {
 	// A Machine that was just moved has no status to show its Node.
-	moved := o.rollout.Owner.CAPIPaused && o.objects.Machine(m.Name).Spec.ProviderID != ""
+	moved := o.rollout.Owner.CAPIPaused && o.machines[m.Name].Spec.ProviderID != ""
 	memory.Meet(Arrival{Created: m.Created, HasNode: m.Node != "" || m.Served || moved, Replacing: o.replacing(m)}, o.rollout.AllGates.Gates)
 }
 
 // UsesBaseline reports whether any of the steps asks for what the old Nodes have.
 func (o *Owner) UsesBaseline() bool { return slices.ContainsFunc(o.Steps, Step.UsesBaseline) }
 
-// Baseline is what the record holds and the old Nodes add. Outside a rollout, it is what the proven Machines have now.
+// Baseline is what is recorded, and what the old Nodes add to that. Outside a rollout, it is what the proven Machines have now.
 func (o *Owner) Baseline(ctx context.Context, workload client.Reader, now time.Time) (*baseline.Baseline, error) {
 	from := baseline.Source{Now: now, StableFor: policy.StableFor(o.rollout.Policy.Gates...)}
 	generations, unseen := sets.New[int64](), false
@@ -113,7 +125,7 @@ func (o *Owner) Baseline(ctx context.Context, workload client.Reader, now time.T
 }
 
 func (o *Owner) proven(m model.Machine) bool {
-	memory := Recall(o.objects.Machine(m.Name))
+	memory := Recall(o.machines[m.Name])
 	o.Meet(m, memory)
 	return memory.Proven()
 }

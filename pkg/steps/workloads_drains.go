@@ -93,7 +93,7 @@ func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 func (o *Owner) firstToLeave(leaving []model.Machine, now time.Time) time.Time {
 	times := []time.Time{now}
 	for _, m := range leaving {
-		if at := o.objects.Machine(m.Name).DeletionTimestamp; at != nil {
+		if at := o.Object(m).DeletionTimestamp; at != nil {
 			times = append(times, at.Time)
 		}
 		for _, reservation := range o.rollout.Record.Status.Reservations {
@@ -122,7 +122,7 @@ func (o *Owner) census(r *run, b *baseline.Baseline, since *metav1.Time) *census
 // that drain may never end, and holds no other.
 func (o *Owner) toBeEvicted(ctx context.Context, shared *run, m model.Machine) ([]*corev1.Pod, error) {
 	r := *shared
-	r.Machine, r.node = o.objects.Machine(m.Name), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Node}}
+	r.Machine, r.node = o.Object(m), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Node}}
 	plan, err := planDrain(ctx, &r)
 	if err != nil {
 		return nil, err

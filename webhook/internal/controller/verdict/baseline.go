@@ -6,46 +6,48 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
 
-// checkOldNodes stores the baseline for as long as a rollout runs, and checks the rollout's drains against it.
-// No replacement may pass before it is stored, since the old Nodes would then go and take it along.
-func (o *ownerCheck) checkOldNodes(ctx context.Context) error {
-	o.shared.Baseline = sync.OnceValues(func() (*baseline.Baseline, error) {
-		return o.steps.Baseline(ctx, o.workload().Cached, o.engine.Clock.Now())
+// reconcileBaseline stores the baseline for as long as a rollout runs, and checks the rollout's drains against it.
+// No replacement may pass before the baseline is stored, since the old Nodes would then go and take it along.
+func (r *reconciler) reconcileBaseline(ctx context.Context, s *ownerScope) error {
+	s.shared.Baseline = sync.OnceValues(func() (*baseline.Baseline, error) {
+		return s.steps.Baseline(ctx, s.visit.workload().Cached, r.engine.Clock.Now())
 	})
-	if !o.inRollout || !o.steps.UsesBaseline() {
-		if o.owner.Record == nil || o.arriving() {
-			return nil
-		}
-		o.rollout.Record.Status.Drains = nil
-		return o.storeBaseline(ctx, nil)
-	}
-	if o.owner.Record == nil {
-		o.shared.Baseline = func() (*baseline.Baseline, error) { return nil, baseline.ErrNotRecorded }
+	needed, record := s.inRollout && s.steps.UsesBaseline(), s.objects.Record
+	switch {
+	case needed && record == nil:
+		s.shared.Baseline = func() (*baseline.Baseline, error) { return nil, baseline.ErrNotRecorded }
 		return nil
+	case !needed && (record == nil || s.arriving):
+		return nil
+	case !needed:
+		s.rollout.Record.Status.Drains = nil
+		return r.storeBaseline(ctx, s.objects, nil)
 	}
 
-	shared := o.shared
-	shared.Workload = o.workload()
-	drained := o.steps.Drains(ctx, o.engine, shared)
-	if o.checkAgainIn(drained.Again); !o.connecting() {
-		o.rollout.Record.Status.Drains = drained.Status
+	connected := s.shared
+	connected.Workload = s.visit.workload()
+	drained := s.steps.Drains(ctx, r.engine, connected)
+	s.visit.checkAgainIn(drained.Again)
+	if !s.visit.connecting() {
+		s.rollout.Record.Status.Drains = drained.Status
 	}
-	b, err := o.shared.Baseline()
+	b, err := s.shared.Baseline()
 	if err != nil {
-		o.checkAgainIn(retrySoon)
+		s.visit.checkAgainIn(retrySoon)
 		return nil //nolint:nilerr // The steps report it.
 	}
 	b.Workloads = drained.Workloads
-	return o.storeBaseline(ctx, &b.OldNodes)
+	return r.storeBaseline(ctx, s.objects, &b.OldNodes)
 }
 
-func (o *ownerCheck) storeBaseline(ctx context.Context, old *v1alpha1.OldNodes) error {
-	if old == nil && o.owner.Record.Spec.OldNodes == nil {
+func (r *reconciler) storeBaseline(ctx context.Context, owner *inventory.Owner, old *v1alpha1.OldNodes) error {
+	if old == nil && owner.Record.Spec.OldNodes == nil {
 		return nil
 	}
-	spec := *o.owner.Record.Spec.DeepCopy()
+	spec := *owner.Record.Spec.DeepCopy()
 	spec.OldNodes = old.DeepCopy()
-	return o.owner.StoreSpec(ctx, o.client, spec)
+	return owner.StoreSpec(ctx, r.client, spec)
 }

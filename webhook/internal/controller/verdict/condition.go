@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 // machineConditions is the part of a Machine that we apply.
@@ -26,47 +25,38 @@ type machineConditions struct {
 func (*machineConditions) IsApplyConfiguration() {}
 
 // publish writes the afterCreate verdict, if it has changed.
-func (c *machineCheck) publish(ctx context.Context, verdict v1alpha1.StepsVerdict) error {
+func (r *reconciler) publish(ctx context.Context, stored *clusterv1.Machine, verdict v1alpha1.StepsVerdict) error {
 	want := metav1.Condition{Type: v1alpha1.PassedCondition, Status: verdict.Status, Reason: verdict.Reason, Message: verdict.Message}
-	want.ObservedGeneration, want.LastTransitionTime = c.stored.Generation, metav1.NewTime(c.engine.Clock.Now())
-	if have := meta.FindStatusCondition(c.stored.Status.Conditions, want.Type); have != nil && have.Status == want.Status {
+	want.ObservedGeneration, want.LastTransitionTime = stored.Generation, metav1.NewTime(r.engine.Clock.Now())
+	if have := meta.FindStatusCondition(stored.Status.Conditions, want.Type); have != nil && have.Status == want.Status {
 		if have.Reason == want.Reason && have.Message == want.Message {
 			return nil
 		}
 		want.LastTransitionTime = have.LastTransitionTime
 	}
-	apply := &machineConditions{ObjectMetaApplyConfiguration: metav1ac.ObjectMeta().WithNamespace(c.stored.Namespace).WithName(c.stored.Name).WithUID(c.stored.UID)}
+	apply := &machineConditions{ObjectMetaApplyConfiguration: metav1ac.ObjectMeta().WithNamespace(stored.Namespace).WithName(stored.Name).WithUID(stored.UID)}
 	apply.WithAPIVersion(clusterv1.GroupVersion.String()).WithKind("Machine")
 	apply.Status.Conditions = []metav1.Condition{want}
-	if err := c.client.Status().Apply(ctx, apply, fieldOwner, client.ForceOwnership); err != nil {
+	if err := r.client.Status().Apply(ctx, apply, fieldOwner, client.ForceOwnership); err != nil {
 		return err
 	}
-	c.wrote(ptr.Deref(apply.ResourceVersion, ""))
+	r.written.Set(stored.UID, ptr.Deref(apply.ResourceVersion, ""), awaitWrite)
 	return nil
 }
 
-// keepsLastKnown reports whether not knowing leaves the verdict as it is. After a move, that is
-// no verdict at all, which for a Machine that has served means that it passed.
-func (c *machineCheck) keepsLastKnown() bool {
-	if c.m.Verdict.Result == model.Unchecked {
-		return c.m.Served && (c.m.Outdated || c.m.Unjudged)
-	}
-	return c.m.Outdated && c.m.Verdict.Result != model.Unknown
-}
-
 // withdraw removes the verdict, whoever owns the field by now.
-func (c *machineCheck) withdraw(ctx context.Context) error {
-	if meta.FindStatusCondition(c.stored.Status.Conditions, v1alpha1.PassedCondition) == nil {
+func (r *reconciler) withdraw(ctx context.Context, stored *clusterv1.Machine) error {
+	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.PassedCondition) == nil {
 		return nil
 	}
 	// The patch replaces the whole list, of which the cache has only a part.
 	whole := &clusterv1.Machine{}
-	if err := c.live.Get(ctx, client.ObjectKeyFromObject(c.stored), whole); err != nil {
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(stored), whole); err != nil {
 		return err
 	}
 	changed := whole.DeepCopy()
 	if !meta.RemoveStatusCondition(&changed.Status.Conditions, v1alpha1.PassedCondition) {
 		return nil
 	}
-	return c.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(whole, client.MergeFromWithOptimisticLock{}), fieldOwner)
+	return r.client.Status().Patch(ctx, changed, client.MergeFromWithOptions(whole, client.MergeFromWithOptimisticLock{}), fieldOwner)
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -35,7 +36,7 @@ import (
 var (
 	noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 	prod = client.ObjectKey{Namespace: "fleet", Name: "prod"}
-	// good holds for a Node with the label ok.
+	// good passes for a Node with the label ok.
 	good = v1alpha1.Step{Name: "good", CEL: &v1alpha1.CELStep{Expression: "'ok' in node.metadata.labels", Message: "not ok"}}
 )
 
@@ -92,7 +93,7 @@ var applyConditions = interceptor.Funcs{
 
 // fleet is a Cluster with a control plane of one under a gate, and the reconciler.
 type fleet struct {
-	t *testing.T
+	t testing.TB
 	*reconciler
 	*connection
 	kcp    *controlplanev1.KubeadmControlPlane
@@ -107,7 +108,7 @@ func inProd(name string) metav1.ObjectMeta {
 	}
 }
 
-func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
+func newFleet(t testing.TB, spec v1alpha1.RolloutGateSpec) *fleet {
 	spec.ClusterName = prod.Name
 	owner := v1alpha1.OwnerReference{Kind: v1alpha1.KindKubeadmControlPlane, Name: "cp"}
 	f := &fleet{
@@ -121,7 +122,7 @@ func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
 	cluster := &clusterv1.Cluster{ObjectMeta: inProd(prod.Name)}
 	cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: controlplanev1.GroupVersion.Group, Kind: string(owner.Kind), Name: owner.Name}
 
-	scheme := inventory.NewScheme()
+	scheme, clock := inventory.NewScheme(), clocktesting.NewFakeClock(noon)
 	f.connection = &connection{
 		health: clustercache.HealthCheckingState{LastProbeTime: noon},
 		workload: fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
@@ -132,7 +133,9 @@ func newFleet(t *testing.T, spec v1alpha1.RolloutGateSpec) *fleet {
 			WithStatusSubresource(&clusterv1.Machine{}, f.record).WithInterceptorFuncs(applyConditions).Build(),
 		recorder:  events.NewFakeRecorder(10),
 		workloads: workload.NewClusters(f.connection).For(name),
-		engine:    &steps.Engine{Clock: clocktesting.NewFakeClock(noon)},
+		engine:    &steps.Engine{Clock: clock},
+		written:   cache.NewExpiringWithClock(clock),
+		resting:   cache.NewExpiringWithClock(clock),
 	}
 	f.live = f.client
 	return f

@@ -8,87 +8,114 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
-// ownerCheck is one check of one owner.
-type ownerCheck struct {
-	*clusterCheck
-	owner     *inventory.Owner
-	rollout   gate.Rollout
-	inRollout bool
-	steps     *steps.Owner
+// ownerScope is what one reconcile knows of one owner.
+type ownerScope struct {
+	visit   *visit
+	objects *inventory.Owner
+	rollout gate.Rollout
+	steps   *steps.Owner
 	// shared is the part of a Target that is the same for all the owner's Machines.
-	shared steps.Target
-	// due are the Machines whose beforeDelete steps must run, and verdicts is what came of that.
-	due      []model.Machine
-	verdicts map[types.UID]*v1alpha1.StepsVerdict
-	// partial is true when some Machine's published verdict may not be that of this check.
-	partial bool
+	shared    steps.Target
+	inRollout bool
+	// arriving is true if the Machines may just have been moved. Then they have no status, so they
+	// show neither their Nodes nor the rollout, and their gates may not have arrived yet.
+	arriving bool
+	// requested are the Machines whose deletion was asked for, and due those whose beforeDelete steps must run now.
+	requested, due sets.Set[types.UID]
 }
 
-func (c *clusterCheck) checkOwner(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout) error {
-	if rollout.Owner.Deleting {
-		return nil
+func newOwnerScope(v *visit, objects *inventory.Owner, rollout gate.Rollout, shared steps.Target) *ownerScope {
+	s := &ownerScope{
+		visit:     v,
+		objects:   objects,
+		rollout:   rollout,
+		steps:     steps.NewOwner(rollout, objects.Objects),
+		shared:    shared,
+		inRollout: rollout.Owner.InRollout(),
+		arriving:  rollout.Owner.CAPIPaused || slices.ContainsFunc(rollout.Owner.Machines, func(m model.Machine) bool { return m.Unjudged }),
+		requested: sets.New[types.UID](),
+		due:       sets.New[types.UID](),
 	}
-	o := &ownerCheck{
-		clusterCheck: c,
-		owner:        owner,
-		rollout:      rollout,
-		inRollout:    rollout.Owner.InRollout(),
-		steps:        steps.NewOwner(rollout, owner.Objects),
-		shared:       steps.Target{Cluster: c.cluster.Cluster, Workload: workload.Unconnected, Leaving: c.leaving, RolloutBegan: c.rolloutBegan},
-		verdicts:     map[types.UID]*v1alpha1.StepsVerdict{},
+	for _, request := range rollout.Record.Status.Requests {
+		s.requested.Insert(request.UID)
 	}
-	if err := o.checkOldNodes(ctx); err != nil {
+	return s
+}
+
+// reconcileOwner stores the baseline, checks each Machine, and answers the requests for deletion.
+func (r *reconciler) reconcileOwner(ctx context.Context, s *ownerScope) error {
+	if err := r.reconcileBaseline(ctx, s); err != nil {
 		return ignoreStale(err)
 	}
-	o.due = o.rollout.DueForSteps()
+	// This comes second, since what is due depends on the drains that were just checked.
+	for _, m := range s.rollout.DueForSteps() {
+		s.due.Insert(m.UID)
+	}
 
 	var errs []error
-	for _, m := range rollout.Owner.Machines {
-		if err := o.checkMachine(ctx, m); err != nil {
-			o.partial, errs = true, append(errs, ignoreStale(fmt.Errorf("checking Machine %s: %w", m.Name, err)))
+	answers, checkedAll := map[types.UID]answer{}, true
+	for _, m := range s.rollout.Owner.Machines {
+		if r.cacheIsBehind(s.steps.Object(m)) {
+			s.visit.checkAgainIn(awaitWrite)
+			checkedAll = false
+			continue
+		}
+		beforeDelete, err := r.reconcileMachine(ctx, s, m)
+		if err != nil {
+			errs = append(errs, ignoreStale(fmt.Errorf("checking Machine %s: %w", m.Name, err)))
+			checkedAll = false
+		}
+		if beforeDelete != nil {
+			answers[m.UID] = answer{verdict: beforeDelete, leaving: s.rollout.LeavingBesides(m)}
 		}
 	}
-	return errors.Join(append(errs, ignoreStale(o.answerRequests(ctx)))...)
+	errs = append(errs, ignoreStale(r.storeAnswers(ctx, s, answers, checkedAll)))
+	return errors.Join(errs...)
 }
 
-// arriving reports whether the Machines may just have been moved. Then they have no status, so they
-// show neither their Nodes nor the rollout, and their gates may have yet to arrive.
-func (o *ownerCheck) arriving() bool {
-	owner := o.rollout.Owner
-	return owner.CAPIPaused || slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Unjudged })
+// answer is a beforeDelete verdict, and the other Machines that were leaving when its steps ran.
+type answer struct {
+	verdict *v1alpha1.StepsVerdict
+	leaving []string
 }
 
-func (o *ownerCheck) isDue(uid types.UID) bool {
-	return slices.ContainsFunc(o.due, func(m model.Machine) bool { return m.UID == uid })
-}
-
-// answerRequests writes against the record that the steps ran with, so it fails if another deletion was admitted since.
-func (o *ownerCheck) answerRequests(ctx context.Context) error {
-	if o.owner.Record == nil {
+// storeAnswers writes against the record that the steps ran with, so it fails if another deletion was admitted since.
+func (r *reconciler) storeAnswers(ctx context.Context, s *ownerScope, answers map[types.UID]answer, checkedAll bool) error {
+	if s.objects.Record == nil {
 		return nil
 	}
-	status := *o.owner.Record.Status.DeepCopy()
-	status.Drains = o.rollout.Record.Status.Drains
-	for i, request := range status.Requests {
-		m, _ := o.rollout.Machine(request.Machine)
-		if verdict, ran := o.verdicts[request.UID]; ran {
-			status.Requests[i].BeforeDelete, status.Requests[i].Leaving = verdict, o.rollout.LeavingBesides(m)
-		} else if !o.isDue(request.UID) && !o.rollout.Leaving(m) {
-			// Nothing keeps this verdict fresh, and it would let the Machine go when a pause ends days later.
-			status.Requests[i].BeforeDelete, status.Requests[i].Leaving = nil, nil
+	leaving := sets.New[types.UID]()
+	for _, m := range s.rollout.Owner.Machines {
+		if s.rollout.Leaving(m) {
+			leaving.Insert(m.UID)
 		}
 	}
-	if r := status.Recheck; r != nil && r.State == v1alpha1.RecheckWanted && !o.partial && !o.connecting() {
-		r.State, r.Time = v1alpha1.RecheckDone, metav1.NewTime(o.engine.Clock.Now())
+	status := *s.objects.Record.Status.DeepCopy()
+	status.Drains = s.rollout.Record.Status.Drains
+	for i, request := range status.Requests {
+		a, answered := answers[request.UID]
+		if !answered && (s.due.Has(request.UID) || leaving.Has(request.UID)) {
+			continue
+		}
+		// With no answer, this drops the old verdict. It would let the Machine go when a pause ends days later.
+		status.Requests[i].BeforeDelete, status.Requests[i].Leaving = a.verdict, a.leaving
 	}
-	return o.owner.StoreStatus(ctx, o.client, status)
+	if wantsRecheck(status) && checkedAll && !s.visit.connecting() {
+		status.Recheck.State, status.Recheck.Time = v1alpha1.RecheckDone, metav1.NewTime(r.engine.Clock.Now())
+	}
+	return s.objects.StoreStatus(ctx, r.client, status)
+}
+
+// wantsRecheck reports whether deletions wait for a server that has just started to check every Machine again.
+func wantsRecheck(status v1alpha1.MachineRolloutStatus) bool {
+	return status.Recheck != nil && status.Recheck.State == v1alpha1.RecheckWanted
 }

@@ -11,6 +11,8 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,11 +50,11 @@ func register(url string) v1alpha1.Step {
 	return v1alpha1.Step{Name: "register", HTTP: &v1alpha1.HTTPStep{Method: v1alpha1.HTTPMethodPost, Endpoint: v1alpha1.Endpoint{URL: url}}}
 }
 
-// restart loses all that the server holds.
+// restart loses all that the server has in memory.
 func (a *acting) restart() {
 	woken := make(chan struct{}, 8)
 	a.woken, a.client = woken, a.api
-	a.written.Clear()
+	a.written = cache.NewExpiringWithClock(a.engine.Clock.(clock.Clock))
 	a.engine.Background = steps.NewBackground(a.t.Context(), a.engine.Clock, 1, func(client.ObjectKey) { woken <- struct{}{} })
 }
 

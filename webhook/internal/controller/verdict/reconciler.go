@@ -3,10 +3,9 @@ package verdict
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,8 +16,13 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
-// retrySoon is how soon work is taken up again that a workload cluster kept from finishing.
-const retrySoon = 5 * time.Second
+const (
+	// restPerMachine spaces out the checks of a large Cluster. When a rollout begins, each of 500 Machines has an event,
+	// and a check of all 500 for each event would cost 100 times what 50 Machines do. They rest for a second instead.
+	restPerMachine = 2 * time.Millisecond
+	// maxRest keeps the verdicts of the largest Clusters fresh.
+	maxRest = 2 * time.Second
+)
 
 // reconciler checks all the Machines of one Cluster.
 type reconciler struct {
@@ -29,30 +33,22 @@ type reconciler struct {
 	engine    *steps.Engine
 	scope     scope.Scope
 
-	// written holds by Cluster the writes that no check has seen in the cache yet.
-	written sync.Map
-}
-
-// clusterCheck is one check of one Cluster.
-type clusterCheck struct {
-	*reconciler
-	cluster *inventory.Cluster
-	// workload connects when it is first called. A check of a Cluster at rest never calls it.
-	workload func() steps.Workload
-	// connecting is true until the first try to reach the workload cluster has ended.
-	connecting func() bool
-	leaving    sets.Set[string]
-	// rolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
-	rolloutBegan time.Time
-	unseen       writes
-	again        time.Duration
+	// written has the resourceVersion of our last write to a Machine, by UID.
+	written *cache.Expiring
+	// resting has the time before which a Cluster isn't checked again, by its key.
+	resting *cache.Expiring
+	// restPerMachine is how long a Cluster rests after a check, for each of its Machines.
+	restPerMachine time.Duration
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	now := r.engine.Clock.Now()
+	if until, ok := r.resting.Get(req.NamespacedName); ok && now.Before(until.(time.Time)) {
+		return ctrl.Result{RequeueAfter: until.(time.Time).Sub(now)}, nil
+	}
 	defer r.workloads.Finish(req.NamespacedName)
 	fleet, err := inventory.Get(ctx, r.client, req.NamespacedName)
 	if err != nil {
-		r.written.Delete(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	cluster := fleet.Clusters[0]
@@ -60,33 +56,30 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 
-	rollouts := cluster.Assess(r.engine.Clock.Now())
-	c := &clusterCheck{
-		reconciler:   r,
-		cluster:      cluster,
-		leaving:      cluster.LeavingNodes(rollouts),
-		rolloutBegan: inventory.EarliestStart(rollouts),
-		unseen:       r.awaited(req.NamespacedName),
+	rollouts := cluster.Assess(now)
+	v := newVisit(ctx, r.workloads, req.NamespacedName)
+	shared := steps.Target{
+		Cluster:      cluster.Cluster,
+		Workload:     workload.Unconnected,
+		Leaving:      cluster.LeavingNodes(rollouts),
+		RolloutBegan: inventory.EarliestStart(rollouts),
 	}
-	// Both are taken at one moment, or a connection that is made in between would pass for a try that failed.
-	connect := sync.OnceValues(func() (steps.Workload, bool) {
-		workload := r.workloads.Connect(ctx, req.NamespacedName)
-		return workload, workload.Live == nil && r.workloads.Untried(ctx, req.NamespacedName)
-	})
-	c.workload = func() steps.Workload { workload, _ := connect(); return workload }
-	c.connecting = func() bool { _, connecting := connect(); return connecting }
-
 	var errs []error
+	var rest time.Duration
 	for i, rollout := range rollouts {
-		errs = append(errs, c.checkOwner(ctx, &cluster.Owners[i], rollout))
+		if rollout.Owner.Deleting {
+			continue
+		}
+		errs = append(errs, r.reconcileOwner(ctx, newOwnerScope(v, &cluster.Owners[i], rollout, shared)))
+		rest += r.restPerMachine * time.Duration(len(rollout.Owner.Machines))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{RequeueAfter: c.again}, nil
+	rest = min(rest, maxRest)
+	r.resting.Set(req.NamespacedName, r.engine.Clock.Now().Add(rest), rest)
+	return ctrl.Result{RequeueAfter: v.again}, nil
 }
-
-func (c *clusterCheck) checkAgainIn(d time.Duration) { c.again = steps.Sooner(c.again, d) }
 
 // ignoreStale drops the error of a write that lost a race. The winner's change brings the next check.
 func ignoreStale(err error) error {

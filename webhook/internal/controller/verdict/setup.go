@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -71,11 +72,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *workload.Clusters, o
 		return err
 	}
 	r := &reconciler{
-		client:    mgr.GetClient(),
-		live:      mgr.GetAPIReader(),
-		recorder:  announce.Recorder(mgr),
-		workloads: workloads,
-		scope:     options.Scope,
+		client:         mgr.GetClient(),
+		live:           mgr.GetAPIReader(),
+		recorder:       announce.Recorder(mgr),
+		workloads:      workloads,
+		scope:          options.Scope,
+		written:        cache.NewExpiring(),
+		resting:        cache.NewExpiring(),
+		restPerMachine: restPerMachine,
 		engine: &steps.Engine{
 			Management:   uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
 			Live:         mgr.GetAPIReader(),

@@ -1,46 +1,42 @@
 package verdict
 
 import (
+	"context"
 	"maps"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// awaitWrite is how long a Machine is left alone while the cache doesn't show our write. After
-// a restore of etcd it never would.
+// awaitWrite is how long a Machine is left alone while the cache doesn't show our write. Cluster API's
+// DeferNextReconcileUntilCacheUpToDate has no such limit: after a restore of etcd, all verdicts would stay as they were.
 const awaitWrite = time.Minute
 
-// writes are our last ones to a Cluster's Machines.
-type writes map[types.UID]write
-
-type write struct {
-	resourceVersion string
-	at              time.Time
+// storeMetadata writes the target's memory, labels and annotations if they have changed. It returns the Machine as stored.
+func (r *reconciler) storeMetadata(ctx context.Context, stored *clusterv1.Machine, target steps.Target) (*clusterv1.Machine, error) {
+	target.Memory.Store(target.Machine)
+	if maps.Equal(stored.Annotations, target.Machine.Annotations) && maps.Equal(stored.Labels, target.Machine.Labels) {
+		return stored, nil
+	}
+	// A slow check may still read target.Machine, so the answer goes into a copy.
+	changed := target.Machine.DeepCopy()
+	if err := r.client.Patch(ctx, changed, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), fieldOwner); err != nil {
+		return nil, err
+	}
+	r.written.Set(stored.UID, changed.ResourceVersion, awaitWrite)
+	return changed, nil
 }
 
-// awaited returns a Cluster's recent writes. They outlast a check that ends before it comes to their Machines.
-func (r *reconciler) awaited(cluster client.ObjectKey) writes {
-	stored, _ := r.written.LoadOrStore(cluster, writes{})
-	recent := stored.(writes)
-	maps.DeleteFunc(recent, func(_ types.UID, w write) bool { return r.engine.Clock.Since(w.at) >= awaitWrite })
-	return recent
-}
-
-func (c *machineCheck) wrote(resourceVersion string) {
-	c.unseen[c.stored.UID] = write{resourceVersion, c.engine.Clock.Now()}
-}
-
-// stale reports whether the cache has yet to show our last write, and with it the actions that are done.
-func (c *machineCheck) stale() bool {
-	last, ok := c.unseen[c.stored.UID]
-	order, err := resourceversion.CompareResourceVersion(c.stored.ResourceVersion, last.resourceVersion)
-	if !ok || err != nil || order >= 0 {
-		delete(c.unseen, c.stored.UID)
+// cacheIsBehind reports whether a Machine was read without our last write, and so without the actions that are done.
+func (r *reconciler) cacheIsBehind(machine *clusterv1.Machine) bool {
+	written, ok := r.written.Get(machine.UID)
+	if !ok {
 		return false
 	}
-	c.checkAgainIn(awaitWrite)
-	return true
+	order, err := resourceversion.CompareResourceVersion(machine.ResourceVersion, written.(string))
+	return err == nil && order < 0
 }
