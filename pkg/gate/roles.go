@@ -14,9 +14,9 @@ type Stamp struct {
 	InOutage         v1alpha1.InOutage
 	Role             v1alpha1.Role
 	Served           bool
-	// AwaitsVerdict is whether it carries our readiness gate.
-	AwaitsVerdict bool
-	Lapses        Lapses
+	// HasReadinessGate makes Cluster API wait for the verdict before it calls the Machine Ready.
+	HasReadinessGate bool
+	Lapses           Lapses
 }
 
 // Ungated is the stamp of a Machine that no gate has a say over.
@@ -29,11 +29,11 @@ func (r Rollout) BornWith(set string, generation int64) Stamp {
 	}
 	rebuilt := r.Owner.Set(set).Outdated && slices.Contains(r.incumbentGenerations(r.Owner.Machines), generation)
 	stamp := Stamp{
-		Guarded:       r.Policy.Enforcing(),
-		Audited:       !r.Policy.Enforcing(),
-		InOutage:      r.machineInOutage(set),
-		Role:          v1alpha1.RoleIncumbent,
-		AwaitsVerdict: r.Policy.Enforcing() && r.Owner.HonoursReadinessGates && !rebuilt,
+		Guarded:          r.Policy.Enforcing(),
+		Audited:          !r.Policy.Enforcing(),
+		InOutage:         r.machineInOutage(set),
+		Role:             v1alpha1.RoleIncumbent,
+		HasReadinessGate: r.Policy.Enforcing() && r.Owner.HonoursReadinessGates && !rebuilt,
 	}
 	if r.inRollout && !rebuilt {
 		stamp.Role = v1alpha1.RoleReplacement
@@ -47,7 +47,7 @@ func (r Rollout) Stamp(m model.Machine) Stamp {
 	case r.AllGates.Selected():
 	case r.Owner.CAPIPaused:
 		// A restore may bring the gate after the Machines, and these can't be worked out again.
-		return Stamp{InOutage: v1alpha1.InOutageAllow, Role: m.Role, Served: m.Served, AwaitsVerdict: m.AwaitsVerdict, Lapses: r.lapses(m)}
+		return Stamp{InOutage: v1alpha1.InOutageAllow, Role: m.Role, Served: m.Served, HasReadinessGate: m.HasReadinessGate, Lapses: r.lapses(m)}
 	default:
 		return Ungated
 	}
@@ -55,13 +55,13 @@ func (r Rollout) Stamp(m model.Machine) Stamp {
 	// which could then never finish a rollback to it.
 	excused := r.inRollout && m.Role == v1alpha1.RoleIncumbent
 	return Stamp{
-		Guarded:       r.Policy.Enforcing(),
-		Audited:       !r.Policy.Enforcing(),
-		InOutage:      r.machineInOutage(m.Set),
-		Role:          m.Role,
-		Served:        m.Served || r.Serving(m),
-		AwaitsVerdict: m.AwaitsVerdict && r.Policy.Enforcing() && !r.passes(m.Verdict) && !excused,
-		Lapses:        r.lapses(m),
+		Guarded:          r.Policy.Enforcing(),
+		Audited:          !r.Policy.Enforcing(),
+		InOutage:         r.machineInOutage(m.Set),
+		Role:             m.Role,
+		Served:           m.Served || r.Serving(m),
+		HasReadinessGate: m.HasReadinessGate && r.Policy.Enforcing() && !r.passes(m.Verdict) && !excused,
+		Lapses:           r.lapses(m),
 	}
 }
 

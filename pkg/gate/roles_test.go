@@ -31,14 +31,14 @@ func TestWhatANewMachineIsBornWith(t *testing.T) {
 		"with no gate":        {workers(1).ungated().old("a"), "set-2", gate.Stamp{InOutage: allow}},
 		"audited":             {workers(1).gate("prod", audit).old("a"), "set-2", gate.Stamp{Audited: true, InOutage: allow, Role: replacement}},
 		"a control plane's":   {controlPlane(1).old("a"), "", gate.Stamp{Guarded: true, InOutage: hold, Role: replacement}},
-		"a replacement":       {workers(1).old("a"), "set-2", gate.Stamp{Guarded: true, InOutage: hold, Role: replacement, AwaitsVerdict: true}},
-		"a scale-up":          {workers(2).current("a"), "set-1", gate.Stamp{Guarded: true, Role: incumbent, AwaitsVerdict: true}},
+		"a replacement":       {workers(1).old("a"), "set-2", gate.Stamp{Guarded: true, InOutage: hold, Role: replacement, HasReadinessGate: true}},
+		"a scale-up":          {workers(2).current("a"), "set-1", gate.Stamp{Guarded: true, Role: incumbent, HasReadinessGate: true}},
 		"a rebuilt incumbent": {workers(2).old("a"), "set-1", gate.Stamp{Guarded: true, InOutage: hold, Role: incumbent}},
 		"the only incumbent":  {lastOneGone, "set-1", gate.Stamp{Guarded: true, InOutage: hold, Role: incumbent}},
 		"a rebuilt abandoned one": {workers(2).old("a").replacement("b", outdated), "set-2",
-			gate.Stamp{Guarded: true, InOutage: hold, Role: replacement, AwaitsVerdict: true}},
+			gate.Stamp{Guarded: true, InOutage: hold, Role: replacement, HasReadinessGate: true}},
 		"in a rollback": {workers(2).old("a").replacement("b").changedTo(1), "set-1",
-			gate.Stamp{Guarded: true, InOutage: hold, Role: replacement, AwaitsVerdict: true}},
+			gate.Stamp{Guarded: true, InOutage: hold, Role: replacement, HasReadinessGate: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := tc.story.assess()
@@ -79,7 +79,7 @@ func TestRoles(t *testing.T) {
 }
 
 func TestTheReadinessGateStaysOnlyWhileItHoldsSomething(t *testing.T) {
-	awaits := func(m *model.Machine) { m.AwaitsVerdict = true }
+	awaits := func(m *model.Machine) { m.HasReadinessGate = true }
 	waiting := func() *story { return workers(1).old("a").replacement("b", awaits, failing("daemons")) }
 	for name, tc := range map[string]struct {
 		story *story
@@ -95,7 +95,7 @@ func TestTheReadinessGateStaysOnlyWhileItHoldsSomething(t *testing.T) {
 		"an incumbent in a rollout":      {workers(1).old("b").but("b", awaits, failing("daemons")), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if r, m := tc.story.machine("b"); r.Stamp(m).AwaitsVerdict != tc.want {
+			if r, m := tc.story.machine("b"); r.Stamp(m).HasReadinessGate != tc.want {
 				t.Errorf("keeps the readiness gate: %t, want %t", !tc.want, tc.want)
 			}
 		})

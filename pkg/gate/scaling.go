@@ -96,7 +96,7 @@ func (r Rollout) refill() (Remedy, bool) {
 	// A Machine that has served counts even while it fails. It runs Pods, its fault may be that of every Node, and
 	// its MachineDeployment, which counts it too, would take back a Machine that was made in its place.
 	wanted := r.Owner.Replicas - r.Owner.MaxUnavailable - r.count(func(m model.Machine) bool {
-		return m.Set != set.Name && r.staying(m) && m.Healthy() && (m.Served || !m.AwaitsVerdict || r.Serving(m))
+		return m.Set != set.Name && r.staying(m) && m.Healthy() && (m.Served || !m.HasReadinessGate || r.Serving(m))
 	})
 	if wanted > max(set.Replicas, r.stayingIn(set.Name)) {
 		return Remedy{Action: Scale, Set: set.Name, Replicas: wanted,

@@ -71,7 +71,7 @@ func TestAPoolIsRefilledOnlyWhereTheOldTemplateCanBeBuilt(t *testing.T) {
 	wantRemedyThat(t, lacking(passing).with(func(o *model.Owner) { o.Sets[0].Suspended = true }), "")
 }
 
-func awaits(m *model.Machine) { m.AwaitsVerdict = true }
+func awaits(m *model.Machine) { m.HasReadinessGate = true }
 
 func TestADrainThatNeverEndsIsAStall(t *testing.T) {
 	s := workers(1).old("a").replacement("b", passing).but("a", deleting, func(m *model.Machine) { m.DeletionWaitsFor = "Pod shop/db: cannot evict pod" })

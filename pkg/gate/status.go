@@ -111,7 +111,7 @@ func (r Rollout) standing() standing {
 	enforcing := r.Policy.Enforcing()
 	switch {
 	case !r.inRollout:
-		unready := func(m model.Machine) bool { return m.AwaitsVerdict && r.staying(m) && !r.Passing(m) }
+		unready := func(m model.Machine) bool { return m.HasReadinessGate && r.staying(m) && !r.Passing(m) }
 		return standing{phase: v1alpha1.PhaseIdle, message: r.waitingFor(unready)}
 	case r.Owner.CAPIPaused:
 		return standing{phase: v1alpha1.PhasePaused, message: "Cluster API is paused"}

@@ -129,13 +129,21 @@ type Machine struct {
 	Unhealthy string
 	// MemberHealthy is true when etcd and the static Pods of a control-plane Machine are healthy.
 	MemberHealthy bool
-	Verdict       Verdict
+
+	// The next fields answer different questions, and each has one writer.
+
+	// Verdict says whether the Machine passes now. The verdict controller writes it as a condition, which a move drops.
+	Verdict Verdict
 	// VerdictSince is when the verdict last turned.
 	VerdictSince time.Time
-	// Served is true once it has been serving.
+	// Unproven says that the Machine is newer than its gates and has never passed. The verdict controller keeps that
+	// in the steps' memory, and shows it as a label in the same write. No deletion is decided by it.
+	Unproven bool
+	// Served says that the Machine has counted towards the floor, as an incumbent does without ever passing.
+	// The rollout controller writes it, so it needs no workload cluster.
 	Served bool
-	// AwaitsVerdict is true while it carries our readiness gate.
-	AwaitsVerdict bool
+	// HasReadinessGate says that Cluster API is told to wait for the verdict. It is part of the stamp, and no result.
+	HasReadinessGate bool
 
 	Remediation Remediation
 	// Overridden and Moving are the annotations that exempt it.

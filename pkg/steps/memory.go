@@ -15,7 +15,7 @@ import (
 // Memory is what must be known of a Machine's steps after a restart or a move. It lives in an annotation,
 // which for an upgrade's steps is on the control plane's MachineRollout.
 type Memory struct {
-	// Passed is true once the Machine has passed its afterCreate steps.
+	// Passed is true once the Machine has passed its afterCreate steps. Only Note sets it. See also Proven.
 	Passed bool `json:"passed,omitempty"`
 	// Joined is when a new Machine was first seen with its Node. It is dropped when the Machine passes.
 	Joined time.Time `json:"joined,omitzero"`
@@ -35,7 +35,7 @@ type progress struct {
 	Attempt int `json:"attempt,omitempty"`
 	// Started is when the action began.
 	Started time.Time `json:"started,omitzero"`
-	// Done is when it held.
+	// Done is when the action passed.
 	Done time.Time `json:"done,omitzero"`
 	// Missed is when a step that looks first found something absent. It is dropped when all is there.
 	Missed time.Time `json:"missed,omitzero"`
@@ -109,7 +109,7 @@ func (m *Memory) Meet(a Arrival, gates []*v1alpha1.RolloutGate) {
 	}
 	for _, gate := range gates {
 		if _, met := m.Older[gate.Name]; !met {
-			// This one may have been born while the server was down, and an old Machine will go on its word.
+			// A replacement that was created while the server was down is still new: its verdict will let an old Machine go.
 			missed := a.Replacing && !a.Created.Before(gate.CreationTimestamp.Time)
 			m.Older[gate.Name] = a.HasNode && !missed
 		}
@@ -122,8 +122,8 @@ func (m *Memory) join(now time.Time) {
 	}
 }
 
-// Note takes in an afterCreate verdict. A Machine may first pass before its auditing steps are
-// through, so it still owes those, though no step that is added later.
+// Note remembers a Machine's first pass. Its auditing actions may not have run by then, so those are marked as owed.
+// A step that is added to the gate later isn't owed.
 func (m *Memory) Note(verdict v1alpha1.StepsVerdict, list []Step) {
 	if m.Passed || verdict.Status != metav1.ConditionTrue {
 		return
@@ -140,7 +140,8 @@ func (m *Memory) Note(verdict v1alpha1.StepsVerdict, list []Step) {
 	}
 }
 
-// Proven reports whether the Machine has passed, or was at work before a gate came.
+// Proven reports whether the Machine has ever passed, or was at work before a gate came. It is the one answer to that
+// question, and survives a move. UnprovenLabel only shows it to others.
 func (m *Memory) Proven() bool {
 	proven := m.Passed
 	for _, older := range m.Older {

@@ -113,7 +113,7 @@ func (w *world) carryOut(a *actor, s snapshot, i int, p plan) bool {
 
 // patch is a merge patch: it sends what differs, and has a lock only for a generation or a readiness gate.
 func (w *world) patch(m *machine, e edit) bool {
-	if locked := e.before.Generation == 0 || e.before.AwaitsVerdict != e.after.AwaitsVerdict || takesBack(e.before, e.after); m == nil || locked && m.version != e.before.version {
+	if locked := e.before.Generation == 0 || e.before.HasReadinessGate != e.after.HasReadinessGate || takesBack(e.before, e.after); m == nil || locked && m.version != e.before.version {
 		return false
 	}
 	if slices.Contains(w.unwritable, m) {
@@ -126,7 +126,7 @@ func (w *world) patch(m *machine, e edit) bool {
 	merge(&m.inOutage, e.before.inOutage, e.after.inOutage)
 	merge(&m.Role, e.before.Role, e.after.Role)
 	merge(&m.Served, e.before.Served, e.after.Served)
-	merge(&m.AwaitsVerdict, e.before.AwaitsVerdict, e.after.AwaitsVerdict)
+	merge(&m.HasReadinessGate, e.before.HasReadinessGate, e.after.HasReadinessGate)
 	merge(&m.OverrideSeen, e.before.OverrideSeen, e.after.OverrideSeen)
 	if takesBack(e.before, e.after) {
 		m.Overridden, m.Chosen, m.ChosenByUs, m.JamClearedAt = e.after.Overridden, e.after.Chosen, e.after.ChosenByUs, e.after.JamClearedAt

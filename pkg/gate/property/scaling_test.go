@@ -40,7 +40,7 @@ func (o *oracle) refilled(owner *owner) {
 	if owner.controlPlane || owner.onDelete || !slices.ContainsFunc(owner.machines, fails) || !slices.ContainsFunc(owner.machines, canBuild) {
 		return
 	}
-	if rest := len(owner.machines) - count(owner.machines, func(m *machine) bool { return fails(m) && m.AwaitsVerdict && !m.Served }); rest < owner.replicas-owner.unavailable {
+	if rest := len(owner.machines) - count(owner.machines, func(m *machine) bool { return fails(m) && m.HasReadinessGate && !m.Served }); rest < owner.replicas-owner.unavailable {
 		o.failf("%s lacks replicas while its new Machines fail: it has %d others, of %d", owner.name, rest, owner.replicas)
 	}
 }

@@ -118,7 +118,7 @@ func (w *world) stamp(a *actor, m *machine, rollout gate.Rollout, read *record) 
 }
 
 func (m *machine) stamp(s gate.Stamp) {
-	m.guarded, m.Role, m.Served, m.AwaitsVerdict = s.Guarded, s.Role, s.Served, s.AwaitsVerdict
+	m.guarded, m.Role, m.Served, m.HasReadinessGate = s.Guarded, s.Role, s.Served, s.HasReadinessGate
 	m.inOutage = s.InOutage
 	m.OverrideSeen, m.Overridden = s.Lapses.OverrideSeen, m.Overridden && !s.Lapses.Override
 	if s.Lapses.Choice {

@@ -185,7 +185,7 @@ func (w *world) reconcileSet(a *actor, o *owner, set *machineSet) {
 
 // available is the Machine's Available condition, which waits for its readiness gates.
 func (m *machine) available() bool {
-	return m.node == ready && m.staying() && (!m.AwaitsVerdict || m.Verdict.Result == model.Passed)
+	return m.node == ready && m.staying() && (!m.HasReadinessGate || m.Verdict.Result == model.Passed)
 }
 
 // deletePriority knows nothing of readiness gates.

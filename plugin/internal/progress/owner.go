@@ -115,7 +115,7 @@ func (s subject) obstacle(m model.Machine) string {
 
 // unproven reports whether an enforcing gate takes a Machine for new, and has yet to see it pass.
 func (s subject) unproven(m model.Machine) bool {
-	return s.Policy.Enforcing() && !s.Passing(m) && (m.AwaitsVerdict || s.objects.Machine(m.Name).Labels[v1alpha1.UnprovenLabel] == "true")
+	return s.Policy.Enforcing() && !s.Passing(m) && (m.HasReadinessGate || m.Unproven)
 }
 
 // unchecked reports whether a Machine may turn out unproven: the label comes with the first verdict, and a

@@ -33,9 +33,9 @@ func Apply(machine *clusterv1.Machine, labels map[string]string, want gate.Stamp
 	}
 
 	switch has := slices.ContainsFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate); {
-	case want.AwaitsVerdict && !has:
+	case want.HasReadinessGate && !has:
 		machine.Spec.ReadinessGates = append(machine.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: v1alpha1.PassedCondition})
-	case !want.AwaitsVerdict && has:
+	case !want.HasReadinessGate && has:
 		machine.Spec.ReadinessGates = slices.DeleteFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate)
 		if len(machine.Spec.ReadinessGates) == 0 {
 			machine.Spec.ReadinessGates = nil // The schema refuses an empty list.
