@@ -334,7 +334,7 @@ spec:
                     type: integer
                 type: object
               conditions:
-                description: conditions holds RollingOut, Held and Stalled.
+                description: conditions are RollingOut, Held and Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -584,7 +584,7 @@ spec:
                             format: date-time
                             type: string
                           step:
-                            description: step is the step that didn't hold, if it
+                            description: step is the step that didn't pass, if it
                               was one.
                             maxLength: 317
                             type: string
@@ -899,7 +899,7 @@ spec:
                               maxLength: 63
                               type: string
                             status:
-                              description: status is True when the step holds, and
+                              description: status is True when the step passes, and
                                 Unknown when it can't be checked.
                               enum:
                               - "True"
@@ -915,7 +915,7 @@ spec:
                         x-kubernetes-list-type: atomic
                       verdict:
                         description: verdict is True when the add-ons are applied
-                          and every enforced step holds.
+                          and every enforced step passes.
                         properties:
                           message:
                             description: message names the step that doesn't pass,

@@ -74,7 +74,7 @@ spec:
                     its own copy of.
                   properties:
                     configMaps:
-                      description: configMaps hold the manifests, in which ${NAME}
+                      description: configMaps contain the manifests, in which ${NAME}
                         stands for a variable.
                       items:
                         description: AddonConfigMap names manifests in a ConfigMap
@@ -436,8 +436,8 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
                         names:
-                          description: names lists Services as namespace/name. One
-                            that doesn't exist holds nothing.
+                          description: names lists Services as namespace/name. A Service
+                            that doesn't exist is ignored.
                           items:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
@@ -570,7 +570,8 @@ spec:
                           minimum: 1
                           type: integer
                         namespace:
-                          description: namespace holds the Pods. Omitted, any does.
+                          description: namespace is where the Pods are. If it is omitted,
+                            Pods of any namespace count.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
@@ -922,7 +923,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               beforeDelete:
-                description: beforeDelete is the steps that must hold, in order, before
+                description: beforeDelete is the steps that must pass, in order, before
                   a rollout removes a Machine that has served.
                 items:
                   description: Step is one check. It has a name and exactly one kind.
@@ -1196,8 +1197,8 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
                         names:
-                          description: names lists Services as namespace/name. One
-                            that doesn't exist holds nothing.
+                          description: names lists Services as namespace/name. A Service
+                            that doesn't exist is ignored.
                           items:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
@@ -1330,7 +1331,8 @@ spec:
                           minimum: 1
                           type: integer
                         namespace:
-                          description: namespace holds the Pods. Omitted, any does.
+                          description: namespace is where the Pods are. If it is omitted,
+                            Pods of any namespace count.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
@@ -1682,7 +1684,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               beforeUpgrade:
-                description: beforeUpgrade is the steps that must hold, in order,
+                description: beforeUpgrade is the steps that must pass, in order,
                   before a new Kubernetes version is accepted.
                 items:
                   description: Step is one check. It has a name and exactly one kind.
@@ -1956,8 +1958,8 @@ spec:
                           pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
                         names:
-                          description: names lists Services as namespace/name. One
-                            that doesn't exist holds nothing.
+                          description: names lists Services as namespace/name. A Service
+                            that doesn't exist is ignored.
                           items:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
@@ -2090,7 +2092,8 @@ spec:
                           minimum: 1
                           type: integer
                         namespace:
-                          description: namespace holds the Pods. Omitted, any does.
+                          description: namespace is where the Pods are. If it is omitted,
+                            Pods of any namespace count.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
@@ -2836,8 +2839,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: conditions holds Ready, which is False when the gate
-                  selects nothing or can't work as written.
+                description: conditions has Ready, which is False when the gate selects
+                  nothing or can't work as written.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

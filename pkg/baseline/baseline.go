@@ -19,14 +19,14 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 )
 
-// ErrNotRecorded says that a rollout has begun, and its old Nodes have yet to be looked at.
+// ErrNotRecorded says that a rollout has begun, and its old Nodes haven't been looked at yet.
 var ErrNotRecorded = errors.New("the baseline isn't recorded yet")
 
 // Source is what a baseline is worked out from.
 type Source struct {
 	// Recorded is the baseline so far, if there is one.
 	Recorded *v1alpha1.OldNodes
-	// Voters are the Nodes of which most must have something. One that is gone or not Ready has no say.
+	// Voters are the Nodes that decide: the baseline has what most of them have. A Node that is gone or not Ready has no vote.
 	Voters []string
 	// Others are further old Nodes, such as those that are leaving. Only their labels and their working applications count.
 	Others    []string

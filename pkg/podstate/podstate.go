@@ -100,7 +100,7 @@ func rebooted(c corev1.ContainerStatus) bool {
 
 func lastRun(c corev1.ContainerStatus) time.Duration {
 	last := c.LastTerminationState.Terminated
-	// A container that couldn't be started has the start of the epoch as its own.
+	// A container that couldn't be started reports 1970 as its start time.
 	if last == nil || last.StartedAt.Unix() <= 0 {
 		return 0
 	}

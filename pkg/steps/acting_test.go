@@ -21,7 +21,7 @@ const (
 	okStep   = "{name: ok, approval: {}}"
 
 	cniFails = "False cni: sys/cni keeps crashing…"
-	unsigned = "False ok: not approved yet; run: kubectl rollout-gate approve m --step ok -n fleet"
+	unsigned = "False ok: needs approval; run: kubectl rollout-gate approve m --step ok -n fleet"
 )
 
 func tolerant(p *corev1.PodSpec) {
@@ -91,10 +91,14 @@ func TestLiftingATaintKeepsOneThatWasAddedMeanwhile(t *testing.T) {
 	s.wantTaints("theirs")
 }
 
+func (s *scene) wantSoakUntil(clock string) Outcome {
+	s.t.Helper()
+	outcome := s.want("False settle: soaking for 2m0s")
+	wantEqual(s.t, outcome.Verdict.Step.Until.Format("15:04:05"), clock+":00")
+	return outcome
+}
+
 func TestSoak(t *testing.T) {
-	until := func(clock string) string {
-		return "False settle: soaking for 2m0s, until 2027-03-01T" + clock + ":00Z"
-	}
 	for name, c := range map[string]struct {
 		meanwhile func(*scene)
 		ends      string
@@ -118,11 +122,11 @@ func TestSoak(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "afterCreate: ["+cniStep+", "+soakStep+"]", daemon("cni"), daemonPod("cni", "new", true))
-			s.want(until("12:02"))
+			s.wantSoakUntil("12:02")
 			s.clock.Step(time.Minute)
 			c.meanwhile(s)
-			s.clock.Step(s.want(until(c.ends)).Again - time.Second)
-			s.want(until(c.ends))
+			s.clock.Step(s.wantSoakUntil(c.ends).Again - time.Second)
+			s.wantSoakUntil(c.ends)
 			s.clock.Step(time.Second)
 			s.want("True")
 
@@ -252,7 +256,7 @@ func TestAnEndpointsTroubleBreaksASoak(t *testing.T) {
 	s.want("False settle:…")
 	s.clock.Step(10 * time.Minute)
 	s.want("Unknown ask:…")
-	s.want("False settle: soaking for 2m0s, until 2027-03-01T12:12:00Z")
+	s.wantSoakUntil("12:12")
 }
 
 func TestASoakOutlastsTheFirstCheckAfterARestart(t *testing.T) {

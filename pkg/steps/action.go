@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// begun reports whether the start of an action is written down, and has it written if not.
-// Nothing may leave the server before then, or a restart would do it again under another name.
+// begun reports whether the start of an action is stored. If not, it notes the start in the memory.
+// No request may be sent before then: after a restart it would be sent again with another ID.
 func (r *run) begun() bool {
 	if r.progress.Started.IsZero() {
 		r.progress.Started = r.now
@@ -23,8 +23,8 @@ func (r *run) begun() bool {
 // starting is the result of an action that hasn't begun.
 func starting() result { return unknown("starting").after(time.Second) }
 
-// unlessDone has an action read its Machine afresh before it leaves the server. A new leader's
-// cache may not show yet that the last one has done it.
+// unlessDone makes an action read its Machine from the API server first. A new leader's
+// cache may not show yet that the previous leader has done the action.
 func (r *run) unlessDone(act func(context.Context) result) func(context.Context) result {
 	if r.Machine == nil || r.engine.Live == nil {
 		return act

@@ -33,7 +33,7 @@ func (a approval) checkVersion(r *run) result {
 	if !approves(r.Cluster, key, version) {
 		return waiting("%s; run: kubectl rollout-gate approve %s --step %s --version %s -n %s", a.request(), r.Cluster.Name, r.step.Name, version, r.Cluster.Namespace)
 	}
-	// Any other outlasts its request, which may lapse between the change board's day and the window.
+	// Only an approval with validFor is removed with its request. Any other stays, since a request may lapse before its window opens.
 	if r.step.Spec.ValidFor != nil {
 		r.progress.Approval, r.progress.Approved = key, version
 	}
@@ -42,7 +42,7 @@ func (a approval) checkVersion(r *run) result {
 
 func (a approval) request() string {
 	if a.Message == "" {
-		return "not approved yet"
+		return "needs approval"
 	}
-	return "not approved yet (" + a.Message + ")"
+	return "needs approval (" + a.Message + ")"
 }

@@ -17,7 +17,7 @@ const (
 	maxBackoff = time.Minute
 	// staleAfter is how long past its time a result still stands while the next one is fetched.
 	staleAfter = 10 * time.Second
-	// maxQueued is the same for a check that waits its turn, as many may in a large Cluster.
+	// maxQueued replaces staleAfter for a check that waits for a slot, as many do in a large Cluster.
 	maxQueued = time.Minute
 	// askAgain is how soon a check that waits its turn must be asked for again, and wantedFor how long it keeps
 	// its place without that. Its Machine may be gone by its turn, or a step before it may fail.
@@ -27,7 +27,7 @@ const (
 	readingStands = 5 * time.Minute
 	// forgetAfter is how long a result is kept that nothing asks for.
 	forgetAfter = time.Hour
-	// forgetUnwrittenAfter is the same for a POST's success that isn't written down. Its Machine may be gone.
+	// forgetUnwrittenAfter replaces forgetAfter for a POST whose success isn't stored yet.
 	forgetUnwrittenAfter = 7 * 24 * time.Hour
 )
 

@@ -13,6 +13,8 @@ import (
 
 type csi struct{ *v1alpha1.CSIStep }
 
+func (csi) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceCSI }
+
 func (c csi) comparesWithBaseline() bool { return len(c.Drivers) == 0 }
 
 func (c csi) claims() claim {

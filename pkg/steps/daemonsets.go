@@ -20,6 +20,8 @@ import (
 
 type daemonSets struct{ *v1alpha1.DaemonSetsStep }
 
+func (daemonSets) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceDaemonSet }
+
 func (d daemonSets) comparesWithBaseline() bool { return len(d.Names) == 0 && d.Selector == nil }
 
 func (d daemonSets) claims() claim {
@@ -111,7 +113,7 @@ func (d daemonSets) wanted(view daemonView) sets.Set[v1alpha1.NamespacedName] {
 	return wanted.Delete(d.Except...)
 }
 
-// leftOut reports whether the baseline has no say about a DaemonSet in this step.
+// leftOut reports whether this step ignores a DaemonSet of the baseline: it is excepted, accepted, or checked by a listed step.
 func (v daemonView) leftOut(set *appsv1.DaemonSet) bool {
 	selectedByAll := v.step.isDefault && !slices.ContainsFunc(v.step.gates, func(gate *v1alpha1.RolloutGate) bool {
 		return !slices.ContainsFunc(gate.Spec.AfterCreate, func(s v1alpha1.Step) bool { return s.DaemonSets != nil && daemonSets{s.DaemonSets}.lists(set) })
@@ -135,7 +137,7 @@ func (v daemonView) judge(ctx context.Context, set *appsv1.DaemonSet) result {
 	}
 	switch {
 	case len(own) == 0 && v.labelled != v.node && !runsOn(ctx, set, v.node, false):
-		return v.absent("%s has no Pod on the Node, which has yet to get its version label", name)
+		return v.absent("%s has no Pod on the Node, which doesn't have its version label yet", name)
 	case len(own) == 0:
 		return v.absent("%s has no Pod on the Node", name)
 	}

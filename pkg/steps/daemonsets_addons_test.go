@@ -36,7 +36,7 @@ func TestANewNodeWaitsForItsOwnVersionsDaemon(t *testing.T) {
 			s.oldNode.DaemonSets = []v1alpha1.NamespacedName{c.old}
 			s.want("False a: add-on proxy has no DaemonSet for v1.34.0")
 			s.put(proxyFor("v1.34.0"))
-			s.want("False a: sys/proxy-v1-34-0 has no Pod on the Node, which has yet to get its version label")
+			s.want("False a: sys/proxy-v1-34-0 has no Pod on the Node, which doesn't have its version label yet")
 			s.editNode(func(node *corev1.Node) { node.Labels[v1alpha1.NodeVersionLabel] = "v1.34.0" })
 			s.want("False a: sys/proxy-v1-34-0 has no Pod on the Node")
 			s.put(daemonPod("proxy-v1-34-0", "new", false))

@@ -15,10 +15,9 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 )
 
-// passingTaints keep no daemon from being waited for. The DaemonSet controller tolerates the first
-// kind itself. The second kind is on a Node that is starting: were they heeded, it would pass before
-// any daemon had come.
-var passingTaints = sets.New(
+// temporaryTaints never excuse a missing daemon. The DaemonSet controller itself tolerates the first
+// kind. The second kind is on a Node that is starting, which would otherwise pass before any daemon had come.
+var temporaryTaints = sets.New(
 	corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable,
 
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
@@ -34,7 +33,7 @@ func runsOn(ctx context.Context, set *appsv1.DaemonSet, node *corev1.Node, hasPo
 func untolerated(ctx context.Context, set *appsv1.DaemonSet, node *corev1.Node, hasPod bool) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
 		bars := t.Effect == corev1.TaintEffectNoExecute || t.Effect == corev1.TaintEffectNoSchedule && !hasPod
-		return !bars || passingTaints.Has(t.Key) || tolerates(ctx, set, t)
+		return !bars || temporaryTaints.Has(t.Key) || tolerates(ctx, set, t)
 	})
 }
 
@@ -42,7 +41,7 @@ func tolerates(ctx context.Context, set *appsv1.DaemonSet, t corev1.Taint) bool 
 	return scheduling.TolerationsTolerateTaint(log.FromContext(ctx), set.Spec.Template.Spec.Tolerations, &t, true)
 }
 
-// keptOff is the result for a daemon that isn't to run on the Node. That excuses no daemon of the baseline, unless it is meant.
+// keptOff is the result for a daemon that isn't to run on the Node. A daemon of the baseline is still missed, unless it is plainly for other Nodes.
 func (v daemonView) keptOff(ctx context.Context, set *appsv1.DaemonSet) result {
 	if v.old == nil || v.closed || !among(v.old.DaemonSets, set) || v.leftOut(set) {
 		return passes()

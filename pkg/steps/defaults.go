@@ -17,7 +17,7 @@ type defaultStep struct {
 	// kindName is its Step.Kind. A listed step of that kind which names nothing takes its place.
 	kindName string
 	kind     kind
-	// needsDaemons is true if what it asks for comes from a daemon that it can't name.
+	// needsDaemons is true if the step asks for something that a daemon provides, such as a CSI driver.
 	needsDaemons bool
 }
 
@@ -36,10 +36,15 @@ type comparer interface {
 	comparesWithBaseline() bool
 }
 
+// lister is a comparer that asks for the names in one list of the baseline.
+type lister interface {
+	baselineList() v1alpha1.DifferenceKind
+}
+
 // claim is the parts of the baseline that a step names: those that it checks itself, and those in its except.
 type claim struct{ checked, excepted []v1alpha1.Difference }
 
-// claimer is a kind that names some.
+// claimer is a kind that names parts of the baseline.
 type claimer interface {
 	claims() claim
 }
@@ -71,7 +76,7 @@ func defaultsFor(allGates policy.Policy) []Step {
 		if len(asking) > 0 {
 			list = append(list, Step{
 				Name: string(d.name), Phase: AfterCreate, Kind: d.kindName, Counts: policy.Enforces(asking[0]) || !allGates.Enforcing(),
-				Gate: asking[0], Spec: v1alpha1.Step{Name: string(d.name)}, kind: d.kind, isDefault: true, gates: asking,
+				Gate: asking[0], Spec: v1alpha1.Step{Name: string(d.name)}, kind: d.kind, isDefault: true, needsDaemons: d.needsDaemons, gates: asking,
 			})
 		}
 	}
@@ -83,7 +88,7 @@ func (d defaultStep) isAskedBy(gate *v1alpha1.RolloutGate) bool {
 }
 
 // withExceptions works out what each step leaves out of the baseline. One gate can't weaken another, so a default step
-// leaves out only what all its gates do. A taint that any gate lifts is the exception: it is that step's.
+// leaves out only what all its gates do. The exception is a taint that any gate lifts: only the step that lifts it looks at it.
 func withExceptions(list []Step) []Step {
 	excepted, checked := map[string]sets.Set[v1alpha1.Difference]{}, map[string]sets.Set[v1alpha1.Difference]{}
 	lifted := sets.New[v1alpha1.Difference]()
@@ -136,7 +141,7 @@ func deferDefaults(list []Step, node *corev1.Node) ([]Step, bool) {
 	}
 	var first, deferred []Step
 	for _, s := range list[:end] {
-		if s.isDefault && slices.ContainsFunc(defaultSteps, func(d defaultStep) bool { return string(d.name) == s.Name && d.needsDaemons }) {
+		if s.needsDaemons {
 			deferred = append(deferred, s)
 		} else {
 			first = append(first, s)
@@ -151,18 +156,21 @@ func Asked(list []Step, old *v1alpha1.OldNodes) *v1alpha1.OldNodes {
 		return nil
 	}
 	return &v1alpha1.OldNodes{
-		DaemonSets: askedOf(list, "daemonSets", v1alpha1.DifferenceDaemonSet, old.DaemonSets),
-		StaticPods: askedOf(list, "staticPods", v1alpha1.DifferenceStaticPod, old.StaticPods),
-		CSIDrivers: askedOf(list, "csi", v1alpha1.DifferenceCSI, old.CSIDrivers),
-		Resources:  askedOf(list, "resources", v1alpha1.DifferenceResource, old.Resources),
-		DRADrivers: askedOf(list, "devices", v1alpha1.DifferenceDRA, old.DRADrivers),
-		Conditions: askedOf(list, "node", v1alpha1.DifferenceCondition, old.Conditions),
+		DaemonSets: askedOf(list, v1alpha1.DifferenceDaemonSet, old.DaemonSets),
+		StaticPods: askedOf(list, v1alpha1.DifferenceStaticPod, old.StaticPods),
+		CSIDrivers: askedOf(list, v1alpha1.DifferenceCSI, old.CSIDrivers),
+		Resources:  askedOf(list, v1alpha1.DifferenceResource, old.Resources),
+		DRADrivers: askedOf(list, v1alpha1.DifferenceDRA, old.DRADrivers),
+		Conditions: askedOf(list, v1alpha1.DifferenceCondition, old.Conditions),
 	}
 }
 
-func askedOf[Name ~string](list []Step, stepKind string, kind v1alpha1.DifferenceKind, names []Name) []Name {
+func askedOf[Name ~string](list []Step, kind v1alpha1.DifferenceKind, names []Name) []Name {
 	return slices.DeleteFunc(slices.Clone(names), func(entry Name) bool {
 		name, _, _ := strings.Cut(string(entry), "=") // A condition has its status there.
-		return !slices.ContainsFunc(list, func(s Step) bool { return s.Kind == stepKind && s.UsesBaseline() && !s.leavesOut.Has(kind.Named(name)) })
+		return !slices.ContainsFunc(list, func(s Step) bool {
+			k, ok := s.kind.(lister)
+			return ok && k.baselineList() == kind && s.UsesBaseline() && !s.leavesOut.Has(kind.Named(name))
+		})
 	})
 }

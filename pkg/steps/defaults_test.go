@@ -148,7 +148,7 @@ func TestADaemonOfTheBaselineThatIsKeptOff(t *testing.T) {
 		"by a taint":                     {spoil: taint, want: byTaint},
 		"by a taint that is accepted":    {spoil: taint, accepted: "taint/x", want: "True"},
 		"by a taint that is excepted":    {spoil: taint, spec: "except: [taint/x]", want: "True"},
-		"by a taint that a step lifts":   {spoil: taint, spec: "afterCreate: [{name: ok, approval: {}}, {name: open, removeTaints: {keys: [x]}}]", want: "False ok: not approved…"},
+		"by a taint that a step lifts":   {spoil: taint, spec: "afterCreate: [{name: ok, approval: {}}, {name: open, removeTaints: {keys: [x]}}]", want: "False ok: needs approval…"},
 		"by a taint that an agent lifts": {spoil: taint, spec: "afterCreate: [{name: agent, node: {withoutTaints: [x]}}]", want: "False agent: taint x is still…"},
 		"by a label":                     {spoil: unlabel, want: byLabel},
 		"by a label that an agent sets":  {spoil: unlabel, spec: "afterCreate: [{name: agent, node: {labels: {pool: general}}}]", want: "False agent: label pool is missing…"},

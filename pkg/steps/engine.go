@@ -140,7 +140,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		if step.Spec.Mode == v1alpha1.ModeAudit {
 			continue
 		}
-		// Not having looked breaks no soak, or none would outlast a restart of the server.
+		// A step that couldn't look yet doesn't restart a soak. Otherwise every restart of the server would.
 		if !res.unseen {
 			p.breakSoaks(step, list[i+1:])
 		}
@@ -151,8 +151,8 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 	return outcome, false
 }
 
-// looksPast reports whether a step is checked after an earlier one's result. A wait mustn't hide a failure: so
-// steps that look go on during stableFor, and the default steps go on while one of them waits.
+// looksPast reports whether a step is still checked after an earlier step's result. A wait mustn't hide a failure.
+// So steps that look are checked during stableFor, and all default steps are checked while one of them waits.
 func looksPast(earlier Step, res result, step Step) bool {
 	switch res.severity() {
 	case isPassed:
@@ -218,7 +218,7 @@ func (p *pass) check(ctx context.Context, step Step, passingSince time.Time) (re
 	if res = step.kind.check(ctx, r); res.severity() <= soaks {
 		saved.Missed = time.Time{}
 	}
-	// The label would start an agent on a Node that is at work. A replacement can't pass without it.
+	// A Node that is at work gets no label, which would start an agent there. A replacement needs the label to pass.
 	if saved.Label = ""; res.awaitsAgent && (begun || r.Replacing || !r.excused()) {
 		saved.Label = step.waitingLabel()
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
 
-// awkwardValues are what a Node's name or a provider's ID might hold.
+// awkwardValues are what a Node's name or a provider's ID might contain.
 var awkwardValues = []string{
 	"node-1.example", "aws:///eu-west-1a/i-0", "v1.34.0+build", "..", "../admin", "%2e%2e", "a b&c=d#e?f", "@other.example/",
 	`a"} or up{b="`, `'`, `\`, "`", "a\nb", ".*", "{{ .node.name }}", "é\u2028",

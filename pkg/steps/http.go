@@ -56,7 +56,7 @@ func judgeStatus(answer endpoint.Reply) result {
 	if answer.Status/100 == 2 {
 		return passes()
 	}
-	res := failed("the answer is %s, 2xx wanted", answer.StatusText())
+	res := failed("the answer is %s, want 2xx", answer.StatusText())
 	if !aboutTheMachine(answer.Status) {
 		res = unknown("%s", res.why)
 	}

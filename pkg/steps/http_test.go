@@ -24,12 +24,12 @@ func TestHTTPGetFollowsTheAnswers(t *testing.T) {
 		handler http.HandlerFunc
 		want    string
 	}{
-		{answering(404, "<html>"), "False the answer is 404 Not Found, 2xx wanted"},
+		{answering(404, "<html>"), "False the answer is 404 Not Found, want 2xx"},
 		{answering(204, ""), "True"},
-		{answering(503, `{"message": "warming\u001b up"}`), "False the answer is 503 Service Unavailable, 2xx wanted: warming up"},
-		{answering(500, ""), "Unknown the answer is 500 Internal Server Error, 2xx wanted"},
-		{answering(401, ""), "Unknown the answer is 401 Unauthorized, 2xx wanted"},
-		{answering(304, ""), "Unknown the answer is 304 Not Modified, 2xx wanted"},
+		{answering(503, `{"message": "warming\u001b up"}`), "False the answer is 503 Service Unavailable, want 2xx: warming up"},
+		{answering(500, ""), "Unknown the answer is 500 Internal Server Error, want 2xx"},
+		{answering(401, ""), "Unknown the answer is 401 Unauthorized, want 2xx"},
+		{answering(304, ""), "Unknown the answer is 304 Not Modified, want 2xx"},
 		{answering(200, strings.Repeat("x", endpoint.MaxReply)), "True"},
 		{answering(200, strings.Repeat("x", endpoint.MaxReply+1)), "Unknown the answer is larger than 1 MiB"},
 	}
@@ -56,7 +56,7 @@ func TestHTTPPostActsOnceUnderOneKey(t *testing.T) {
 	s := askScene(t, "http", fmt.Sprintf("url: '%s', method: POST", l.URL), l.URL)
 	s.begin("ask")
 	wantEqual(t, l.count(), 0)
-	s.want(l.says("False the answer is 409 Conflict, 2xx wanted"))
+	s.want(l.says("False the answer is 409 Conflict, want 2xx"))
 	key := l.last().Header.Get("Idempotency-Key")
 	s.want("True")
 	s.want("True")
@@ -123,10 +123,10 @@ func TestHTTPTakesCredentialsOnlyFromASecretThatOptsIn(t *testing.T) {
 	wantEqual(t, l.count(), 0)
 
 	s.put(optedIn(map[string]string{"ca.crt": ca, "token": "hunter2\n"}))
-	s.want(l.says("False the answer is 400 Bad Request, 2xx wanted: Bearer ***"))
+	s.want(l.says("False the answer is 400 Bad Request, want 2xx: Bearer ***"))
 	wantEqual(t, l.last().Header.Get("Authorization"), "Bearer hunter2")
 	s.put(optedIn(map[string]string{"ca.crt": ca, "username": "robot", "password": "hunter2"}))
-	s.want(l.says("False the answer is 400 Bad Request, 2xx wanted: Basic ***"))
+	s.want(l.says("False the answer is 400 Bad Request, want 2xx: Basic ***"))
 	user, password, _ := l.last().BasicAuth()
 	wantEqual(t, user+":"+password, "robot:hunter2")
 }

@@ -103,9 +103,9 @@ func differences(parent []string, wanted, live jsonObject) []string {
 		case nested && len(wantObject) > 0:
 			problems = append(problems, differences(path, wantObject, gotObject)...)
 		case reported && !matches(want, got):
-			problems = append(problems, fmt.Sprintf("%s is %s, %s wanted", strings.Join(path, "."), asJSON(got), asJSON(want)))
+			problems = append(problems, fmt.Sprintf("%s is %s, want %s", strings.Join(path, "."), asJSON(got), asJSON(want)))
 		case !reported && !goesUnreported(path, want):
-			problems = append(problems, fmt.Sprintf("%s isn't set, %s wanted", strings.Join(path, "."), asJSON(want)))
+			problems = append(problems, fmt.Sprintf("%s isn't set, want %s", strings.Join(path, "."), asJSON(want)))
 		}
 	}
 	return problems

@@ -56,6 +56,8 @@ type Step struct {
 
 	kind      kind
 	isDefault bool
+	// needsDaemons is that of a defaultStep.
+	needsDaemons bool
 	// gates are those that ask for the step: Gate, or for a default step maybe more.
 	gates []*v1alpha1.RolloutGate
 	// leavesOut are the differences from the baseline that the step ignores.

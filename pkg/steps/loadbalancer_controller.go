@@ -29,12 +29,12 @@ func cloudControllerRuns(ctx context.Context, live client.Reader, now time.Time)
 	if err := live.List(ctx, &leases, client.InNamespace(metav1.NamespaceSystem)); baseline.IgnoreAbsent(err) != nil {
 		return errored(fmt.Errorf("its controller's Lease can't be read: %w", Stable(err)))
 	}
-	held := slices.DeleteFunc(leases.Items, func(l coordinationv1.Lease) bool { return !strings.Contains(l.Name, cloudControllerName) })
+	owned := slices.DeleteFunc(leases.Items, func(l coordinationv1.Lease) bool { return !strings.Contains(l.Name, cloudControllerName) })
 	switch {
-	case slices.ContainsFunc(held, func(l coordinationv1.Lease) bool { return renewed(l.Spec, now) }):
+	case slices.ContainsFunc(owned, func(l coordinationv1.Lease) bool { return renewed(l.Spec, now) }):
 		return passes()
-	case len(held) > 0:
-		return unknown("the cloud controller manager has stopped renewing Lease %s", nameOf(&held[0]))
+	case len(owned) > 0:
+		return unknown("the cloud controller manager has stopped renewing Lease %s", nameOf(&owned[0]))
 	}
 
 	// With a single replica it may elect no leader.

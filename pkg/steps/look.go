@@ -19,7 +19,7 @@ type Finding struct {
 }
 
 // Look checks one of an owner's steps for a Machine, whatever the steps before it say, and writes nothing.
-// A step that acts isn't run, and is unknown. Give the engine no Background, or slow checks are too.
+// A step that acts isn't run, and is unknown. The engine must have no Background, or slow checks would be unknown too.
 func (e *Engine) Look(ctx context.Context, list []Step, step Step, target Target) Finding {
 	res := e.look(ctx, list, step, target)
 	return Finding{State: res.state, Why: wording.OneLine(res.why), Differences: sets.List(sets.New(res.differences...))}

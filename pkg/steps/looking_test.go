@@ -43,22 +43,22 @@ func TestLookingStepsFailPassAndRegress(t *testing.T) {
 		`daemonSets: {names: [sys/cni]}`:                    {crashing, working, crashes},
 		`daemonSets: {selector: {matchLabels: {app: cni}}}`: {crashing, working, crashes},
 		`daemonSets: {}`: {crashing, working, crashes},
-		`pods: {selector: {matchLabels: {app: cni}}}`: {crashing, working, `0 Ready Pods match "app=cni" on the Node, 1 wanted; Pod sys/cni-new keeps crashing (CrashLoopBackOff)`},
+		`pods: {selector: {matchLabels: {app: cni}}}`: {crashing, working, `0 Ready Pods match "app=cni" on the Node, want 1; Pod sys/cni-new keeps crashing (CrashLoopBackOff)`},
 		`pods: {selector: {matchLabels: {app: cni}}, scope: Cluster, atLeast: 2}`: {
-			crashing, working, `1 Ready Pods match "app=cni" in the cluster, 2 wanted; Pod sys/cni-new keeps crashing (CrashLoopBackOff)`,
+			crashing, working, `1 Ready Pods match "app=cni" in the cluster, want 2; Pod sys/cni-new keeps crashing (CrashLoopBackOff)`,
 		},
 		`csi: {drivers: [ebs, efs]}`: {csiNode("new", "ebs"), csiNode("new", "efs", "ebs"), "driver efs is not registered on the Node"},
 		`csi: {}`:                    {csiNode("new"), csiNode("new", "ebs"), "driver ebs is not registered on the Node"},
-		`resources: {atLeast: {nvidia.com/gpu: 8}}`: {gpuNode("new", "7"), gpuNode("new", "8"), "nvidia.com/gpu has 7 allocatable, 8 wanted"},
+		`resources: {atLeast: {nvidia.com/gpu: 8}}`: {gpuNode("new", "7"), gpuNode("new", "8"), "nvidia.com/gpu has 7 allocatable, want 8"},
 		`resources: {}`: {gpuNode("new", "0"), gpuNode("new", "1"), "nvidia.com/gpu has 0 allocatable, and the old Nodes have some"},
 		`node: {conditions: [{type: Ready}]}`: {
-			nodeWith("new", func(n *corev1.Node) { n.Status.Conditions = nil }), readyNode("new"), "condition Ready is missing, True wanted",
+			nodeWith("new", func(n *corev1.Node) { n.Status.Conditions = nil }), readyNode("new"), "condition Ready is missing, want True",
 		},
 		`node: {labels: {pool: gpu}}`: {
-			readyNode("new"), nodeWith("new", func(n *corev1.Node) { n.Labels["pool"] = "gpu" }), `label pool is "general", "gpu" wanted`,
+			readyNode("new"), nodeWith("new", func(n *corev1.Node) { n.Labels["pool"] = "gpu" }), `label pool is "general", want "gpu"`,
 		},
 		`node: {annotations: {checked: ""}}`: {
-			readyNode("new"), nodeWith("new", func(n *corev1.Node) { n.Annotations = map[string]string{"checked": ""} }), `annotation checked is missing, "" wanted`,
+			readyNode("new"), nodeWith("new", func(n *corev1.Node) { n.Annotations = map[string]string{"checked": ""} }), `annotation checked is missing, want ""`,
 		},
 		`node: {withoutTaints: [closed]}`: {
 			nodeWith("new", func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "closed"}} }), readyNode("new"), "taint closed is still on the Node",
@@ -153,7 +153,7 @@ func TestPodsOnNodesThatLeaveDoNotCount(t *testing.T) {
 		daemonPod("dns", "new", true), daemonPod("dns", "other", true))
 	s.wantIn(BeforeDelete, "True")
 	s.target.Leaving.Insert("other")
-	s.wantIn(BeforeDelete, `False a: 0 Ready Pods match "app=dns" on the other Nodes, 1 wanted`)
+	s.wantIn(BeforeDelete, `False a: 0 Ready Pods match "app=dns" on the other Nodes, want 1`)
 }
 
 func TestAResourceWhosePluginWasUninstalledHoldsNothing(t *testing.T) {

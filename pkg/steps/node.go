@@ -55,7 +55,7 @@ func (n nodeState) check(_ context.Context, r *run) result {
 	for _, want := range n.Conditions {
 		have, status := baseline.Condition(r.node, corev1.NodeConditionType(want.Type)), string(cmp.Or(want.Status, metav1.ConditionTrue))
 		if string(have.Status) != status {
-			problems = append(problems, fmt.Sprintf("condition %s is %s, %s wanted", want.Type, cmp.Or(have.Status, "missing"), status))
+			problems = append(problems, fmt.Sprintf("condition %s is %s, want %s", want.Type, cmp.Or(have.Status, "missing"), status))
 		}
 		since = latest(since, have.LastTransitionTime.Time)
 	}
@@ -73,9 +73,9 @@ func mismatches(what string, have, want map[string]string) []string {
 	var problems []string
 	for _, key := range slices.Sorted(maps.Keys(want)) {
 		if value, ok := have[key]; !ok {
-			problems = append(problems, fmt.Sprintf("%s %s is missing, %.100q wanted", what, key, want[key]))
+			problems = append(problems, fmt.Sprintf("%s %s is missing, want %.100q", what, key, want[key]))
 		} else if value != want[key] {
-			problems = append(problems, fmt.Sprintf("%s %s is %.100q, %.100q wanted", what, key, value, want[key]))
+			problems = append(problems, fmt.Sprintf("%s %s is %.100q, want %.100q", what, key, value, want[key]))
 		}
 	}
 	return problems

@@ -5,11 +5,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 )
 
 // nodeBaseline is the step default-node.
 type nodeBaseline struct{ onlyDefault }
+
+func (nodeBaseline) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceCondition }
 
 func (nodeBaseline) check(_ context.Context, r *run) result {
 	b, err := r.Baseline()

@@ -17,7 +17,7 @@ var keepAnnotations = []string{"cluster-autoscaler.kubernetes.io/scale-down-disa
 type NodeStamp struct {
 	// Labels tell outside agents what the Node waits for.
 	Labels map[string]string
-	// Kept is true for a replacement that doesn't pass. It is empty, so it is the Node that a scaler would pick.
+	// Kept is true for a replacement that doesn't pass. Its Node is empty, so a scaler would remove that Node first.
 	Kept bool
 }
 

@@ -63,7 +63,7 @@ func (p pods) check(ctx context.Context, r *run) result {
 	}
 	wanted := max(int(p.AtLeast), 1)
 	if len(ready) < wanted {
-		tally := fmt.Sprintf("%d Ready Pods match %q %s, %d wanted", len(ready), selector.String(), where, wanted)
+		tally := fmt.Sprintf("%d Ready Pods match %q %s, want %d", len(ready), selector.String(), where, wanted)
 		if len(unready) == 0 {
 			return r.absent("%s", tally)
 		}

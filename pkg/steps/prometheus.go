@@ -30,7 +30,7 @@ const (
 
 var comparisons = map[v1alpha1.ComparisonOperator]struct {
 	words string
-	holds func(got, limit float64) bool
+	meets func(got, limit float64) bool
 }{
 	v1alpha1.ComparisonLessThan:    {"less than", func(got, limit float64) bool { return got < limit }},
 	v1alpha1.ComparisonAtMost:      {"at most", func(got, limit float64) bool { return got <= limit }},
@@ -79,7 +79,7 @@ func (p prometheus) judge(answer endpoint.Reply) result {
 	case answer.Status != http.StatusOK:
 		return unknown("the answer is %s", answer.StatusText())
 	case !parsed || envelope.Status != "success":
-		return unknown("the answer isn't Prometheus's")
+		return unknown("the answer isn't a Prometheus query result")
 	}
 	all, err := envelope.series()
 	if err != nil {
@@ -100,7 +100,7 @@ func (p prometheus) judge(answer endpoint.Reply) result {
 func (p prometheus) judgeSeries(all []series) result {
 	comparison := comparisons[p.Condition.Operator]
 	limit, _ := strconv.ParseFloat(p.Condition.Value, 64) // It was validated.
-	wanted := fmt.Sprintf("%s %s wanted", comparison.words, p.Condition.Value)
+	wanted := fmt.Sprintf("want %s %s", comparison.words, p.Condition.Value)
 	switch {
 	case len(all) > 0:
 	case p.EmptyResult == v1alpha1.EmptyResultPass:
@@ -114,18 +114,18 @@ func (p prometheus) judgeSeries(all []series) result {
 	slices.SortFunc(all, func(a, b series) int { return cmp.Compare(a.name, b.name) })
 	var problems []string
 	for _, s := range all {
-		if math.IsNaN(s.value) || comparison.holds(s.value, limit) {
+		if math.IsNaN(s.value) || comparison.meets(s.value, limit) {
 			continue
 		}
 		// Fewer digits change less often, but mustn't seem to meet the condition.
 		shown, _ := strconv.ParseFloat(strconv.FormatFloat(s.value, 'g', 2, 64), 64)
-		if comparison.holds(shown, limit) || s.value == math.Trunc(s.value) {
+		if comparison.meets(shown, limit) || s.value == math.Trunc(s.value) {
 			shown = s.value
 		}
-		problems = append(problems, fmt.Sprintf("%s is %s, %s", s.name, prommodel.SampleValue(shown), wanted))
+		problems = append(problems, s.got(shown)+", "+wanted)
 	}
 	if i := slices.IndexFunc(all, func(s series) bool { return math.IsNaN(s.value) }); i >= 0 && len(problems) == 0 {
-		return unknown("%s is NaN, %s", all[i].name, wanted)
+		return unknown("%s, %s", all[i].got(math.NaN()), wanted)
 	}
 	res := failedIfAny(problems)
 	res.drifts = !res.passes()
@@ -148,8 +148,16 @@ type queryAnswer struct {
 }
 
 type series struct {
+	// name is empty for a value with no labels.
 	name  string
 	value float64
+}
+
+func (s series) got(value float64) string {
+	if s.name == "" {
+		return fmt.Sprint("got ", prommodel.SampleValue(value))
+	}
+	return fmt.Sprintf("got %s for %s", prommodel.SampleValue(value), s.name)
 }
 
 func (a queryAnswer) series() ([]series, error) {
@@ -170,18 +178,17 @@ func (a queryAnswer) series() ([]series, error) {
 		return nil, fmt.Errorf("the result is of type %q, not a vector or a scalar", a.Data.ResultType)
 	}
 	if err != nil {
-		return nil, errors.New("the answer isn't Prometheus's")
+		return nil, errors.New("the answer isn't a Prometheus query result")
 	}
 
 	all := make([]series, len(samples))
 	for i, s := range samples {
-		all[i].name = "the result"
 		if len(s.Metric) > 0 {
 			all[i].name = s.Metric.String()
 		}
 		var value prommodel.SampleValue
 		if len(s.Value) != 2 || value.UnmarshalJSON(s.Value[1]) != nil {
-			return nil, fmt.Errorf("%s isn't a number", all[i].name)
+			return nil, fmt.Errorf("%s isn't a number", cmp.Or(all[i].name, "the result"))
 		}
 		all[i].value = float64(value)
 	}

@@ -28,16 +28,16 @@ func TestPrometheusPassesOnlyOnNumbersThatMeetTheCondition(t *testing.T) {
 		body, want string
 	}{
 		"every series":        {below, 200, vector("0", "0.09"), "True"},
-		"not every series":    {below, 200, vector("0", "0.51234", "+Inf"), `False {i="1"} is 0.51, less than 0.1 wanted, and 1 more`},
-		"a near miss":         {"condition: {operator: AtMost, value: '0.1'}", 200, vector("0.1004"), `False {i="0"} is 0.1004, at most 0.1 wanted`},
-		"a count":             {below, 200, vector("123"), `False {i="0"} is 123, less than 0.1 wanted`},
-		"a scalar":            {below, 200, queryResult("scalar", `[1, "2"]`), "False the result is 2, less than 0.1 wanted"},
-		"NaN":                 {other, 200, vector("0", "NaN"), `Unknown {i="1"} is NaN, anything but 1 wanted`},
-		"NaN and a failure":   {other, 200, vector("NaN", "1"), `False {i="1"} is 1, anything but 1 wanted`},
-		"empty":               {below, 200, vector(), "Unknown the result is empty, less than 0.1 wanted"},
-		"empty fails":         {below + ", emptyResult: Fail", 200, vector(), "False the result is empty, less than 0.1 wanted"},
+		"not every series":    {below, 200, vector("0", "0.51234", "+Inf"), `False got 0.51 for {i="1"}, want less than 0.1, and 1 more`},
+		"a near miss":         {"condition: {operator: AtMost, value: '0.1'}", 200, vector("0.1004"), `False got 0.1004 for {i="0"}, want at most 0.1`},
+		"a count":             {below, 200, vector("123"), `False got 123 for {i="0"}, want less than 0.1`},
+		"a scalar":            {below, 200, queryResult("scalar", `[1, "2"]`), "False got 2, want less than 0.1"},
+		"NaN":                 {other, 200, vector("0", "NaN"), `Unknown got NaN for {i="1"}, want anything but 1`},
+		"NaN and a failure":   {other, 200, vector("NaN", "1"), `False got 1 for {i="1"}, want anything but 1`},
+		"empty":               {below, 200, vector(), "Unknown the result is empty, want less than 0.1"},
+		"empty fails":         {below + ", emptyResult: Fail", 200, vector(), "False the result is empty, want less than 0.1"},
 		"empty passes":        {below + ", emptyResult: Pass", 200, vector(), "True"},
-		"no result at all":    {below + ", emptyResult: Pass", 200, `{"status": "success", "data": {"resultType": "vector"}}`, "Unknown the answer isn't Prometheus's"},
+		"no result at all":    {below + ", emptyResult: Pass", 200, `{"status": "success", "data": {"resultType": "vector"}}`, "Unknown the answer isn't a Prometheus query result"},
 		"a partial result":    {below + ", emptyResult: Pass", 200, `{"warnings": ["a store is down"], ` + vector()[1:], "Unknown the result comes with a warning: a store is down"},
 		"one that is too low": {other, 200, `{"warnings": ["PromQL info: x", "a store is down"], ` + vector("1")[1:], "Unknown the result comes with a warning: a store is down"},
 		"marked as partial":   {below, 200, `{"isPartial": true, ` + vector("0")[1:], "Unknown the result is partial"},
@@ -47,7 +47,7 @@ func TestPrometheusPassesOnlyOnNumbersThatMeetTheCondition(t *testing.T) {
 		"a range":             {below, 200, queryResult("matrix", `[]`), `Unknown the result is of type "matrix", not a vector or a scalar`},
 		"a bad query":         {below, 400, `{"status": "error", "errorType": "bad_data", "error": "parse error"}`, "Unknown the query failed (bad_data): parse error"},
 		"an outage":           {below, 503, vector("0"), "Unknown the answer is 503 Service Unavailable"},
-		"a login page":        {below, 200, "<html>", "Unknown the answer isn't Prometheus's"},
+		"a login page":        {below, 200, "<html>", "Unknown the answer isn't a Prometheus query result"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := serve(t, answering(c.status, c.body))
@@ -95,7 +95,7 @@ func TestPrometheusKeepsItsLineWhileAFailingValueDrifts(t *testing.T) {
 	reads := func(value int) result {
 		return prometheus{s.list()[0].Spec.Prometheus}.judge(endpoint.Reply{Status: 200, Body: []byte(vector(fmt.Sprint(value)))})
 	}
-	line := func(value int) string { return fmt.Sprintf(`False {i="0"} is %d, less than 1 wanted`, value) }
+	line := func(value int) string { return fmt.Sprintf(`False got %d for {i="0"}, want less than 1`, value) }
 	s.poll("m", "Unknown checking")
 	for i := range 30 {
 		s.answer(reads(100 + i))

@@ -81,7 +81,7 @@ func TestAServiceIsCalledOnlyThroughItsOwnProxy(t *testing.T) {
 	wantEqual(t, api.last().URL.EscapedPath(), proxy+"/id/a%2Fb%20c%3Fd%3De%26f%23g")
 	wantEqual(t, api.last().URL.Query().Get("id"), "a/b c?d=e&f#g")
 
-	s.want("Unknown ask: Service shop/web: the answer is 302 Found, 2xx wanted")
+	s.want("Unknown ask: Service shop/web: the answer is 302 Found, want 2xx")
 	wantEqual(t, other.count(), 0)
 	s.want("Unknown ask: Service shop/web: the API server can't reach it (503 Service Unavailable)")
 }

@@ -13,6 +13,8 @@ import (
 
 type resources struct{ *v1alpha1.ResourcesStep }
 
+func (resources) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceResource }
+
 func (s resources) comparesWithBaseline() bool { return len(s.AtLeast) == 0 }
 
 func (s resources) claims() claim {
@@ -43,7 +45,7 @@ func (s resources) check(ctx context.Context, r *run) result {
 	var found []result
 	for _, name := range slices.Sorted(maps.Keys(s.AtLeast)) {
 		if have, want := r.node.Status.Allocatable[name], s.AtLeast[name]; have.Cmp(want) < 0 {
-			found = append(found, r.absent("%s has %s allocatable, %s wanted", name, have.String(), want.String()))
+			found = append(found, r.absent("%s has %s allocatable, want %s", name, have.String(), want.String()))
 		}
 	}
 	return worst(found...)

@@ -54,7 +54,7 @@ type Target struct {
 	Settled bool
 	// Replacing is true for a replacement in a running rollout.
 	Replacing bool
-	// OnTrial is true for such a one until a Machine of its generation passes. It must wait for stableFor.
+	// OnTrial is true for a replacement until a Machine of its generation passes. Such a Machine must wait for stableFor.
 	OnTrial bool
 	// Accepted names the differences and the steps that a person has accepted for it.
 	Accepted sets.Set[string]

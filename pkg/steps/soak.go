@@ -28,5 +28,9 @@ func (s soak) check(_ context.Context, r *run) result {
 		r.progress.Started = r.passingSince.UTC()
 	}
 	end := r.progress.Started.Add(s.Duration.Duration)
-	return soaking(end, r.now, "soaking for %s, until %s", s.Duration.Duration, end.Format(time.RFC3339))
+	if r.Upgrade != nil {
+		// The status of an upgrade's step has no field for the end, which may be days away.
+		return soaking(end, r.now, "soaking for %s, until %s", s.Duration.Duration, end.Format(time.RFC3339))
+	}
+	return soaking(end, r.now, "soaking for %s", s.Duration.Duration)
 }

@@ -13,6 +13,8 @@ import (
 // staticPods is the step default-static-pods.
 type staticPods struct{ onlyDefault }
 
+func (staticPods) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceStaticPod }
+
 func (staticPods) check(ctx context.Context, r *run) result {
 	b, err := r.Baseline()
 	if err != nil {

@@ -76,7 +76,7 @@ func TestAnUpgradeIsPostedOnceWithoutItsWorkloadCluster(t *testing.T) {
 }
 
 func TestAnApprovalIsForOneVersion(t *testing.T) {
-	const missing = "False board: not approved yet; run: kubectl rollout-gate approve prod --step board --version "
+	const missing = "False board: needs approval; run: kubectl rollout-gate approve prod --step board --version "
 	s := newUpgradeScene(t, "{name: board, approval: {}}")
 	s.approve("v1.34.0-rc.1")
 	s.want(missing + "v1.34.0 -n fleet")

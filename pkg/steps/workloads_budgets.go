@@ -93,5 +93,5 @@ func (h harm) toBudget(ctx context.Context, budget policyv1.PodDisruptionBudget)
 	if err != nil || broken > 0 && status.ExpectedPods-int32(broken) <= status.DesiredHealthy {
 		return "", err // Even with all its other Pods healthy, it would allow none.
 	}
-	return fmt.Sprintf("allows no disruption: %d Pods are healthy, %d wanted", max(status.CurrentHealthy-doomed, 0), status.DesiredHealthy+1), nil
+	return fmt.Sprintf("allows no disruption: %d Pods are healthy, want %d", max(status.CurrentHealthy-doomed, 0), status.DesiredHealthy+1), nil
 }

@@ -119,7 +119,7 @@ func (o *Owner) census(r *run, b *baseline.Baseline, since *metav1.Time) *census
 }
 
 // toBeEvicted returns the Pods that a Machine's drain is about to evict. One whose budget has no room isn't among them:
-// that drain may never end, and holds no other.
+// that drain may never end, and mustn't hold the next deletion.
 func (o *Owner) toBeEvicted(ctx context.Context, shared *run, m model.Machine) ([]*corev1.Pod, error) {
 	r := *shared
 	r.Machine, r.node = o.Object(m), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Node}}

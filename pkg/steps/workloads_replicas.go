@@ -59,7 +59,7 @@ func (h harm) toReplicas(ctx context.Context, evicted []*corev1.Pod) ([]string, 
 			return nil, err
 		}
 		if available < wanted {
-			problems = append(problems, fmt.Sprintf("%s has %d Pods available on the Nodes that stay, %d wanted", name, available, wanted))
+			problems = append(problems, fmt.Sprintf("%s has %d Pods available on the Nodes that stay, want %d", name, available, wanted))
 		}
 	}
 	return problems, nil

@@ -103,8 +103,8 @@ func drainScene(t *testing.T, fields string, objects ...client.Object) *scene {
 func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 	type objects = []client.Object
 	const (
-		short    = "False apps: Deployment shop/web has 0 Pods available on the Nodes that stay, 1 wanted"
-		spent    = "False apps: PodDisruptionBudget shop/pdb allows no disruption: 1 Pods are healthy, 2 wanted"
+		short    = "False apps: Deployment shop/web has 0 Pods available on the Nodes that stay, want 1"
+		spent    = "False apps: PodDisruptionBudget shop/pdb allows no disruption: 1 Pods are healthy, want 2"
 		blocked  = "False apps: Pod shop/a matches blockingPods, and must end or leave"
 		blocking = "blockingPods: {matchLabels: {app: web}}"
 		patient  = "stuckWorkloads: Wait"
@@ -152,7 +152,7 @@ func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 		"not broken for long enough":    {"brokenAfter: 10m", objects{web(2), a(), webPod("b", "older", unreadyFor(6*time.Minute))}, short},
 		"broken, waited for":            {patient, objects{web(2), a(), webPod("b", "", unreadyFor(2*time.Hour))}, short},
 		"one broken and one missing":    {"", objects{web(3), a(), webPod("b", "", unreadyFor(2*time.Hour))}, short},
-		"one broken blocks the next":    {"", objects{statefulWeb(3), a(of("StatefulSet")), webPod("b", "", unreadyFor(2*time.Hour))}, "True"},
+		"one broken stops the next":     {"", objects{statefulWeb(3), a(of("StatefulSet")), webPod("b", "", unreadyFor(2*time.Hour))}, "True"},
 		"past its deadline":             {"", objects{web(2, timedOut), a()}, "True"},
 		"past its deadline, waited for": {patient, objects{web(2, timedOut), a()}, short},
 
@@ -182,16 +182,16 @@ func TestWorkloadsHoldWhileTheDrainWouldHurt(t *testing.T) {
 		"a Job, waited for":      {"runningJobs: Wait", objects{a(of("Job"))}, "False apps: Job shop/web is running on the Node, and must end"},
 		"a Job that has ended":   {"runningJobs: Wait", objects{a(of("Job"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })}, "True"},
 
-		"a blocking Pod":           {blocking, objects{a()}, blocked},
-		"a static Pod":             {blocking, objects{a(func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""} })}, "True"},
-		"a daemon":                 {blocking, objects{a(of("DaemonSet")), &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}}, "True"},
-		"an orphaned daemon":       {blocking, objects{a(of("DaemonSet"))}, blocked},
-		"labelled skip":            {blocking, objects{a(drainLabel("skip")), drainRule("a", "Drain")}, "True"},
-		"left to complete":         {"barePods: Wait", objects{a(bare, drainLabel("wait-completed")), budget(1, 1, 2)}, "True"},
-		"left to complete, blocks": {blocking, objects{a(drainLabel("wait-completed"))}, blocked},
-		"a rule skips it":          {blocking, objects{a(), drainRule("a", "Skip", forTeam("shop"))}, "True"},
-		"a rule for other Pods":    {blocking, objects{a(), drainRule("a", "Skip", forTeam("bank"))}, blocked},
-		"the first rule by name":   {blocking, objects{a(), drainRule("b", "Skip"), drainRule("a", "Drain")}, blocked},
+		"a blocking Pod":          {blocking, objects{a()}, blocked},
+		"a static Pod":            {blocking, objects{a(func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""} })}, "True"},
+		"a daemon":                {blocking, objects{a(of("DaemonSet")), &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}}, "True"},
+		"an orphaned daemon":      {blocking, objects{a(of("DaemonSet"))}, blocked},
+		"labelled skip":           {blocking, objects{a(drainLabel("skip")), drainRule("a", "Drain")}, "True"},
+		"left to complete":        {"barePods: Wait", objects{a(bare, drainLabel("wait-completed")), budget(1, 1, 2)}, "True"},
+		"left to complete, holds": {blocking, objects{a(drainLabel("wait-completed"))}, blocked},
+		"a rule skips it":         {blocking, objects{a(), drainRule("a", "Skip", forTeam("shop"))}, "True"},
+		"a rule for other Pods":   {blocking, objects{a(), drainRule("a", "Skip", forTeam("bank"))}, blocked},
+		"the first rule by name":  {blocking, objects{a(), drainRule("b", "Skip"), drainRule("a", "Drain")}, blocked},
 		"a rule for other Clusters": {blocking, objects{a(), drainRule("a", "Skip", func(s *clusterv1.MachineDrainRuleSpec) {
 			s.Machines = []clusterv1.MachineDrainRuleMachineSelector{{ClusterSelector: webSelector}}
 		})}, blocked},

@@ -12,7 +12,7 @@ func TestAVersionIsAcceptedWhenItIsSentAgainAfterItsStepsPass(t *testing.T) {
 	s := under(t, board)
 	s.send(next, WaitingForSteps, "beginning with board", "send the change again", "status prod -n fleet")
 	s.check(fails)
-	s.send(next, WaitingForSteps, "v1.34.0 waits for board: not approved yet")
+	s.send(next, WaitingForSteps, "v1.34.0 waits for board: needs approval")
 	s.check(passes)
 	want(t, "the version", s.Version, old)
 	s.send(next, Accepted)

@@ -23,7 +23,7 @@ var (
 	// monday is outside the weekend's window.
 	monday = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 	passes = Findings{Verdict: v1alpha1.StepsVerdict{Status: metav1.ConditionTrue, Reason: v1alpha1.PassedReason}}
-	fails  = Findings{Verdict: v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: "board: not approved yet"}}
+	fails  = Findings{Verdict: v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: "board: needs approval"}}
 )
 
 // story plays the webhook and the controller for the Cluster "prod".

@@ -82,15 +82,15 @@ func TestPluginApprovesAndRetries(t *testing.T) {
 	})
 	md.setImage("v2")
 	fresh, old := md.firstStepped("v2"), originals[0].Name
-	s.wantScreen("… inspect: not approved yet", "approve "+fresh.name+" --step inspect")
+	s.wantScreen("… inspect: needs approval", "approve "+fresh.name+" --step inspect")
 
 	s.wantPrinted("approve "+fresh.name+" --step inspect --reason checked", "approved for inspect")
 	fresh.waitShows("True Passed")
 	s.waitNote("StepApproved", ": checked")
-	s.wantScreen(old+" waits for retire: not approved yet", "approve "+old+" --step retire")
+	s.wantScreen(old+" waits for retire: needs approval", "approve "+old+" --step retire")
 
 	s.wantPrinted("retry "+fresh.name+" --step inspect --reason doubts", "will retry inspect")
-	s.wantScreen("… inspect: not approved yet", "serving 1, floor 1")
+	s.wantScreen("… inspect: needs approval", "serving 1, floor 1")
 	s.waitNote("StepRetried", ": doubts")
 	s.must(md.keeps(originals)(t.Context()))
 

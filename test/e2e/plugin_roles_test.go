@@ -53,7 +53,7 @@ func TestPluginUnderTheViewerAndOperatorRoles(t *testing.T) {
 	onlyOperator("pause prod --reason audit", 0, "cluster/prod")
 	md.setImage("v2")
 	fresh := md.firstStepped("v2")
-	fresh.waitShows("False StepWaiting inspect: not approved yet")
+	fresh.waitShows("False StepWaiting inspect: needs approval")
 	s.eventually("it shows the change", watching(fresh.name))
 	s.waitAnswer(operator, "status prod", 0, "Paused with its Cluster: audit")
 

@@ -56,7 +56,7 @@ func stepsThatAct(o owner) {
 	m.waitFails("daemons", "kube-system/early keeps crashing (CrashLoopBackOff)")
 	s.must(m.runs("inspector", 0)(s.t.Context()))
 	m.change(working("early"))
-	m.waitWaits("inspect", "not approved yet (read the report)")
+	m.waitWaits("inspect", "needs approval (read the report)")
 	m.waitRuns("inspector", 1)
 	s.must(equal("that the Node is still tainted", m.tainted(notReadyTaint), true))
 
@@ -100,7 +100,7 @@ func stepsThatAct(o owner) {
 	s.retry(m, "open")
 	s.eventually("the taint is lifted again", func(context.Context) error { return equal("that it is there", m.tainted(notReadyTaint), false) })
 	s.retry(m, "inspect")
-	m.waitWaits("inspect", "not approved yet")
+	m.waitWaits("inspect", "needs approval")
 	m.waitRuns("inspector", 1)
 	m.approve("inspect")
 	m.waitPasses()

@@ -74,10 +74,10 @@ func stepsThatAsk(o owner) {
 	m.waitFails("balancers", "Service default/gateway failed to be reconciled: "+outage)
 	s.must(equal("that the cloud has the Node", cloud.Balances("default/gateway", m.name), false))
 	cloud.Recover()
-	m.waitFails("probe", "503 Service Unavailable, 2xx wanted: it is warming up")
+	m.waitFails("probe", "503 Service Unavailable, want 2xx: it is warming up")
 	s.must(equal("that the cloud has the Node", cloud.Balances("default/gateway", m.name), true))
 	monitor.warm.Store(true)
-	m.waitFails("errors", "is 3, less than 1 wanted")
+	m.waitFails("errors", "got 3 for {node=")
 	monitor.quiet.Store(true)
 
 	m.waitFails("smoke", "failed (BackoffLimitExceeded): check exited with 1: the host is unfit")
@@ -88,7 +88,7 @@ func stepsThatAsk(o owner) {
 	m.waitJobs("smoke", 0)
 	m.waitJobOnNode("configure")
 	m.change(func(h *workload.Host) { h.Lingering.Clear() })
-	m.waitFails("configured", `imageMinimumGCAge isn't set, "5m" wanted`)
+	m.waitFails("configured", `imageMinimumGCAge isn't set, want "5m"`)
 	m.waitJobs("configure", 0)
 	// No container runs, so this is what the Job's script stands for.
 	tuned := func(h *workload.Host) { h.KubeletConfig = map[string]any{"maxPods": 200, "imageMinimumGCAge": "5m0s"} }
@@ -96,13 +96,13 @@ func stepsThatAsk(o owner) {
 	m.waitPasses()
 
 	m.change(withMaxPods(110))
-	m.waitFails("configured", "maxPods is 110, 200 wanted")
+	m.waitFails("configured", "maxPods is 110, want 200")
 	m.change(func(h *workload.Host) { h.KubeletConfig = nil })
 	s.eventually("a kubelet that is down is unknown", m.says(v1alpha1.StepUnknownReason, "configured", "can't read the kubelet's configuration"))
 	m.change(tuned)
 
 	monitor.quiet.Store(false)
-	m.waitFails("errors", "is 3, less than 1 wanted")
+	m.waitFails("errors", "got 3 for {node=")
 	monitor.quiet.Store(true)
 	monitor.warm.Store(false)
 	m.waitFails("probe", "it is warming up")

@@ -82,7 +82,7 @@ func stepsThatLook(o owner) {
 	})
 	o.setImage(image)
 	m := o.firstStepped(image)
-	m.waitWaits("start", "not approved yet")
+	m.waitWaits("start", "needs approval")
 	s.install(staticPod("static", m.name))
 
 	daemon := func(step, program string) trial {
@@ -99,14 +99,14 @@ func stepsThatLook(o owner) {
 		daemon("named", "proxy"),
 		daemon("selected", "cni"),
 		daemon("usual-daemons", "logs"),
-		m.hostTrial("here", `0 Ready Pods match "app=static" on the Node, 1 wanted; Pod `, failing("static"), working("static")),
-		trial{"anywhere", `1 Ready Pods match "app=dns" in the cluster, 2 wanted`, func() { s.scaleDeployment(dns, 1) }, func() { s.scaleDeployment(dns, 2) }},
+		m.hostTrial("here", `0 Ready Pods match "app=static" on the Node, want 1; Pod `, failing("static"), working("static")),
+		trial{"anywhere", `1 Ready Pods match "app=dns" in the cluster, want 2`, func() { s.scaleDeployment(dns, 1) }, func() { s.scaleDeployment(dns, 2) }},
 		driver("disks", diskDriver),
 		driver("usual-drivers", fileDriver),
-		m.hostTrial("gpus", "example.com/gpu has 7 allocatable, 8 wanted", offering(gpus, "7"), offering(gpus, "8")),
+		m.hostTrial("gpus", "example.com/gpu has 7 allocatable, want 8", offering(gpus, "7"), offering(gpus, "8")),
 		// The old Node has four. Any amount will do.
 		m.hostTrial("usual-resources", "example.com/nic has 0 allocatable", offering(nics, "0"), offering(nics, "1")),
-		node("condition KernelDeadlock is True, False wanted", fmt.Sprintf(deadlock, "True"), fmt.Sprintf(deadlock, "False"), "status"),
+		node("condition KernelDeadlock is True, want False", fmt.Sprintf(deadlock, "True"), fmt.Sprintf(deadlock, "False"), "status"),
 		node(`label example.com/firmware is "stale"`, fmt.Sprintf(firmware, "stale"), fmt.Sprintf(firmware, "current")),
 		trial{"state", "taint example.com/flaky is still", func() { m.setTaint("example.com/flaky", true) }, func() { m.setTaint("example.com/flaky", false) }},
 		m.hostTrial("memory", "a bank of memory is missing", offering(corev1.ResourceMemory, "16Gi"), offering(corev1.ResourceMemory, "32Gi")),

@@ -77,7 +77,7 @@ func TestRealRolloutKeepsFullyReadyNodes(t *testing.T) {
 				holdsAt("balancers", outage)
 				cloud.Recover()
 			}
-			holdsAt("kubelet", "maxPods is 110, 200 wanted")
+			holdsAt("kubelet", "maxPods is 110, want 200")
 			m.change(withMaxPods(200))
 			m.waitPasses()
 		}

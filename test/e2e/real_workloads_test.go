@@ -57,7 +57,7 @@ func TestRealBudgetHoldsARollout(t *testing.T) {
 	md.gatePool(workloadsGate)
 	md.setImage(image)
 
-	const overBudget = "PodDisruptionBudget default/web allows no disruption: 1 Pods are healthy, 2 wanted"
+	const overBudget = "PodDisruptionBudget default/web allows no disruption: 1 Pods are healthy, want 2"
 	md.waitMachines(image, 2)
 	last := stepped{s, md.machines().Living().OfImage(fixture.FirstImage)[0].Name}
 	md.waitKeptFor(last, overBudget)
@@ -67,7 +67,7 @@ func TestRealBudgetHoldsARollout(t *testing.T) {
 
 	// With no budget in the way, the Pod of the first drain still has to land.
 	setBudget(0)
-	md.waitKeptFor(last, "Deployment default/web has 0 Pods available on the Nodes that stay, 1 wanted")
+	md.waitKeptFor(last, "Deployment default/web has 0 Pods available on the Nodes that stay, want 1")
 	s.must(last.tryEviction("web"))
 	setBudget(1)
 	md.waitKeptFor(last, overBudget)

@@ -85,7 +85,7 @@ func TestStepsWaitForApprovalAfterCreateAndBeforeDelete(t *testing.T) {
 
 	md.setImage("v2")
 	fresh := md.firstStepped("v2")
-	fresh.waitShows("False StepWaiting inspect: not approved yet")
+	fresh.waitShows("False StepWaiting inspect: needs approval")
 	fresh.waitNodeLabel("waiting.rollout-gate.io/inspect", "afterCreate")
 	s.must(equal("the old Node's label", old.node().Labels["waiting.rollout-gate.io/retire"], ""))
 
@@ -95,7 +95,7 @@ func TestStepsWaitForApprovalAfterCreateAndBeforeDelete(t *testing.T) {
 	old.waitNodeLabel("waiting.rollout-gate.io/retire", "beforeDelete")
 	s.eventually("the rollout says what it waits for", func(ctx context.Context) error {
 		rollout, err := md.Rollout(ctx)
-		if err == nil && !strings.Contains(rollout.Status.Message, old.name+" waits for retire: not approved yet") {
+		if err == nil && !strings.Contains(rollout.Status.Message, old.name+" waits for retire: needs approval") {
 			err = fmt.Errorf("it says %q", rollout.Status.Message)
 		}
 		return err

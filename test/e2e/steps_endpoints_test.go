@@ -165,7 +165,7 @@ func TestStepsEndpointsHoldAndReleaseARolloutWhileAnotherHangs(t *testing.T) {
 
 	md.setImage("v2")
 	fresh := md.firstStepped("v2")
-	fresh.waitShows("False StepFailed look: " + host + ": the answer is 409 Conflict, 2xx wanted: not yet, Bearer ***")
+	fresh.waitShows("False StepFailed look: " + host + ": the answer is 409 Conflict, want 2xx: not yet, Bearer ***")
 
 	// It gets further within one call that hangs for the first Cluster.
 	before := gate.DeepCopy()
@@ -173,7 +173,7 @@ func TestStepsEndpointsHoldAndReleaseARolloutWhileAnotherHangs(t *testing.T) {
 	stuck.must(stuck.client.Patch(t.Context(), gate, client.MergeFrom(before)))
 	slow.waitFor("a call hangs", func() error { return equal("the calls under way", slow.hanging, 1) })
 	out.allow("ready/2")
-	fresh.waitShows("False StepFailed errors: " + host + ": the result is 0.5, less than 0.1 wanted")
+	fresh.waitShows("False StepFailed errors: " + host + ": got 0.5, want less than 0.1")
 	s.must(slow.locked(func() error {
 		return equal("the calls made and under way", [2]int{len(slow.calls["hang"]), slow.hanging}, [2]int{1, 1})
 	}))

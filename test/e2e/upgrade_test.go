@@ -64,7 +64,7 @@ func TestUpgradeOfAPlainClusterWaitsForItsStepsAndWindows(t *testing.T) {
 	// An approval is for one version, and the command carries on where it was interrupted.
 	backups.finish()
 	s.waitExit("approve prod --step board --version v1.33.9", 0, "v1.33.9")
-	s.waitExit("upgrade prod --to v1.34.0 --timeout 3s", 3, "v1.34.0 requested", "✓ backup", "… board: not approved yet", "approve prod --step board --version v1.34.0")
+	s.waitExit("upgrade prod --to v1.34.0 --timeout 3s", 3, "v1.34.0 requested", "✓ backup", "… board: needs approval", "approve prod --step board --version v1.34.0")
 	s.waitExit("approve prod --step board --version v1.34.0", 0, "approved for board")
 	s.wantScreen("Upgrade v1.33.2 → v1.34.0 Ready")
 	s.ageThePass()
@@ -173,7 +173,7 @@ func TestUpgradeOfATopologyFromGitGetsThroughWhenItsStepsPass(t *testing.T) {
 	s.waitWarned(patchVersion, "rollout-gate (Audit) would hold v1.34.1")
 	// Its webhook fails open, so on a busy machine it might miss the real write.
 	s.annotateObject(cluster, v1alpha1.PrepareVersionAnnotation, patchVersion)
-	s.waitNote("WouldHaveHeld", patchVersion+" for board: not approved yet")
+	s.waitNote("WouldHaveHeld", patchVersion+" for board: needs approval")
 	s.eventually("the sync gets through", s.syncing(patchVersion))
 	s.wantScreen("Upgrade v1.34.0 → v1.34.1 Written", "✓ backup (Audit)", "… board (Audit)")
 }

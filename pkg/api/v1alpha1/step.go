@@ -106,7 +106,7 @@ type StepDetail struct {
 	Differences []Difference `json:"differences,omitempty"`
 }
 
-// MaxStepDifferences is how many differences a StepDetail holds.
+// MaxStepDifferences is how many differences a StepDetail lists.
 const MaxStepDifferences = 10
 
 // Keys that steps use.

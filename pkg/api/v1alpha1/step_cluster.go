@@ -50,7 +50,7 @@ const (
 // LoadBalancerStep says which Services of type LoadBalancer must have been reconciled since the
 // Node became eligible. With neither names nor selector, they are all that have an address.
 type LoadBalancerStep struct {
-	// names lists Services as namespace/name. One that doesn't exist holds nothing.
+	// names lists Services as namespace/name. A Service that doesn't exist is ignored.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64

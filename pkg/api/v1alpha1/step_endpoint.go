@@ -70,7 +70,7 @@ const (
 	URISchemeHTTPS URIScheme = "HTTPS"
 )
 
-// HTTPStep holds when an endpoint answers with a status from 200 to 299.
+// HTTPStep passes when an endpoint answers with a status from 200 to 299.
 //
 // +kubebuilder:validation:ExactlyOneOf=url;service
 type HTTPStep struct {
@@ -92,7 +92,7 @@ const (
 	HTTPMethodPost HTTPMethod = "POST"
 )
 
-// PrometheusStep holds when every value of a query's result meets a condition.
+// PrometheusStep passes when every value of a query's result meets a condition.
 // Its url or path is the one before /api/v1/query.
 //
 // +kubebuilder:validation:ExactlyOneOf=url;service

@@ -26,7 +26,7 @@ type DaemonSetsStep struct {
 
 // PodsStep says which Pods must be Ready.
 type PodsStep struct {
-	// namespace holds the Pods. Omitted, any does.
+	// namespace is where the Pods are. If it is omitted, Pods of any namespace count.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -137,7 +137,7 @@ type RemoveTaintsStep struct {
 	Keys []string `json:"keys"`
 }
 
-// SoakStep says how long the steps before it must hold.
+// SoakStep says how long the steps before it must keep passing.
 type SoakStep struct {
 	// duration is the time without a break, such as 2m.
 	// +required

@@ -111,7 +111,7 @@ Workers prod-md
   prod-md-c      - not run  ✓ passes
   prod-md-d      - not run  ✓ passes
   ✗ daemons on prod-md-d: calico-system/calico-node is not Ready (Pending)
-  ✗ enrolled on prod-md-b and 2 more: label enrolled is missing, "yes" wanted
+  ✗ enrolled on prod-md-b and 2 more: label enrolled is missing, want "yes"
   Differences: daemonset/calico-system/calico-node
   Not run, since they act: enrol (http), retire (approval)
   Baseline: DaemonSets calico-system/calico-node

@@ -80,15 +80,15 @@ func TestStatusOffersTheCommandThatFitsAStep(t *testing.T) {
 	runCases(t, map[string]testCase{
 		"after create": {
 			given: given(withActions().
-				replacement("c", waiting("inspect: not approved yet; run: kubectl rollout-gate approve prod-md-c --step inspect -n fleet")).
-				replacement("d", waitingFor(3*time.Second, "settle: soaking for 1m0s, until 2027-03-03T12:00:03Z")).
+				replacement("c", waiting("inspect: needs approval; run: kubectl rollout-gate approve prod-md-c --step inspect -n fleet")).
+				replacement("d", waitingFor(3*time.Second, "settle: soaking for 1m0s")).
 				replacement("e", failing("open: the Node refused the write"))),
 			run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
 Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replaced   serving 2, floor 2
   GEN  MACHINE    VERSION  GROUP            STATE
-  2    prod-md-c  v1.34.0  fleet-prod-md-2  … inspect: not approved yet
+  2    prod-md-c  v1.34.0  fleet-prod-md-2  … inspect: needs approval
   2    prod-md-d  v1.34.0  fleet-prod-md-2  … settle: soaking, 3s left
   2    prod-md-e  v1.34.0  fleet-prod-md-2  ✗ open: the Node refused the write
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
@@ -128,7 +128,7 @@ To accept a Machine although the step smoke fails:
 			given: given(withActions().replacement("c", passing).deletionDenied("b").record(func(r *v1alpha1.MachineRollout) {
 				r.Status.Requests[0].BeforeDelete = &v1alpha1.StepsVerdict{
 					Status: metav1.ConditionFalse, Reason: v1alpha1.StepWaitingReason, Step: &v1alpha1.StepDetail{Name: "retire"},
-					Message: "retire: not approved yet; run: kubectl rollout-gate approve prod-md-b --step retire -n fleet",
+					Message: "retire: needs approval; run: kubectl rollout-gate approve prod-md-b --step retire -n fleet",
 				}
 			})),
 			run: "status prod", stdout: `
@@ -139,7 +139,7 @@ Workers prod-md   Held 4m   1 → 2   █████░░░░░ 1/2 replace
   2    prod-md-c  v1.34.0  fleet-prod-md-2  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving, deletion held (retire waits)
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
-  Held: prod-md-b waits for retire: not approved yet (2 would be serving, 2 needed)
+  Held: prod-md-b waits for retire: needs approval (2 would be serving, 2 needed)
 
 To approve a Machine for the step retire:
   kubectl rollout-gate approve prod-md-b --step retire -n fleet

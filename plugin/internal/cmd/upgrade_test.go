@@ -36,7 +36,7 @@ func (w *world) requestVersion() {
 	v, _ := fleet.Clusters[0].Versioned()
 	record, then := v.ControlPlane.Record, now.Add(-10*time.Minute)
 	record.Spec.Upgrade = v.Plan(then).Note(newVersion, "flux", upgrade.Decision{Reason: upgrade.WaitingForSteps})
-	const why = "not approved yet; run: kubectl rollout-gate approve prod --step board --version v1.34.0 -n fleet"
+	const why = "needs approval; run: kubectl rollout-gate approve prod --step board --version v1.34.0 -n fleet"
 	record.Status.Upgrade = v.Plan(then).Review(upgrade.Findings{
 		Verdict: v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepWaitingReason, Message: "board: " + why},
 		Steps:   []v1alpha1.StepStatus{{Name: "backup", Status: metav1.ConditionTrue}, {Name: "board", Status: metav1.ConditionFalse, Reason: v1alpha1.StepWaitingReason, Message: why}},
@@ -119,7 +119,7 @@ func TestUpgradeShowsTheStepsOfARequestThatWaits(t *testing.T) {
 	w.requestVersion()
 	w.faults = []fault{answeringVersions(nil, errVersionDenied)}
 	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3,
-		"v1.34.0 requested ✓ backup … board: not approved yet To approve", "approve prod --step board --version v1.34.0 -n fleet", "run this again to carry on")
+		"v1.34.0 requested ✓ backup … board: needs approval To approve", "approve prod --step board --version v1.34.0 -n fleet", "run this again to carry on")
 	w.wantRun("status prod", 0, "Upgrade v1.33.2 → v1.34.0 Preparing requested 10m ago by flux", "Lapses: in 23h", "upgrade prod --withdraw")
 	w.wantRun("status", 0, "Requested and not yet written: v1.34.0 for prod (Preparing).")
 

@@ -165,7 +165,7 @@ func TestWaitDoesNotMistakeTheOldStateForTheEnd(t *testing.T) {
 		"its gate has only now come to it":      {cluster("prod").gate().controlPlane(1).old("a", aged(time.Hour)), "prod-cp-a (its steps have yet to run)"},
 		"it has never passed":                   {cluster("prod").gate().controlPlane(1).old("a", aged(time.Minute), crashing, neverPassed), "prod-cp-a (daemons: "},
 		"it soaks past the deadline":            {lastOne(waitingFor(time.Minute, "settle: soaking")), "prod-cp-a (settle: soaking)"},
-		"it has just done so":                   {lastOne(waiting("inspect: not approved yet")), "prod-cp-a (inspect: "},
+		"it has just done so":                   {lastOne(waiting("inspect: needs approval")), "prod-cp-a (inspect: "},
 		"it has restarted, and must stay Ready": {lastOne(aged(3*time.Hour), waitingFor(time.Minute, "daemons: restarted")), "prod-cp-a (daemons: "},
 		"the last old one is going":             {cluster("prod").controlPlane(1).old("a", deleting).old("b"), "prod-cp-a (it is being deleted)"},
 		"a Machine isn't judged": {cluster("prod").controlPlane(1).old("a", func(m *clusterv1.Machine) {
@@ -199,7 +199,7 @@ func TestWaitTellsStalledFromTimedOut(t *testing.T) {
 		"stalled":                               {pastDeadline(2), "wait prod", 2, "error: kcp/prod-cp is stalled; see: kubectl rollout-gate status prod -n fleet\n"},
 		"in another context":                    {pastDeadline(2), "wait prod --context lab", 2, "error: kcp/prod-cp is stalled; see: kubectl rollout-gate status prod -n fleet --context=lab\n"},
 		"by its last new one":                   {cluster("prod").gate().controlPlane(1).old("a", aged(time.Hour), crashing, neverPassed), "wait prod", 2, "error: kcp/prod-cp is stalled"},
-		"by one that waits long after its soak": {lastOne(aged(3*time.Hour), waiting("inspect: not approved yet")), "wait prod", 2, "error: kcp/prod-cp is stalled"},
+		"by one that waits long after its soak": {lastOne(aged(3*time.Hour), waiting("inspect: needs approval")), "wait prod", 2, "error: kcp/prod-cp is stalled"},
 		"held":                                  {held(), "wait prod --timeout 300ms", 3, "error: timed out after 300ms"},
 		"stalled, and let be so":                {pastDeadline(2), "wait prod --timeout 300ms --ignore-stalled", 3, "error: timed out after 300ms"},
 	} {

@@ -26,7 +26,7 @@ var (
 )
 
 func uninspected(machine string) string {
-	return "False StepWaiting inspect: not approved yet; run: kubectl rollout-gate approve " + machine + " --step inspect -n fleet"
+	return "False StepWaiting inspect: needs approval; run: kubectl rollout-gate approve " + machine + " --step inspect -n fleet"
 }
 
 func auditing(step v1alpha1.Step) v1alpha1.Step {

@@ -256,7 +256,7 @@ func TestOnlyTheFirstMachineOfAGenerationWaitsForStableFor(t *testing.T) {
 	f.want("third", "False StepWaiting default-node: the Node must stay Ready for 2m")
 }
 
-func TestABaselineOfTheFirstReleaseStillHoldsAndGrows(t *testing.T) {
+func TestABaselineOfTheFirstReleaseStillCountsAndGrows(t *testing.T) {
 	f := newFleet(t, v1alpha1.RolloutGateSpec{StableFor: &metav1.Duration{}}).rollout()
 	f.must(f.client.Patch(t.Context(), f.record, client.RawPatch(client.Merge.Type(),
 		[]byte(`{"spec":{"oldNodes":{"generations":[1],"daemonSets":["sys/cni"],"resources":["example.com/gpu"]}}}`))))
