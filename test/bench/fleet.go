@@ -25,26 +25,7 @@ func (b *bench) fleet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The managers go on serving their webhooks and filling their caches, but leave the copies alone.
-	for _, manager := range []string{"capi", "capi-kubeadm-control-plane", "capi-kubeadm-bootstrap"} {
-		if err := b.idle(ctx, manager); err != nil {
-			return err
-		}
-	}
-	sides, err := b.splitWebhooks(ctx)
-	if err != nil {
-		return err
-	}
-
-	tenth := b.clusters / 10
-	if err := b.grow(ctx, s, tenth); err != nil {
-		return err
-	}
-	small, err := b.requests(ctx, sides, tenth)
-	if err != nil {
-		return err
-	}
-	if err := b.discardCopies(ctx); err != nil {
+	if err := b.idleManagers(ctx); err != nil {
 		return err
 	}
 	if err := b.grow(ctx, s, b.clusters); err != nil {
@@ -53,18 +34,20 @@ func (b *bench) fleet(ctx context.Context) error {
 	if err := errors.Join(b.memoryAndWrites(ctx), b.status(ctx)); err != nil {
 		return err
 	}
-	whole, err := b.requests(ctx, sides, tenth)
-	if err != nil {
+	if err := b.requests(ctx); err != nil {
 		return err
 	}
+	return b.memoryConnected(ctx)
+}
 
-	for i, c := range whole {
-		b.table.compare(c.name, c.ours, c.nothing, c.limit)
-		b.table.compare(c.name+", by the least that a webhook must do", c.least, c.nothing, c.limit)
-		b.table.compare(c.name+", against a tenth of the fleet", c.ours, small[i].ours, 1.2)
-		b.table.compare(c.name+", by a webhook that does nothing, against a tenth of the fleet", c.nothing, small[i].nothing, 1.2)
+// idleManagers has Cluster API's managers serve their webhooks and fill their caches, but leave every object alone.
+func (b *bench) idleManagers(ctx context.Context) error {
+	for _, manager := range []string{"capi", "capi-kubeadm-control-plane", "capi-kubeadm-bootstrap"} {
+		if err := b.idle(ctx, manager); err != nil {
+			return err
+		}
 	}
-	return b.memoryConnected(ctx, sides)
+	return nil
 }
 
 // idle restarts one of Cluster API's managers so that it reconciles nothing, with Go's default collector, as it ships.
@@ -87,10 +70,10 @@ func (b *bench) memoryAndWrites(ctx context.Context) error {
 }
 
 // memoryConnected gives every Cluster a new Machine whose Node has yet to come, so that the server connects to them all.
-func (b *bench) memoryConnected(ctx context.Context, s sides) error {
+func (b *bench) memoryConnected(ctx context.Context) error {
 	progress.Print("connecting to every Cluster")
 	for i := 1; i < b.clusters; i++ {
-		if err := b.awaitNode(ctx, s, i); err != nil {
+		if err := b.awaitNode(ctx, i); err != nil {
 			return err
 		}
 	}
@@ -136,6 +119,6 @@ func (b *bench) status(ctx context.Context) error {
 		}
 	}
 	b.table.add("`status -A`, median of 5", fmt.Sprintf("%.2f s", ours.percentile(50).Seconds()), fmt.Sprintf("%.2f s", theirs.percentile(50).Seconds()),
-		"faster", ours.over(theirs, 50) < 1)
+		"faster", ours.percentile(50) < theirs.percentile(50))
 	return nil
 }

@@ -19,8 +19,8 @@ import (
 
 // size is how much to measure. The defaults are those of the manual.
 type size struct {
-	clusters, samples, releases, pairs, pods int
-	hold, build, spread, pull                time.Duration
+	clusters, samples, machines, releases, pairs, pods int
+	hold, build, spread, pull                          time.Duration
 }
 
 // bench is one part's lab, with rollout-gate in it.
@@ -35,8 +35,9 @@ var progress = log.New(os.Stderr, "bench: ", log.Ltime|log.Lmsgprefix)
 
 func main() {
 	var s size
-	flag.IntVar(&s.clusters, "clusters", 500, "Clusters of 20 Machines in the fleet; at least 100")
-	flag.IntVar(&s.samples, "samples", 200, "requests on each side of a pair")
+	flag.IntVar(&s.clusters, "clusters", 500, "Clusters of 20 Machines in the fleet")
+	flag.IntVar(&s.samples, "samples", 200, "requests of each kind in the fleet")
+	flag.IntVar(&s.machines, "machines", 50, "Machines in the small pool; the large one has ten times as many")
 	flag.IntVar(&s.releases, "releases", 10, "Clusters whose control plane and workers are held and released")
 	flag.DurationVar(&s.hold, "hold", 2*time.Minute, "how long a hold's writes are counted")
 	flag.IntVar(&s.pairs, "pairs", 3, "pairs of healthy rollouts")
@@ -44,7 +45,7 @@ func main() {
 	flag.DurationVar(&s.build, "build", 2*time.Minute, "how long a worker with applications takes to build")
 	flag.DurationVar(&s.spread, "spread", 20*time.Second, "how much shorter or longer each build may be")
 	flag.DurationVar(&s.pull, "pull", 5*time.Second, "how long a container takes to start on it")
-	only := flag.String("only", "fleet,rollouts,applications", "the parts to run")
+	only := flag.String("only", "fleet,pool,rollouts,applications", "the parts to run")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -58,12 +59,16 @@ func main() {
 }
 
 func run(ctx context.Context, s size, only []string, results *table) error {
-	parts := map[string]func(*bench, context.Context) error{"fleet": (*bench).fleet, "rollouts": (*bench).rollouts, "applications": (*bench).applications}
+	parts := map[string]func(*bench, context.Context) error{
+		"fleet": (*bench).fleet, "pool": (*bench).pool, "rollouts": (*bench).rollouts, "applications": (*bench).applications,
+	}
 	switch {
 	case slices.ContainsFunc(only, func(name string) bool { return parts[name] == nil }):
-		return fmt.Errorf("-only takes fleet, rollouts and applications, not %q", only)
-	case s.clusters < 100:
-		return errors.New("-clusters must be at least 100, so that a tenth has Clusters for each kind of request")
+		return fmt.Errorf("-only takes fleet, pool, rollouts and applications, not %q", only)
+	case s.clusters < s.clustersForRequests():
+		return fmt.Errorf("-clusters must be at least %d, so that there are Machines for %d requests of each kind", s.clustersForRequests(), s.samples)
+	case s.machines < 5:
+		return errors.New("-machines must be at least 5, so that a fifth of them can go")
 	case min(s.samples, s.releases, s.pairs, s.pods) < 1:
 		return errors.New("-samples, -releases, -pairs and -pods must be at least 1")
 	case runtime.GOOS != "linux":

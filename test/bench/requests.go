@@ -18,76 +18,53 @@ import (
 const (
 	// apart keeps what the controllers do after one request out of the next one's time.
 	apart = 30 * time.Millisecond
-	// warmUp is how many requests of each side open its connections, and record the first denials, uncounted.
+	// warmUp is how many requests of each kind open the connections, and aren't counted.
 	warmUp = 10
-	// nowhere is no Cluster's name.
-	nowhere = "nowhere"
+	// slowest is the target for the p99 of each kind of request.
+	slowest = 250 * time.Millisecond
+
+	// The copies from firstResting on stay at rest, those from firstHeld on are held, and those from firstFree on may lose every worker.
+	firstResting, firstHeld, firstFree = 1, 3, 5
 )
 
-// comparison is one kind of request, as each side saw it.
-type comparison struct {
-	name                 string
-	limit                float64
-	ours, nothing, least series
-}
+// request sends the ith request of a kind, and returns how long the client waited.
+type request func(ctx context.Context, i int) (time.Duration, error)
 
-// request sends the ith request as one of the sides, and returns how long the client waited.
-type request func(ctx context.Context, c client.Client, i int) (time.Duration, error)
+// clustersForRequests is how many Clusters it takes to have a worker for each admitted DELETE.
+func (s size) clustersForRequests() int { return firstFree + (warmUp+s.samples+workers-1)/workers }
 
-// requests measures each kind of request in the copies with a number below end. It uses them up.
-func (b *bench) requests(ctx context.Context, s sides, end int) ([]comparison, error) {
+// requests measures each kind of request. It leaves some copies in a rollout.
+func (b *bench) requests(ctx context.Context) error {
 	progress.Print("measuring requests")
-	const first = 1
-	few := max((end-first)/20, 1)
-	atRest, err := b.machinesOf(ctx, first, first+few)
-	held, heldErr := b.outdate(ctx, s, first+few, first+2*few, "100%")
-	free, freeErr := b.outdate(ctx, s, first+2*few, end, "0%")
+	atRest, err := b.machinesOf(ctx, firstResting, firstHeld)
+	held, heldErr := b.outdate(ctx, firstHeld, firstFree, "100%")
+	free, freeErr := b.outdate(ctx, firstFree, b.clustersForRequests(), "0%")
 	if err := errors.Join(err, heldErr, freeErr, b.waitQuiet(ctx, 0, settling)); err != nil {
-		return nil, err
+		return err
 	}
 	// As in a real hold, each MachineSet has one victim.
 	held = slices.CompactFunc(held, func(a, b clusterv1.Machine) bool { return a.Spec.ClusterName == b.Spec.ClusterName })
+	rand.Shuffle(len(free), func(a, b int) { free[a], free[b] = free[b], free[a] })
 
-	var comparisons []comparison
 	for _, kind := range []struct {
-		comparison
-		samples int
-		refuse  bool
-		send    request
+		name string
+		send request
 	}{
-		{comparison{name: "Stamping a worker", limit: 1.2}, b.samples, false, b.create(s, only(atRest, false))},
-		{comparison{name: "Stamping a control-plane Machine", limit: 2}, b.samples, false, b.create(s, only(atRest, true))},
-		{comparison{name: "A denied DELETE", limit: 1.2}, b.samples, true, denied(held)},
-		{comparison{name: "A dry run of a DELETE, which is decided on a fresh read", limit: 2}, b.samples, false, dryRun(free)},
-		{comparison{name: "An admitted DELETE", limit: 2}, min(b.samples, len(free)/3-warmUp), false, admitted(free)},
+		{"Stamping a worker", b.create(only(atRest, false))},
+		{"Stamping a control-plane Machine", b.create(only(atRest, true))},
+		{"A DELETE outside a rollout", b.admitted(only(atRest, false), client.DryRunAll)},
+		{"A denied DELETE", b.denied(held)},
+		{"An admitted DELETE", b.admitted(free)},
 	} {
-		s.standIn.refuseAll(kind.refuse)
-		if err := kind.measure(ctx, s, kind.samples, kind.send); err != nil {
-			return nil, fmt.Errorf("%s: %w", kind.name, err)
-		}
-		progress.Printf("%s, %d times: %s, against %s and the least of %s", kind.name, kind.samples, kind.ours, kind.nothing, kind.least)
-		comparisons = append(comparisons, kind.comparison)
-	}
-	return comparisons, nil
-}
-
-func (c *comparison) measure(ctx context.Context, s sides, samples int, send request) error {
-	turns := []struct {
-		client client.Client
-		into   *series
-	}{{s.ours, &c.ours}, {s.nothing, &c.nothing}, {s.least, &c.least}}
-	for i := range warmUp + samples {
-		for _, turn := range turns {
-			took, err := send(ctx, turn.client, i)
+		var waits series
+		for i := range warmUp + b.samples {
+			took, err := kind.send(ctx, i)
 			if err := errors.Join(err, pause(ctx, apart)); err != nil {
-				return err
+				return fmt.Errorf("%s: %w", kind.name, err)
 			}
-			if i >= warmUp {
-				*turn.into = append(*turn.into, took)
-			}
+			waits = append(waits, took)
 		}
-		// Ours goes first once, for the stand-in to imitate.
-		rand.Shuffle(len(turns), func(a, b int) { turns[a], turns[b] = turns[b], turns[a] })
+		b.table.addLatency(fmt.Sprintf("%s, p50 and p99 of %d", kind.name, b.samples), waits[warmUp:], slowest)
 	}
 	return nil
 }
@@ -99,31 +76,28 @@ func timed(do func() error) (time.Duration, error) {
 }
 
 // create makes an InfraMachine and a Machine like one of these, as its owner would, and deletes them again.
-func (b *bench) create(s sides, like []clusterv1.Machine) request {
-	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
+// The slower of the two requests counts.
+func (b *bench) create(like []clusterv1.Machine) request {
+	return func(ctx context.Context, i int) (slower time.Duration, _ error) {
 		infra, machine := sibling(like[i%len(like)])
-		if c != s.ours {
-			// Otherwise the server would label it afterwards, in the time of the next sample.
-			machine.Spec.ClusterName, machine.Labels[clusterv1.ClusterNameLabel] = nowhere, nowhere
-		}
-		took, err := timed(func() error { return errors.Join(c.Create(ctx, infra), c.Create(ctx, machine)) })
-		for _, object := range []client.Object{machine, infra} {
-			if stamped := object.GetLabels()[v1alpha1.GenerationLabel] == "1"; err == nil && stamped == (c == s.nothing) {
-				err = fmt.Errorf("%T %s has the labels %v", object, object.GetName(), object.GetLabels())
+		for _, object := range []client.Object{infra, machine} {
+			took, err := timed(func() error { return b.lab.Client.Create(ctx, object) })
+			if err != nil {
+				return 0, err
 			}
-			if c == s.ours {
-				s.standIn.imitate(object)
+			if object.GetLabels()[v1alpha1.GenerationLabel] != "1" {
+				return 0, fmt.Errorf("%T %s has the labels %v", object, object.GetName(), object.GetLabels())
 			}
-			err = errors.Join(err, b.lab.Client.Delete(ctx, object))
+			slower = max(slower, took)
 		}
-		return took, err
+		return slower, errors.Join(b.lab.Client.Delete(ctx, machine), b.lab.Client.Delete(ctx, infra))
 	}
 }
 
-func denied(victims []clusterv1.Machine) request {
-	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
+func (b *bench) denied(victims []clusterv1.Machine) request {
+	return func(ctx context.Context, i int) (time.Duration, error) {
 		victim := &victims[i%len(victims)]
-		took, err := timed(func() error { return c.Delete(ctx, victim) })
+		took, err := timed(func() error { return b.lab.Client.Delete(ctx, victim) })
 		if !apierrors.IsForbidden(err) {
 			return 0, errors.Join(fmt.Errorf("%s wasn't denied", victim.Name), err)
 		}
@@ -131,17 +105,8 @@ func denied(victims []clusterv1.Machine) request {
 	}
 }
 
-func dryRun(victims []clusterv1.Machine) request {
-	return func(ctx context.Context, c client.Client, i int) (time.Duration, error) {
-		return timed(func() error { return c.Delete(ctx, &victims[i%len(victims)], client.DryRunAll) })
-	}
-}
-
-func admitted(victims []clusterv1.Machine) request {
-	rand.Shuffle(len(victims), func(a, b int) { victims[a], victims[b] = victims[b], victims[a] })
-	return func(ctx context.Context, c client.Client, _ int) (time.Duration, error) {
-		victim := &victims[0]
-		victims = victims[1:]
-		return timed(func() error { return c.Delete(ctx, victim) })
+func (b *bench) admitted(victims []clusterv1.Machine, options ...client.DeleteOption) request {
+	return func(ctx context.Context, i int) (time.Duration, error) {
+		return timed(func() error { return b.lab.Client.Delete(ctx, &victims[i%len(victims)], options...) })
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -19,7 +20,7 @@ import (
 )
 
 // outdate starts a rollout of the workers of some Clusters, under a floor, and returns those workers.
-func (b *bench) outdate(ctx context.Context, s sides, first, end int, minServing string) ([]clusterv1.Machine, error) {
+func (b *bench) outdate(ctx context.Context, first, end int, minServing string) ([]clusterv1.Machine, error) {
 	machines, err := b.machinesOf(ctx, first, end)
 	if err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func (b *bench) outdate(ctx context.Context, s sides, first, end int, minServing
 		gate := &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pool[0].Spec.ClusterName}}
 		if err := errors.Join(
 			fixture.Edit(ctx, b.lab.Client, gate, func() { gate.Spec.MinServing.Workers = new(intstr.FromString(minServing)) }),
-			b.surge(ctx, s, pool[0]),
+			b.surge(ctx, pool[0]),
 		); err != nil {
 			return nil, err
 		}
@@ -38,15 +39,15 @@ func (b *bench) outdate(ctx context.Context, s sides, first, end int, minServing
 }
 
 // surge changes the template of a worker's MachineDeployment, and makes the next MachineSet and its first Machine.
-func (b *bench) surge(ctx context.Context, s sides, worker clusterv1.Machine) error {
+func (b *bench) surge(ctx context.Context, worker clusterv1.Machine) error {
 	set := &clusterv1.MachineSet{}
-	if err := b.lab.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: worker.OwnerReferences[0].Name}, set); err != nil {
+	if err := b.lab.Client.Get(ctx, client.ObjectKey{Namespace: worker.Namespace, Name: worker.OwnerReferences[0].Name}, set); err != nil {
 		return err
 	}
 	set.Spec.Replicas = new(int32(1))
 	set.Spec.Template.Spec.InfrastructureRef.Name += "-next"
-	set.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: set.Name + "-next", Labels: set.Labels, OwnerReferences: set.OwnerReferences}
-	pool := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: set.OwnerReferences[0].Name}}
+	set.ObjectMeta = metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name + "-next", Labels: set.Labels, OwnerReferences: set.OwnerReferences}
+	pool := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.OwnerReferences[0].Name}}
 	if err := errors.Join(
 		fixture.Edit(ctx, b.lab.Client, pool, func() { pool.Spec.Template.Spec.InfrastructureRef = set.Spec.Template.Spec.InfrastructureRef }),
 		b.lab.Client.Create(ctx, set),
@@ -57,7 +58,7 @@ func (b *bench) surge(ctx context.Context, s sides, worker clusterv1.Machine) er
 	for _, object := range []client.Object{infra, machine} {
 		owner := &object.GetOwnerReferences()[0]
 		owner.Name, owner.UID = set.Name, set.UID
-		if err := s.ours.Create(ctx, object); err != nil {
+		if err := b.lab.Client.Create(ctx, object); err != nil {
 			return err
 		}
 	}
@@ -65,13 +66,13 @@ func (b *bench) surge(ctx context.Context, s sides, worker clusterv1.Machine) er
 }
 
 // awaitNode adds a Machine to a Cluster's control plane, with the name of a Node that doesn't exist.
-func (b *bench) awaitNode(ctx context.Context, s sides, cluster int) error {
+func (b *bench) awaitNode(ctx context.Context, cluster int) error {
 	machines, err := b.machinesOf(ctx, cluster, cluster+1)
 	if err != nil {
 		return err
 	}
 	infra, machine := sibling(only(machines, true)[0])
-	if err := errors.Join(s.ours.Create(ctx, infra), s.ours.Create(ctx, machine)); err != nil {
+	if err := errors.Join(b.lab.Client.Create(ctx, infra), b.lab.Client.Create(ctx, machine)); err != nil {
 		return err
 	}
 	without := machine.DeepCopy()
@@ -82,9 +83,9 @@ func (b *bench) awaitNode(ctx context.Context, s sides, cluster int) error {
 // sibling returns the InfraMachine and the Machine that a Machine's owner would create next.
 func sibling(of clusterv1.Machine) (*infrav1.DevMachine, *clusterv1.Machine) {
 	model := of.DeepCopy()
-	maps.DeleteFunc(model.Labels, func(key, _ string) bool { return isOurs(key) })
+	maps.DeleteFunc(model.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "rollout-gate.") })
 	machine := &clusterv1.Machine{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("%s-%x", model.Name, rand.Uint32()), Labels: model.Labels, OwnerReferences: model.OwnerReferences},
+		ObjectMeta: metav1.ObjectMeta{Namespace: model.Namespace, Name: fmt.Sprintf("%s-%x", model.Name, rand.Uint32()), Labels: model.Labels, OwnerReferences: model.OwnerReferences},
 		Spec:       clusterv1.MachineSpec{ClusterName: model.Spec.ClusterName, Version: model.Spec.Version, Bootstrap: model.Spec.Bootstrap, InfrastructureRef: model.Spec.InfrastructureRef},
 	}
 	machine.Spec.InfrastructureRef.Name = machine.Name

@@ -21,10 +21,9 @@ func (t *table) add(figure, measured, against, target string, met bool) {
 	t.rows = append(t.rows, row)
 }
 
-// compare adds the p50 and the p99 of two series, each of which may be at most so many times the other's.
-func (t *table) compare(figure string, measured, against series, limit float64) {
-	middle, tail := measured.over(against, 50), measured.over(against, 99)
-	t.add(figure, fmt.Sprintf("%s: %.2f ×, %.2f ×", measured, middle, tail), against.String(), fmt.Sprintf("%g ×", limit), max(middle, tail) <= limit)
+// addLatency adds the p50 and the p99 of a series. The p99 must be under the limit.
+func (t *table) addLatency(figure string, measured series, limit time.Duration) {
+	t.add(figure, measured.String(), "", fmt.Sprintf("p99 under %d ms", limit.Milliseconds()), measured.percentile(99) < limit)
 }
 
 func (t *table) String() string {
@@ -37,10 +36,6 @@ type series []time.Duration
 // percentile is by nearest rank.
 func (s series) percentile(p float64) time.Duration {
 	return slices.Sorted(slices.Values(s))[int(math.Ceil(p/100*float64(len(s))))-1]
-}
-
-func (s series) over(other series, p float64) float64 {
-	return s.percentile(p).Seconds() / other.percentile(p).Seconds()
 }
 
 func (s series) mean() time.Duration {

@@ -14,11 +14,11 @@ func TestATargetIsMissedByItsTailAlone(t *testing.T) {
 	tailed[0], tailed[1] = 200*time.Millisecond, 198*time.Millisecond
 
 	results := &table{}
-	results.compare("even", even, even, 1.2)
-	results.compare("tailed", tailed, even, 1.2)
+	results.addLatency("even", even, 150*time.Millisecond)
+	results.addLatency("tailed", tailed, 150*time.Millisecond)
 	for _, want := range []string{
-		"| even | 50.0, 99.0 ms: 1.00 ×, 1.00 × | 50.0, 99.0 ms | 1.2 × | met |",
-		"| tailed | 50.0, 198.0 ms: 1.00 ×, 2.00 × | 50.0, 99.0 ms | 1.2 × | **missed** |",
+		"| even | 50.0, 99.0 ms |  | p99 under 150 ms | met |",
+		"| tailed | 50.0, 198.0 ms |  | p99 under 150 ms | **missed** |",
 	} {
 		if !strings.Contains(results.String(), want) {
 			t.Errorf("want %s in\n%s", want, results)
