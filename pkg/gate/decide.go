@@ -129,8 +129,11 @@ func (r Rollout) floorFor(m model.Machine) int {
 
 // withinFloor reports whether the floor lets a Machine go.
 func (r Rollout) withinFloor(m model.Machine) bool {
+	if !r.AtWork(m) {
+		return true
+	}
 	left, _ := r.leftWithout(m)
-	return !r.AtWork(m) || left >= r.floorFor(m)
+	return left >= r.floorFor(m)
 }
 
 // delay is the second half of the rule: what the operator asked to wait for, whatever the floor.

@@ -99,8 +99,11 @@ func withGroups(rollouts []Rollout) []Rollout {
 	for i := range rollouts {
 		r := &rollouts[i]
 		for _, g := range r.ledger.Generations() {
+			if g.PlacementGroup != "" {
+				continue
+			}
 			members := r.ledger.Members(g.Number)
-			if g.PlacementGroup != "" || len(members) == 0 {
+			if len(members) == 0 {
 				continue
 			}
 			group := placement.ChosenFor(members)

@@ -17,12 +17,26 @@ func (r Rollout) machineInOutage(set string) v1alpha1.InOutage {
 		return v1alpha1.InOutageAllow
 	case r.inRollout:
 		return v1alpha1.InOutageHold
-	// After a rollback, a MachineSet goes on asking for Machines that are up to date again.
-	case r.Owner.Set(set).Replicas < r.Owner.Replicas && r.leftLowered(set), r.askedWhileOutdated(set):
+	case slices.Contains(r.asksAfterRollback, set):
 		return v1alpha1.InOutageHold
 	default:
 		return ""
 	}
+}
+
+// askingAfterRollback names the MachineSets that go on asking to delete Machines which a rollback made up to date again.
+// The empty name stands for a control plane.
+func (r Rollout) askingAfterRollback() []string {
+	var names []string
+	if r.askedWhileOutdated("") {
+		names = append(names, "")
+	}
+	for _, set := range r.Owner.Sets {
+		if set.Replicas < r.Owner.Replicas && r.leftLowered(set.Name) || r.askedWhileOutdated(set.Name) {
+			names = append(names, set.Name)
+		}
+	}
+	return names
 }
 
 // SetsInOutage returns the label for a MachineDeployment's MachineSets.

@@ -206,7 +206,7 @@ func (r Rollout) wantsOneGone(m model.Machine) bool {
 }
 
 // openReservations are kept until they lapse, even once their Machine is deleting or gone:
-// a webhook's cache of Machines may lag behind its cache of records.
+// a controller's cache of Machines may lag behind its cache of records.
 func (r Rollout) openReservations() []v1alpha1.Reservation {
 	return slices.DeleteFunc(slices.Clone(r.Record.Status.Reservations), func(reservation v1alpha1.Reservation) bool {
 		return r.now.Sub(reservation.Time.Time) >= reservationLapse
@@ -225,10 +225,6 @@ func (r Rollout) withReserved(m model.Machine, reserved bool) Rollout {
 		}
 	}
 	return r
-}
-
-func (r Rollout) byUID(uid types.UID) (model.Machine, bool) {
-	return r.first(func(m model.Machine) bool { return m.UID == uid })
 }
 
 func takenBack(request v1alpha1.DeletionRequest, m model.Machine) bool {

@@ -1,5 +1,5 @@
-// Package gate holds the rule: which Machines serve, which may go, and what a rollout waits for.
-// It takes plain values and a time, and holds no client.
+// Package gate has the rule: which Machines serve, which may go, and what a rollout waits for.
+// It takes plain values and a time, and has no client.
 package gate
 
 import (
@@ -43,6 +43,11 @@ type Rollout struct {
 	reserved map[types.UID]bool
 	// leaving names the Cluster's Machines that are deleting or reserved, by gate and under wholeCluster.
 	leaving map[string][]string
+	// byName and byID are indexes into Owner.Machines.
+	byName map[string]int
+	byID   map[types.UID]int
+	// asksAfterRollback is askingAfterRollback.
+	asksAfterRollback []string
 	// picks is unpaidPicks.
 	picks []string
 	// occupancy is how full the placement groups are, if the owner chooses among some.
@@ -71,10 +76,14 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 			r.Policy = r.AllGates.Enforced(s.Owner)
 		}
 		r.Owner.Machines = r.withRoles(r.ledger.Machines())
+		r.byName, r.byID = make(map[string]int, len(r.Owner.Machines)), make(map[types.UID]int, len(r.Owner.Machines))
+		for j, m := range slices.Backward(r.Owner.Machines) {
+			r.byName[m.Name], r.byID[m.UID] = j, j
+		}
 		for _, reservation := range r.openReservations() {
 			r.reserved[reservation.UID] = true
 		}
-		r.picks = r.unpaidPicks()
+		r.picks, r.asksAfterRollback = r.unpaidPicks(), r.askingAfterRollback()
 		for _, m := range r.machines(r.Leaving) {
 			leaving[wholeCluster] = append(leaving[wholeCluster], m.Name)
 			for _, g := range r.AllGates.Gates {
@@ -107,7 +116,17 @@ func (r Rollout) doubted(m model.Machine) bool {
 
 // Machine returns the named Machine.
 func (r Rollout) Machine(name string) (model.Machine, bool) {
-	return r.first(func(m model.Machine) bool { return m.Name == name })
+	if i, ok := r.byName[name]; ok {
+		return r.Owner.Machines[i], true
+	}
+	return model.Machine{}, false
+}
+
+func (r Rollout) byUID(uid types.UID) (model.Machine, bool) {
+	if i, ok := r.byID[uid]; ok {
+		return r.Owner.Machines[i], true
+	}
+	return model.Machine{}, false
 }
 
 // Leaving reports whether a Machine is deleting, or its deletion was admitted.
@@ -127,13 +146,7 @@ func (r Rollout) SharesBudget() bool {
 	return r.Policy.ChecksBeforeDelete() || slices.ContainsFunc(r.Policy.Gates, func(g *v1alpha1.RolloutGate) bool { return g.Spec.MaxDeleting != nil })
 }
 
-// MayHideARollout reports whether an owner that seems at rest should be read again. Its Machines may have been
-// read before its MachineSets, and so before a set that a rollback has outdated and lowered made its first.
-func (r Rollout) MayHideARollout() bool {
-	return !r.inRollout && slices.ContainsFunc(r.Owner.Sets, func(set model.Set) bool { return set.Outdated })
-}
-
-// Passing reports whether every afterCreate step holds for a Machine. Not knowing is not passing.
+// Passing reports whether every afterCreate step passes for a Machine. Not knowing is not passing.
 func (r Rollout) Passing(m model.Machine) bool {
 	if m.Verdict.Result == model.Unchecked {
 		// A move drops the verdict, and an outdated Machine keeps its last known one.

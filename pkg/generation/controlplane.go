@@ -62,7 +62,7 @@ func (l Ledger) refreshSources() {
 		judged := slices.ContainsFunc(members, func(m model.Machine) bool { return !m.Unjudged })
 		switch {
 		case slices.ContainsFunc(members, func(m model.Machine) bool { return differs(m) || m.Unlabelled }):
-			g.Source, g.Revision = "", 0 // Nobody has vouched for one that missed the webhook.
+			g.Source, g.Revision = "", 0 // The source of a Machine that missed the webhook was never confirmed.
 		case !l.owner.Observed:
 		case g.Source == l.owner.Source:
 			g.Revision = l.owner.Revision
@@ -77,16 +77,17 @@ func (l Ledger) refreshSources() {
 	}
 }
 
-// IsFirst reports whether a new Machine of a control plane would be the only one to show what its generation is
-// made from. The generation's source is then a guess: the spec may have changed since Cluster API read it.
+// IsFirst reports whether a new control-plane Machine would be the only Machine of its generation.
+// The source on record is then only a guess: see ConfirmSource.
 func IsFirst(owner model.Owner, number int64) bool {
 	return owner.JudgesMachines && len(Ledger{owner: owner}.witnesses(number)) == 0
 }
 
-// Vouch returns the record to store before such a Machine is, given what it is really made from, if that is known.
-func Vouch(record v1alpha1.MachineRolloutSpec, number int64, source string) v1alpha1.MachineRolloutSpec {
+// ConfirmSource checks a generation's first Machine against the spec, which may have changed since Cluster API read it.
+// source is what the Machine is really made from, or empty if that is unknown. The result must be stored before the Machine is.
+func ConfirmSource(record v1alpha1.MachineRolloutSpec, number int64, source string) v1alpha1.MachineRolloutSpec {
 	record = *record.DeepCopy()
-	record.LastGeneration = max(record.LastGeneration, number) // A record that is too old to have it must fail to be stored.
+	record.LastGeneration = max(record.LastGeneration, number) // If the record is too old to know the number, this forces a write, which then conflicts.
 	for i := range record.Generations {
 		if g := &record.Generations[i]; g.Number == number && g.Source != source {
 			g.Source, g.Revision = "", 0

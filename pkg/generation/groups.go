@@ -24,7 +24,7 @@ func (l Ledger) Generation(number int64) v1alpha1.Generation {
 // Awaited returns the generations that have no Machine, but would get the owner's next.
 func (l Ledger) Awaited() []v1alpha1.Generation {
 	return slices.DeleteFunc(l.Prune().generations, func(g v1alpha1.Generation) bool {
-		return len(l.Members(g.Number)) > 0 || l.owner.Set(g.Source).Outdated
+		return l.hasMembers(g.Number) || l.owner.Set(g.Source).Outdated
 	})
 }
 

@@ -33,14 +33,17 @@ func Assign(owner model.Owner, record v1alpha1.MachineRolloutSpec) Ledger {
 	}
 
 	// A MachineSet's Machines may all be younger than the next one's, so number the sets by their own age.
+	ofSet := map[string]int64{}
 	for _, set := range owner.Sets {
 		if owner.SetPerTemplate && slices.ContainsFunc(owner.Machines, func(m model.Machine) bool { return m.Set == set.Name }) {
-			l.choose(model.Machine{Set: set.Name})
+			ofSet[set.Name] = l.choose(model.Machine{Set: set.Name})
 		}
 	}
 	for i := range owner.Machines {
 		if m := &owner.Machines[i]; m.Generation == 0 {
-			m.Generation = l.choose(*m)
+			if m.Generation = ofSet[m.Set]; m.Generation == 0 {
+				m.Generation = l.choose(*m)
+			}
 			l.note(*m)
 		}
 	}
@@ -66,7 +69,7 @@ func (l Ledger) Add(set string, now time.Time) (int64, Ledger) {
 // Prune forgets the generations that have no Machine and will get none.
 func (l Ledger) Prune() Ledger {
 	l.generations = slices.DeleteFunc(slices.Clone(l.generations), func(g v1alpha1.Generation) bool {
-		if len(l.Members(g.Number)) > 0 {
+		if l.hasMembers(g.Number) {
 			return false
 		}
 		if l.owner.SetPerTemplate {
@@ -140,6 +143,10 @@ func (l Ledger) Members(number int64) []model.Machine {
 		}
 	}
 	return members
+}
+
+func (l Ledger) hasMembers(number int64) bool {
+	return slices.ContainsFunc(l.owner.Machines, func(m model.Machine) bool { return m.Generation == number })
 }
 
 // awaitsMachine reports whether a generation with no Machine is still the one that the owner would

@@ -121,6 +121,7 @@ type lists struct {
 	gates         v1alpha1.RolloutGateList
 	records       v1alpha1.MachineRolloutList
 	installed     bool
+	skipMachines  bool
 }
 
 // ForCluster is a list option that tells a reader with an index that only the objects that
@@ -132,8 +133,16 @@ func (ForCluster) ApplyToList(*client.ListOptions) {}
 
 // Get reads one Cluster. The error is NotFound if it doesn't exist.
 func Get(ctx context.Context, reader client.Reader, key client.ObjectKey) (Fleet, error) {
+	return get(ctx, reader, key, &lists{})
+}
+
+// GetWithoutMachines is Get, but leaves out the Machines. So it costs the same for a pool of any size.
+func GetWithoutMachines(ctx context.Context, reader client.Reader, key client.ObjectKey) (Fleet, error) {
+	return get(ctx, reader, key, &lists{skipMachines: true})
+}
+
+func get(ctx context.Context, reader client.Reader, key client.ObjectKey, found *lists) (Fleet, error) {
 	cluster := &clusterv1.Cluster{}
-	var found lists
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		if err := reader.Get(groupCtx, key, cluster); err != nil {
@@ -187,15 +196,17 @@ func (l *lists) read(ctx context.Context, reader client.Reader, namespace, clust
 		beside = append(beside, ForCluster(cluster))
 		ofCluster = append(slices.Clip(beside), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster})
 	}
-	// Records come first, so that a write that finds its record unchanged rests on Machines that are no older.
+	// Records come first. If a later write finds its record unchanged, no deletion was admitted after the Machines were read.
 	err := reader.List(ctx, &l.records, ofCluster...)
 	if l.installed = !meta.IsNoMatchError(err); l.installed && err != nil {
 		return fmt.Errorf("listing MachineRollouts: %w", err)
 	}
 
 	// Machines come before their owners, so that none is seen without its MachineSet or its gate.
-	if err := listKind(ctx, reader, "Machines", &l.machines, false, ofCluster...); err != nil {
-		return err
+	if !l.skipMachines {
+		if err := listKind(ctx, reader, "Machines", &l.machines, false, ofCluster...); err != nil {
+			return err
+		}
 	}
 
 	group, ctx := errgroup.WithContext(ctx)

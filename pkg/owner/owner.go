@@ -79,6 +79,15 @@ func (o Objects) Machine(name string) *clusterv1.Machine {
 	return nil
 }
 
+// MachinesByName is for a loop over the Machines, in which each call of Machine would search them all.
+func (o Objects) MachinesByName() map[string]*clusterv1.Machine {
+	byName := make(map[string]*clusterv1.Machine, len(o.Machines))
+	for _, m := range o.Machines {
+		byName[m.Name] = m
+	}
+	return byName
+}
+
 // Set returns the named MachineSet, or nil.
 func (o Objects) Set(name string) *clusterv1.MachineSet {
 	for _, s := range o.Sets {

@@ -68,8 +68,8 @@ var events = []event{
 	}},
 	{"the cache misses a deletion", 3, func(w *world, o *owner) {
 		if d := w.awaitAdmission(o); d != nil && w.server != nil {
-			w.server.follower.ofMachines.resume()
-			w.server.follower.ofMachines.stalled, w.provider.stalled = true, true // The drain takes its time.
+			w.server.leader.ofMachines.resume()
+			w.server.leader.ofMachines.stalled, w.provider.stalled = true, true // The drain takes its time.
 			w.run(150)
 			w.deleteByHand(d.victim.owner)
 			w.run(100)

@@ -166,21 +166,6 @@ func (o *oracle) asked(a *actor, m *machine) *deletion {
 	return d
 }
 
-// readCache allows for the changes to Nodes, verdicts and specs that a cache didn't show yet, but for no deletion.
-func (o *oracle) readCache(d *deletion, cache snapshot) {
-	i, then := slices.Index(o.owners, d.victim.owner), *d.victim.owner
-	then.replicas = cache.specs[i].Replicas
-	d.floor, d.passesOver = min(d.floor, o.floor(&then)), false
-	d.atWork = d.atWork && cache.machine(i, d.victim.Name).Role != "" && d.victim.Verdict.Result != model.Passed
-	d.paused, d.frozen = d.paused && cache.specs[i].Pause != nil, d.frozen && len(cache.gates[0].Spec.Windows.Deny) > 0
-	d.beyondSurge = d.beyondSurge || then.replicas == 0 || count(cache.machines[i], func(m machine) bool { return m.staying() }) > then.replicas+then.surge
-	for _, m := range o.everyone {
-		if m.owner == d.victim.owner && m != d.victim && m.past.lastServed >= cache.machinesRead && !m.past.admitted && !slices.Contains(d.counted, m) {
-			d.counted = append(d.counted, m)
-		}
-	}
-}
-
 func (o *oracle) forget(d *deletion) {
 	o.deletions = where(o.deletions, func(other *deletion) bool { return other != d })
 }

@@ -20,8 +20,6 @@ type snapshot struct {
 	gates    []v1alpha1.RolloutGate
 	// infra is true if the InfraMachines of unlabelled Machines were read too.
 	infra bool
-	// machinesRead is the oracle's step at that read.
-	machinesRead int
 }
 
 type spec struct {
@@ -38,7 +36,7 @@ func (s *snapshot) readRecords(w *world) {
 }
 
 func (s *snapshot) readMachines(w *world) {
-	s.machines, s.machinesRead = make([][]machine, len(w.owners)), w.oracle.step
+	s.machines = make([][]machine, len(w.owners))
 	for i, o := range w.owners {
 		s.machines[i] = make([]machine, len(o.machines))
 		for j, m := range o.machines {
@@ -78,6 +76,15 @@ func (w *world) readLive(a *actor) (s snapshot) {
 	s.readMachines(w)
 	a.pause()
 	s.readSpecs(w)
+	return s
+}
+
+// readWithoutMachines reads in the order of inventory.GetWithoutMachines.
+func (w *world) readWithoutMachines(a *actor) (s snapshot) {
+	s.readRecords(w)
+	a.pause()
+	s.readSpecs(w)
+	s.machines = make([][]machine, len(w.owners))
 	return s
 }
 

@@ -8,12 +8,14 @@ const maxLag = 40 * time.Second
 // server is one life of our server's two replicas. All that they hold is lost in a restart.
 type server struct {
 	started time.Time
-	// Both answer the webhooks. The controllers read the leader's cache.
-	leader, follower   *cache
+	// calls are the deletions that either replica has yet to answer.
+	calls []*call
+	// leader is the cache that the controllers read. The webhooks read none.
+	leader             *cache
 	rollouts, verdicts *actor
 	// wakes counts how often the leader has looked for deletions that failed before it started.
 	wakes int
-	// caughtUp is when both caches last showed everything.
+	// caughtUp is when the cache last showed everything.
 	caughtUp time.Time
 }
 
@@ -38,12 +40,12 @@ func (w *world) newCache() *cache {
 }
 
 func (s *server) informers() []*actor {
-	return []*actor{s.leader.ofRecords, s.leader.ofMachines, s.leader.ofSpecs, s.follower.ofRecords, s.follower.ofMachines, s.follower.ofSpecs}
+	return []*actor{s.leader.ofRecords, s.leader.ofMachines, s.leader.ofSpecs}
 }
 
 func (w *world) startServer() {
 	w.now = w.now.Add(time.Second)
-	s := &server{started: w.now, caughtUp: w.now, leader: w.newCache(), follower: w.newCache()}
+	s := &server{started: w.now, caughtUp: w.now, leader: w.newCache()}
 	s.rollouts = w.spawn(func() int { return s.leader.writes }, func(a *actor) { w.reconcileRollouts(a, s) })
 	s.verdicts = w.spawn(func() int { return s.leader.writes + w.nodeWrites }, func(a *actor) { w.reconcileVerdicts(a, s.leader.snapshot) })
 	w.server = s

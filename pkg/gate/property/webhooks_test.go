@@ -49,8 +49,13 @@ func (w *world) create(a *actor, m *machine) bool {
 // mutate is a call of the mutating webhook, which fails open. It decides again for as long as that loses a race.
 func (w *world) mutate(a *actor, m *machine, decide func(gate.Rollout, *record) bool) {
 	i, server, began := slices.Index(w.owners, m.owner), w.server, w.now
-	if server != nil {
-		if rollout, read, ok := w.joinFromCache(a, m, server); ok && w.server == server && decide(rollout, &read) {
+	if server != nil && m.set != nil {
+		s := w.readWithoutMachines(a)
+		if rollouts, _ := w.assess(s); !rollouts[i].StampNeedsMachines(m.Set) {
+			w.reached["a birth with no list of Machines"] = true
+			if w.server == server && w.now.Sub(began) <= webhookTimeout && !decide(rollouts[i], &s.records[i]) {
+				w.failf("%s needed a write after all", m.Name)
+			}
 			return
 		}
 	}
@@ -63,44 +68,12 @@ func (w *world) mutate(a *actor, m *machine, decide func(gate.Rollout, *record) 
 	}
 }
 
-// joinFromCache is the mutating webhook's first try.
-func (w *world) joinFromCache(a *actor, m *machine, server *server) (gate.Rollout, record, bool) {
-	s, i := pick(w, server.leader, server.follower, server.follower).snapshot, slices.Index(w.owners, m.owner)
-	rollouts, _ := w.assess(s)
-	_, ok := rollouts[i].Joins(m.Set)
-	landmark := "a worker's birth from the cache"
-	switch {
-	case !m.owner.controlPlane:
-		ok = ok && rollouts[i].Owner.Set(m.Set).Name != ""
-	case m.infraGeneration != 0:
-		ok, landmark = rollouts[i].Follows(m.infraGeneration), "a member's birth from the cache"
-	case ok:
-		a.pause()
-		s.machines = slices.Clone(s.machines)
-		s.machines[i] = slices.Clone(s.machines[i])
-		for j, known := range s.machines[i] {
-			fresh := m.owner.machine(known.Name)
-			if fresh == nil {
-				return gate.Rollout{}, record{}, false
-			}
-			s.machines[i][j] = *fresh
-		}
-		rollouts, _ = w.assess(s)
-		_, ok = rollouts[i].Joins("")
-		landmark = "an InfraMachine's birth from the cache"
-	}
-	w.reached[landmark] = w.reached[landmark] || ok
-	return rollouts[i], s.records[i], ok
-}
-
 // stamp follows the stamper's label.
 func (w *world) stamp(a *actor, m *machine, rollout gate.Rollout, read *record) bool {
-	o, number := m.owner, m.infraGeneration
+	o, number, spec := m.owner, m.infraGeneration, read.Spec
 	if number == 0 {
 		place := rollout.Place(m.Set)
-		if number = place.Generation.Number; !w.storeSpec(a, o, read, place.Record) {
-			return false
-		}
+		number, spec = place.Generation.Number, place.Record
 	}
 	if generation.IsFirst(rollout.Owner, number) {
 		a.pause()
@@ -108,9 +81,10 @@ func (w *world) stamp(a *actor, m *machine, rollout gate.Rollout, read *record) 
 		if m.template != o.template {
 			source, w.reached["a first Machine that a change overtook"] = "", true
 		}
-		if !w.storeSpec(a, o, read, generation.Vouch(read.Spec, number, source)) {
-			return false
-		}
+		spec = generation.ConfirmSource(spec, number, source)
+	}
+	if !w.storeSpec(a, o, read, spec) {
+		return false
 	}
 	m.Generation = number
 	m.stamp(rollout.BornWith(m.Set, number))
@@ -138,7 +112,7 @@ func (w *world) delete(a *actor, m *machine) bool {
 	for version := -1; version != m.version && !m.Overridden && !m.marked() && !m.Deleting; a.pause() {
 		version = m.version
 		server, failsClosed := w.server, m.failsClosed()
-		decision, answered := w.guard(a, deletion, server)
+		decision, answered := w.guard(a, m, server)
 		switch {
 		case !answered && !failsClosed:
 			w.logf("  DELETE %s needs no answer", m.Name)
@@ -183,65 +157,6 @@ func (m *machine) besideHeld() bool {
 		other := m.owner.machine(request.Machine)
 		return other != nil && other != m && other.set == m.set && request.State == v1alpha1.RequestHeld
 	})
-}
-
-// guard follows the validating webhook's Handle and rule. Nothing but the record orders its calls, as across replicas.
-func (w *world) guard(a *actor, d *deletion, server *server) (decision gate.Decision, answered bool) {
-	victim, i, began := d.victim, slices.Index(w.owners, d.victim.owner), w.now
-	alive := func() bool { return server != nil && w.server == server && w.now.Sub(began) <= webhookTimeout }
-	if alive() {
-		if decision, ok := w.guardFromCache(a, d, server); ok {
-			return decision, alive()
-		}
-	}
-	for reread, rechecked := false, false; alive(); {
-		s := w.readLive(a)
-		if !alive() {
-			break
-		}
-		rollouts, _ := w.assess(s)
-		rollout := rollouts[i].WatchedSince(server.started)
-		m, ok := rollout.Machine(victim.Name)
-		if !ok {
-			return gate.Decision{Reason: gate.Exempt}, true
-		}
-		switch decision = rollout.Decide(m); {
-		case decision.Allowed() && rollout.MayHideARollout() && !reread:
-			reread = true
-		case decision.Allowed() && decision.Reason != gate.Admitted:
-			return decision, true
-		case !w.storeStatus(a, victim.owner, &s.records[i], rollout.Note(m, decision)):
-			w.reached["an admission that lost a race"] = w.reached["an admission that lost a race"] || decision.Allowed()
-		case decision.Allowed() && rollout.SharesBudget() && !rechecked:
-			rechecked = true
-		default:
-			return decision, alive()
-		}
-	}
-	return decision, false
-}
-
-// guardFromCache is the webhook's first try, with no live read. Here it serves people too, which only asks more of it.
-func (w *world) guardFromCache(a *actor, d *deletion, server *server) (gate.Decision, bool) {
-	s, i := pick(w, server.leader, server.follower, server.follower).snapshot, slices.Index(w.owners, d.victim.owner)
-	rollouts, _ := w.assess(s)
-	rollout := rollouts[i].WatchedSince(server.started)
-	m, ok := rollout.Machine(d.victim.Name)
-	if !ok || s.machine(i, m.Name).version != d.victim.version {
-		return gate.Decision{}, false
-	}
-	record, decision := s.records[i], rollout.Decide(m)
-	if !rollout.Settles(m, decision) || !w.storeStatus(a, d.victim.owner, &record, rollout.Note(m, decision)) {
-		return gate.Decision{}, false
-	}
-	w.logf("  DELETE %s is answered from the cache", m.Name)
-	if decision.Allowed() {
-		w.reached["an admission from the cache"] = true
-		w.oracle.readCache(d, s)
-	} else {
-		w.reached["a denial from the cache"] = true
-	}
-	return decision, true
 }
 
 // person deletes Machines by hand, and doesn't try again.

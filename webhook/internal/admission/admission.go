@@ -1,5 +1,5 @@
-// Package admission holds the webhooks. Cluster API deletes and creates faster than an informer sees,
-// so they read the management cluster itself, but for the cases in cached.go.
+// Package admission has the webhooks. Each request goes one way: decode, read, decide, write.
+// The webhooks read from the API server and never from a cache, because Cluster API deletes and creates faster than an informer sees.
 package admission
 
 import (
@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/keymutex"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -32,23 +30,24 @@ const patience = 9 * time.Second
 // +kubebuilder:webhook:name=validate.rollout-gate.io,path=/validate-rolloutgate,mutating=false,failurePolicy=fail,groups=rollout-gate.io,versions=v1alpha1,resources=rolloutgates,verbs=create;update,matchPolicy=Equivalent,sideEffects=None,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
 
 // Register adds the webhooks to a server. The client must be uncached.
-func Register(server webhook.Server, live client.Client, cached *cache.Cache, recorder events.EventRecorder, scope scope.Scope) {
-	owners := &owners{client: live, cached: cached, locks: keymutex.NewHashed(256)}
+func Register(server webhook.Server, live client.Client, recorder events.EventRecorder, scope scope.Scope) {
 	decoder := admission.NewDecoder(live.Scheme())
-	// A recovered panic is a denial. A dropped connection lets failurePolicy Ignore do its work.
+	// A recovered panic is a denial. A panic that isn't recovered drops the connection, and failurePolicy Ignore then admits the request.
 	failOpen := ptr.To(false)
+	// Stamping reads providers' objects, which may be slow. Deletions have their own queue, so they never wait for that.
+	creations, deletions := newQueue(live), newQueue(live)
 
-	stamper := &stamper{owners, decoder, recorder, scope}
+	stamper := &stamper{creations, decoder, recorder, scope}
 	server.Register("/stamp-machine", &admission.Webhook{Handler: stamper, RecoverPanic: failOpen})
 	server.Register("/stamp-inframachine", &admission.Webhook{Handler: infraStamper{stamper}, RecoverPanic: failOpen})
-	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, scope, true, time.Now()}})
-	// It does more than audit, but the path names its metrics.
-	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{owners, decoder, recorder, scope, false, time.Now()}, RecoverPanic: failOpen})
+	server.Register("/guard-machine", &admission.Webhook{Handler: &guard{deletions, decoder, recorder, scope, true, time.Now()}})
+	// This webhook enforces too. Its path keeps the word audit, because the path names its metrics.
+	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{deletions, decoder, recorder, scope, false, time.Now()}, RecoverPanic: failOpen})
 	server.Register("/guard-machineset", &admission.Webhook{Handler: admission.HandlerFunc(admitLowering)})
 	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), placementValidator{gateValidator{}, live}))
 }
 
-// about has the context's logger name a Machine and its Cluster.
+// about adds a Machine and its Cluster to the context's logger.
 func about(ctx context.Context, machine *clusterv1.Machine) context.Context {
 	return ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(machine.Namespace, machine.Spec.ClusterName), "Machine", klog.KObj(machine)))
 }

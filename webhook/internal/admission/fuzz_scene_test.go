@@ -21,7 +21,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -112,7 +111,7 @@ func newFuzzScene(t *testing.T) fuzzScene {
 	}
 	s.client = builder.Build()
 	server := webhook.NewServer(webhook.Options{})
-	Register(server, s.client, &cache.Cache{}, &events.FakeRecorder{}, scope.Scope{})
+	Register(server, s.client, &events.FakeRecorder{}, scope.Scope{})
 	RegisterVersions(server, s.client, &events.FakeRecorder{})
 	s.handler = server.WebhookMux()
 	return s

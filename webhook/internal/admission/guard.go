@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,10 +26,10 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
 
-// guard decides on a Machine's deletion. Two webhooks share the deletions out, and both decide by the whole
-// rule. They differ in what becomes of a deletion when no server answers.
+// guard decides on a Machine's deletion. Each DELETE goes to one of two webhooks, which apply the same rule.
+// They differ only when no server answers: one then denies the deletion, and the other admits it.
 type guard struct {
-	owners   *owners
+	queue    *queue
 	decoder  admission.Decoder
 	recorder events.EventRecorder
 	scope    scope.Scope
@@ -37,17 +38,25 @@ type guard struct {
 	started     time.Time
 }
 
-// ruling is the outcome of one deletion.
-type ruling struct {
+// deletion is one DELETE, through the rounds that it takes.
+type deletion struct {
+	*guard
+	machine *clusterv1.Machine
+	dryRun  bool
+	// readTwice is true once the deletion has waited for a second list of the Machines.
+	readTwice bool
+	// enforced is true if the last read showed an enforcing gate. Handle reads it also when it stops waiting for a round.
+	enforced atomic.Bool
+}
+
+// answer is the outcome of a deletion. The zero answer admits it.
+type answer struct {
 	reason gate.Reason
-	// denial is why it is denied, and audited why an auditing gate would deny it.
-	denial, audited string
-	// enforced is true when the read showed an enforcing gate.
-	enforced bool
-	// reread is true when the read may have missed a rollout.
-	reread bool
-	// recheck is true when another owner's deletion may have been admitted in the same moment.
-	recheck bool
+	// denial says why the deletion is denied, and warning why an auditing gate would deny it.
+	denial, warning string
+	// event is the text of an Event about the owner's record, if a warning is new.
+	event string
+	owner *inventory.Owner
 }
 
 func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Response {
@@ -55,116 +64,83 @@ func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Res
 	if err := g.decoder.DecodeRaw(req.OldObject, machine); err != nil {
 		return undecided(ctx, err, g.failsClosed)
 	}
-	ctx = about(ctx, machine)
-
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(about(ctx, machine), patience)
 	defer cancel()
-	if g.ungated(ctx, machine) {
-		return admission.Allowed("")
-	}
-	dryRun := ptr.Deref(req.DryRun, false)
-	var err error
-	result, settled := g.ruleFromCache(ctx, req, machine)
-	if !settled {
-		result, err = g.rule(ctx, machine, dryRun)
-	}
-	if err == nil && result.reread {
-		result, err = g.rule(ctx, machine, dryRun)
-	}
-	if err == nil && result.recheck {
-		// Other owners have records of their own. Each side writes, then reads, so at least one sees the other.
-		result, err = g.rule(ctx, machine, dryRun)
-	}
 
-	if !settled && (err != nil || result.denial != "") && g.namespaceDeleting(ctx, machine.Namespace) {
-		result, err = ruling{reason: gate.Exempt}, nil
+	d := &deletion{guard: g, machine: machine, dryRun: ptr.Deref(req.DryRun, false)}
+	result, err := submit(ctx, g.queue, machine, g.failsClosed, d.decide)
+	if (err != nil || result.denial != "") && g.namespaceDeleting(ctx, machine.Namespace) {
+		result, err = answer{}, nil
 	}
 
 	var response admission.Response
-	if err != nil {
+	switch {
+	case err != nil:
 		// A guarded Machine that looks up to date may be the first victim of a rollout.
-		keep := g.failsClosed || result.enforced || metav1.HasLabel(machine.ObjectMeta, v1alpha1.GuardedLabel)
+		keep := g.failsClosed || d.enforced.Load() || metav1.HasLabel(machine.ObjectMeta, v1alpha1.GuardedLabel)
 		response, result.reason = undecided(ctx, err, keep), metrics.Undecided
-	} else {
-		response = result.response(ctx)
+	case result.denial != "":
+		ctrl.LoggerFrom(ctx).V(2).Info("Denied a deletion", "why", result.denial)
+		response = admission.Denied(result.denial)
+	case result.warning != "":
+		response = admission.Allowed("").WithWarnings("rollout-gate (Audit) would hold " + result.warning)
+	default:
+		response = admission.Allowed("")
 	}
-	if !dryRun {
-		metrics.Decided(metrics.Deletion, response.Allowed, cmp.Or(result.reason, gate.Exempt)) // With no reason, its owner is gone.
+	if result.event != "" {
+		g.recorder.Eventf(result.owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %s", result.event)
+	}
+	if !d.dryRun {
+		metrics.Decided(metrics.Deletion, response.Allowed, cmp.Or(result.reason, gate.Exempt))
 	}
 	return response
 }
 
-// ungated spares a Cluster with no gate the read of all its objects. It doesn't go by the Machine's labels
-// or the cache, since a gate binds from the moment that it is stored.
-func (g *guard) ungated(ctx context.Context, machine *clusterv1.Machine) bool {
-	if metav1.HasLabel(machine.ObjectMeta, v1alpha1.GuardedLabel) || metav1.HasLabel(machine.ObjectMeta, v1alpha1.AuditedLabel) {
-		return false
+// decide applies the rule, and notes a reservation or a denial in the snapshot's record.
+func (d *deletion) decide(_ context.Context, s *snapshot) (answer, error) {
+	rollout := s.assess()
+	d.enforced.Store(rollout.Policy.Enforcing())
+	if !rollout.DeletionNeedsMachines() {
+		return answer{reason: gate.Unguarded}, nil
 	}
-	gated, err := inventory.Gated(ctx, g.owners.client, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
-	return err == nil && !gated
-}
-
-func (result ruling) response(ctx context.Context) admission.Response {
-	switch {
-	case result.denial != "":
-		ctrl.LoggerFrom(ctx).V(2).Info("Denied a deletion", "why", result.denial)
-		return admission.Denied(result.denial)
-	case result.audited != "":
-		return admission.Allowed("").WithWarnings("rollout-gate (Audit) would hold " + result.audited)
-	default:
-		return admission.Allowed("")
+	if !s.hasMachines {
+		return answer{}, errNeedsMachines
 	}
-}
-
-func (g *guard) rule(ctx context.Context, machine *clusterv1.Machine, dryRun bool) (ruling, error) {
-	var result ruling
-	err := g.owners.transact(ctx, machine, func(ctx context.Context, a assessed) error {
-		result = ruling{enforced: a.rollout.Policy.Enforcing()}
-		owner, rollout := a.owner, g.watched(a, dryRun)
-		m, ok := rollout.Machine(machine.Name)
-		if !ok {
-			return nil
-		}
-
-		decision := rollout.Decide(m)
-		status := rollout.Note(m, decision)
-		result.reason, result.reread = decision.Reason, decision.Allowed() && rollout.MayHideARollout()
-		var reported string
-		if !decision.Allowed() {
-			result.denial = rollout.Explain(decision)
-		} else if audit := rollout.Audit(m); !audit.Allowed() {
-			result.audited = rollout.Explain(audit)
-			if message := m.Name + ": " + audit.Why; status.Audit.Message != message {
-				status.Audit, reported = v1alpha1.AuditReport{WouldHaveHeld: status.Audit.WouldHaveHeld + 1, Message: message}, message
-			}
-		}
-		if dryRun || decision.Allowed() && decision.Reason != gate.Admitted && reported == "" {
-			return nil
-		}
-
-		if owner.Record == nil {
-			if err := owner.StoreSpec(ctx, g.owners.client, rollout.Spec()); err != nil {
-				return err
-			}
-		}
-		if err := owner.StoreStatus(ctx, g.owners.client, status); err != nil {
-			return err
-		}
-		if reported != "" {
-			g.recorder.Eventf(owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %s", reported)
-		}
-		result.recheck = decision.Reason == gate.Admitted && rollout.SharesBudget()
-		return nil
-	})
-	return result, err
-}
-
-// watched returns the rollout as this server must see it, which hasn't watched the Nodes for ever.
-func (g *guard) watched(a assessed, dryRun bool) gate.Rollout {
-	if dryRun {
-		return a.rollout // It couldn't ask for the steps to run again.
+	if rollout.MayHideARollout() && !d.readTwice {
+		d.readTwice = true
+		return answer{}, errReadAgain
 	}
-	return a.rollout.WatchedSince(g.scope.WatchedSince(a.cluster.Cluster, g.started, time.Now()))
+	m, ok := rollout.Machine(d.machine.Name)
+	if !ok {
+		return answer{}, nil
+	}
+	// Verdicts from before this server started must be checked again. A dry run writes nothing, so it can't ask for that.
+	if !d.dryRun {
+		rollout = rollout.WatchedSince(d.scope.WatchedSince(s.cluster.Cluster, d.started, time.Now()))
+	}
+
+	decision := rollout.Decide(m)
+	if !d.dryRun && (decision.Reason == gate.Admitted || !decision.Allowed()) {
+		s.setStatus(rollout, rollout.Note(m, decision))
+		// With maxDeleting 1, two owners may each reserve the one place at the same moment, each on its own record.
+		// Both write and then read again, so at least one sees the other.
+		if decision.Allowed() && rollout.SharesBudget() && s.changed() {
+			return answer{}, errReadAgain
+		}
+	}
+	if !decision.Allowed() {
+		return answer{reason: decision.Reason, denial: rollout.Explain(decision)}, nil
+	}
+
+	result := answer{reason: decision.Reason, owner: s.owner}
+	if audit := rollout.Audit(m); !audit.Allowed() {
+		result.warning = rollout.Explain(audit)
+		if status, message := s.owner.Recorded().Status, m.Name+": "+audit.Why; !d.dryRun && status.Audit.Message != message {
+			status.Audit, result.event = v1alpha1.AuditReport{WouldHaveHeld: status.Audit.WouldHaveHeld + 1, Message: message}, message
+			s.setStatus(rollout, status)
+		}
+	}
+	return result, nil
 }
 
 // undecided answers a deletion that couldn't be decided. With keep, the Machine stays.
@@ -180,5 +156,5 @@ func undecided(ctx context.Context, err error, keep bool) admission.Response {
 
 func (g *guard) namespaceDeleting(ctx context.Context, name string) bool {
 	namespace := &corev1.Namespace{}
-	return g.owners.client.Get(ctx, client.ObjectKey{Name: name}, namespace) == nil && namespace.DeletionTimestamp != nil
+	return g.queue.client.Get(ctx, client.ObjectKey{Name: name}, namespace) == nil && namespace.DeletionTimestamp != nil
 }

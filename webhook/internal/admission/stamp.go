@@ -23,12 +23,19 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/stamp"
 )
 
-// stamper labels a new Machine. It never refuses one: the controller backfills what it misses.
+// stamper labels a new Machine. It never refuses a Machine: after an error, the rollout controller adds the labels later.
 type stamper struct {
-	owners   *owners
+	queue    *queue
 	decoder  admission.Decoder
 	recorder events.EventRecorder
 	scope    scope.Scope
+}
+
+// stampedMachine is a new Machine with its labels.
+type stampedMachine struct {
+	machine *clusterv1.Machine
+	// placed is zero if the Machine got its generation from its InfraMachine.
+	placed placed
 }
 
 func (s *stamper) Handle(ctx context.Context, req admission.Request) admission.Response {
@@ -55,36 +62,33 @@ func (s *stamper) stamp(ctx context.Context, req admission.Request, machine *clu
 	}
 
 	readInfra := sync.OnceValues(func() (model.InfraMachine, error) {
-		infra, _, err := inventory.ReadInfraMachine(ctx, s.owners.client, machine, placement.Rule{}) // Its labels need no rule.
+		infra, _, err := inventory.ReadInfraMachine(ctx, s.queue.client, machine, placement.Rule{}) // Reading the labels needs no rule.
 		return infra, err
 	})
-	var infra model.InfraMachine
-	if kind, _ := inventory.ControllerOf(machine); kind != "" && kind != v1alpha1.KindMachineSet && !labelled {
-		infra, _ = readInfra() // label reports the error, if the Machine is ours.
-	}
-
-	stamped := machine.DeepCopy()
-	err := s.transact(ctx, machine, infra.Generation, func(ctx context.Context, a assessed) error {
-		if !s.scope.Includes(a.cluster.Cluster) {
-			return nil
+	result, err := submit(ctx, s.queue, machine, setOf(machine) == "", func(ctx context.Context, snap *snapshot) (stampedMachine, error) {
+		if !s.scope.Includes(snap.cluster.Cluster) {
+			return stampedMachine{}, nil
 		}
-		if adopted { // Its new creationTimestamp would make it look as if it had missed its group.
+		stamped := machine.DeepCopy()
+		if adopted { // With its new creationTimestamp, the Machine would look as if it had missed its group.
 			stamp.SetPlacement(stamped, model.Placement{Outcome: v1alpha1.PlacementAdopted})
 		}
 		if labelled {
-			return nil
+			return stampedMachine{machine: stamped}, nil
 		}
-		return s.label(ctx, a, stamped, readInfra, ptr.Deref(req.DryRun, false))
+		placed, err := s.label(ctx, snap, stamped, readInfra, ptr.Deref(req.DryRun, false))
+		return stampedMachine{stamped, placed}, err
 	})
-	if err != nil {
-		return admission.Response{}, err
+	if err != nil || result.machine == nil {
+		return admission.Allowed(""), err
 	}
+	s.announce(result.placed)
 	before, beforeErr := stampable(machine)
-	after, err := stampable(stamped)
+	after, err := stampable(result.machine)
 	return admission.PatchResponseFromRaw(before, after), errors.Join(beforeErr, err)
 }
 
-// stampable encodes the fields that the stamper changes. So the patch is quick to work out, and leaves alone those that a newer Cluster API adds.
+// stampable encodes only the fields that the stamper changes, so that the patch leaves alone any field that a newer Cluster API adds.
 func stampable(machine *clusterv1.Machine) ([]byte, error) {
 	return json.Marshal(clusterv1.Machine{
 		ObjectMeta: metav1.ObjectMeta{Name: "-", Labels: machine.Labels, Annotations: machine.Annotations}, // An empty one would be left out.
@@ -92,42 +96,46 @@ func stampable(machine *clusterv1.Machine) ([]byte, error) {
 	})
 }
 
-// label gives a Machine the generation and group of its InfraMachine, or else those that it would have got.
-func (s *stamper) label(ctx context.Context, a assessed, machine *clusterv1.Machine, readInfra func() (model.InfraMachine, error), dryRun bool) error {
-	owner, rollout := a.owner, a.rollout
+// label gives a Machine the generation and group of its InfraMachine. If the InfraMachine has none, label chooses them.
+func (s *stamper) label(ctx context.Context, snap *snapshot, machine *clusterv1.Machine, readInfra func() (model.InfraMachine, error), dryRun bool) (p placed, err error) {
+	rollout := snap.assess()
+	if !snap.hasMachines && rollout.StampNeedsMachines(setOf(machine)) {
+		return p, errNeedsMachines
+	}
+	// A MachineSet of a MachineDeployment keeps one generation, so the record is enough.
+	// Any other owner may have changed since it made the InfraMachine.
 	var infra model.InfraMachine
-	// A MachineDeployment's MachineSet has one generation for good, so the record tells. Another owner
-	// may have changed since it made the InfraMachine.
 	if !rollout.Owner.SetPerTemplate || rollout.Placement().Applying() {
-		var err error
 		if infra, err = readInfra(); err != nil {
-			return err
+			return p, err
 		}
 	}
 	m := model.Machine{Generation: infra.Generation, Group: infra.Group, Version: machine.Spec.Version}
 	if m.Generation == 0 {
-		g, _, err := s.place(ctx, a, machine, dryRun)
-		if err != nil {
-			return err
+		if p, err = s.place(ctx, snap, rollout, machine, dryRun); err != nil {
+			return p, err
 		}
-		m.Generation, m.Group = g.Number, g.PlacementGroup
+		m.Generation, m.Group = p.generation.Number, p.generation.PlacementGroup
 	} else {
 		stamp.SetPlacement(machine, infra.Placement)
 	}
+	// The InfraMachine got its number before the KubeadmConfig existed. Only now can the generation's source be checked.
 	if !dryRun && generation.IsFirst(rollout.Owner, m.Generation) {
-		if err := s.vouch(ctx, owner, machine, m.Generation); err != nil {
-			return err
+		source, err := snap.owner.ReadSource(ctx, s.queue.client, machine)
+		if err != nil {
+			return p, err
 		}
+		snap.setSpec(generation.ConfirmSource(snap.owner.Recorded().Spec, m.Generation, source))
 	}
 	stamp.Apply(machine, generation.Labels(rollout.Owner, m), rollout.BornWith(setOf(machine), m.Generation))
 	seedMemory(machine, rollout.AllGates.Gates)
-	return nil
+	return p, nil
 }
 
 // seedMemory notes the gates that a Machine is born under, whose actions it must go through.
 func seedMemory(machine *clusterv1.Machine, gates []*v1alpha1.RolloutGate) {
 	if machine.Spec.ProviderID != "" {
-		return // It is at work, and comes from a management cluster that gave it no labels.
+		return // The Machine is already at work. It was moved from a management cluster without rollout-gate.
 	}
 	memory := &steps.Memory{}
 	memory.Meet(steps.Arrival{}, gates)

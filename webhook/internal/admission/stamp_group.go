@@ -3,7 +3,6 @@ package admission
 import (
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -14,39 +13,53 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
-// place decides on a new object's generation and group within a transaction, and records them. It may have a warning.
-func (s *stamper) place(ctx context.Context, a assessed, machine *clusterv1.Machine, dryRun bool) (v1alpha1.Generation, string, error) {
-	cluster, owner, rollout := a.cluster, a.owner, a.rollout
+// placed is the generation and group of a new object.
+type placed struct {
+	generation v1alpha1.Generation
+	// warning says that the group is shared with another generation, if it is.
+	warning string
+	// owner is the owner whose record has the generation. It is nil in a dry run.
+	owner *inventory.Owner
+}
+
+// place chooses a new object's generation and group, and notes them in the snapshot's record.
+func (s *stamper) place(ctx context.Context, snap *snapshot, rollout gate.Rollout, machine *clusterv1.Machine, dryRun bool) (placed, error) {
 	decide := gate.Rollout.Place
 	if model.PlacementOf(machine).Outcome == v1alpha1.PlacementAdopted {
 		decide = gate.Rollout.Adopt
 	}
 	p := decide(rollout, setOf(machine))
 	if p.First && rollout.Placement().Pooled() {
-		if err := cluster.ReadChosenGroups(ctx, s.owners.client); err != nil {
-			return p.Generation, "", err
+		if snap.changed() {
+			return placed{}, errReadAgain // An earlier request of this round may have claimed a group, which only a new read can confirm.
 		}
-		p = decide(cluster.AssessOwner(owner, time.Now()), setOf(machine))
+		if err := snap.cluster.ReadChosenGroups(ctx, s.queue.client); err != nil {
+			return placed{}, err
+		}
+		p = decide(snap.assess(), setOf(machine))
 	}
-	var warning string
+	result := placed{generation: p.Generation}
 	if p.Shared {
-		warning = fmt.Sprintf("no placement group of gate %s is free, so generation %d of %s shares %s, the emptiest; list one more group",
+		result.warning = fmt.Sprintf("no placement group of gate %s is free, so generation %d of %s shares %s, the emptiest; list one more group",
 			rollout.Placement().Gate.Name, p.Generation.Number, rollout.Owner.Name, p.Generation.PlacementGroup)
 	}
 	if dryRun {
-		return p.Generation, warning, nil
+		return result, nil
 	}
 
-	if err := owner.StoreSpec(ctx, s.owners.client, p.Record); err != nil {
-		return p.Generation, "", err
-	}
+	snap.setSpec(p.Record)
 	if p.Claimed {
-		return p.Generation, "", errReadAgain
+		return placed{}, errReadAgain
 	}
-	if p.Shared {
-		s.recorder.Eventf(owner.Record, nil, corev1.EventTypeWarning, "PlacementGroupShared", "Place", "%s", warning)
+	result.owner = snap.owner
+	return result, nil
+}
+
+// announce records an Event if a generation has just been given a group that isn't free.
+func (s *stamper) announce(p placed) {
+	if p.warning != "" && p.owner != nil {
+		s.recorder.Eventf(p.owner.Record, nil, corev1.EventTypeWarning, "PlacementGroupShared", "Place", "%s", p.warning)
 	}
-	return p.Generation, warning, nil
 }
 
 // setOf returns the name of a worker's MachineSet, and nothing for a control-plane Machine.

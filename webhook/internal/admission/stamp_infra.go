@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/generation"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
@@ -25,12 +26,18 @@ import (
 // Its selectors, which keep it to InfraMachines, are in manifests/webhook.
 // +kubebuilder:webhook:name=place.rollout-gate.io,path=/stamp-inframachine,mutating=true,failurePolicy=ignore,groups=infrastructure.cluster.x-k8s.io,versions=*,resources=*,verbs=create,matchPolicy=Equivalent,sideEffects=NoneOnDryRun,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
 
-// To know that an InfraMachine takes a group before it is written.
+// To check that an InfraMachine's schema has the placement field, before a group is written there.
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
 
-// infraStamper labels and places a new InfraMachine, which Cluster API creates just before its
-// Machine, and whose field can't be set later. It never refuses one.
+// infraStamper labels a new InfraMachine and writes its placement field, which can't be set later.
+// Cluster API creates the InfraMachine just before the Machine. The webhook never refuses an InfraMachine.
 type infraStamper struct{ *stamper }
+
+// placedInfra is what a round decides about a new InfraMachine.
+type placedInfra struct {
+	placed
+	rollout gate.Rollout
+}
 
 func (s infraStamper) Handle(ctx context.Context, req admission.Request) admission.Response {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -59,49 +66,51 @@ func (s infraStamper) stamp(ctx context.Context, req admission.Request, infra *u
 	if err != nil {
 		return admission.Response{}, err
 	}
-	var warnings []string
-	err = s.transact(ctx, machine, 0, func(ctx context.Context, a assessed) error {
-		if !s.scope.Includes(a.cluster.Cluster) {
-			return nil
+	result, err := submit(ctx, s.queue, machine, setOf(machine) == "", func(ctx context.Context, snap *snapshot) (*placedInfra, error) {
+		if !s.scope.Includes(snap.cluster.Cluster) {
+			return nil, nil
 		}
-		g, warning, err := s.place(ctx, a, machine, ptr.Deref(req.DryRun, false))
-		if err != nil {
-			return err
+		rollout := snap.assess()
+		if !snap.hasMachines && rollout.StampNeedsMachines(setOf(machine)) {
+			return nil, errNeedsMachines
 		}
-		if warning != "" {
-			warnings = append(warnings, warning)
-		}
-
-		outcome := model.Placement{Outcome: v1alpha1.PlacementHinted}
-		if rule := a.rollout.Placement(); rule.Applies(g) {
-			outcome = rule.Write(infra, g.PlacementGroup, s.schemaOf(ctx, infra))
-		}
-		if outcome.Error != "" {
-			warnings = append(warnings, fmt.Sprintf("it missed its group %s: %s", g.PlacementGroup, outcome.Error))
-		}
-		infra.SetLabels(labels.Merge(infra.GetLabels(), generation.InfraLabels(a.rollout.Owner, model.Machine{Generation: g.Number, Group: g.PlacementGroup})))
-		stamp.SetPlacement(infra, outcome)
-		return nil
+		p, err := s.place(ctx, snap, rollout, machine, ptr.Deref(req.DryRun, false))
+		return &placedInfra{p, rollout}, err
 	})
-	if err != nil {
-		return admission.Response{}, err
+	if err != nil || result == nil {
+		return admission.Allowed(""), err
 	}
+	s.announce(result.placed)
+
+	var warnings []string
+	if result.warning != "" {
+		warnings = append(warnings, result.warning)
+	}
+	g, outcome := result.generation, model.Placement{Outcome: v1alpha1.PlacementHinted}
+	if rule := result.rollout.Placement(); rule.Applies(g) {
+		outcome = rule.Write(infra, g.PlacementGroup, s.schemaOf(ctx, infra))
+	}
+	if outcome.Error != "" {
+		warnings = append(warnings, fmt.Sprintf("it missed its group %s: %s", g.PlacementGroup, outcome.Error))
+	}
+	infra.SetLabels(labels.Merge(infra.GetLabels(), generation.InfraLabels(result.rollout.Owner, model.Machine{Generation: g.Number, Group: g.PlacementGroup})))
+	stamp.SetPlacement(infra, outcome)
 	after, err := infra.MarshalJSON()
 	return admission.PatchResponseFromRaw(before, after).WithWarnings(warnings...), err
 }
 
-// schemaOf does without a schema that can't be read: a Machine with no group is the surer harm.
+// schemaOf only logs a failure to read the schema. Writing the group unchecked may work, while leaving it out surely misses the group.
 func (s infraStamper) schemaOf(ctx context.Context, infra *unstructured.Unstructured) placement.Schema {
 	kind := infra.GroupVersionKind()
-	schema, err := inventory.ReadSchema(ctx, s.owners.client, kind.GroupKind(), kind.Version)
+	schema, err := inventory.ReadSchema(ctx, s.queue.client, kind.GroupKind(), kind.Version)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Writing a group without checking it against the schema", "kind", kind.Kind)
 	}
 	return schema
 }
 
-// machineToBe returns enough of the Machine that will follow an InfraMachine to find its owner. There
-// is none for an InfraMachine that a move or a restore brings: that has labels, a Machine, or a server.
+// machineToBe returns enough of the Machine that will follow an InfraMachine to find its owner. It returns false
+// for an InfraMachine that a move or a restore brings, which already has our labels, a Machine or a providerID.
 func machineToBe(infra *unstructured.Unstructured) (*clusterv1.Machine, bool) {
 	providerID, _, _ := unstructured.NestedString(infra.Object, "spec", "providerID")
 	machine := &clusterv1.Machine{

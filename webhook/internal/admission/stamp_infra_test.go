@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/keymutex"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -25,7 +24,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/webhook/internal/cache"
 )
 
 var linodeMachine = schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: "v1alpha2", Kind: "LinodeMachine"}
@@ -64,10 +62,9 @@ func (s *sharedGroups) must(err error) {
 	}
 }
 
-// replica is one server, which shares no lock with another.
+// replica is one server, which shares no queue with another.
 func (s *sharedGroups) replica(funcs interceptor.Funcs) *stamper {
-	owners := &owners{client: interceptor.NewClient(s.client, funcs), cached: &cache.Cache{}, locks: keymutex.NewHashed(1)}
-	return &stamper{owners: owners, decoder: admission.NewDecoder(s.client.Scheme()), recorder: s.events}
+	return &stamper{queue: newQueue(interceptor.NewClient(s.client, funcs)), decoder: admission.NewDecoder(s.client.Scheme()), recorder: s.events}
 }
 
 // admit sends an object's CREATE to a webhook, applies the answer to it, and returns the warnings.

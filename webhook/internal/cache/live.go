@@ -14,7 +14,7 @@ import (
 // clusterNameField is a selectable field of RolloutGates. It is empty for those with a selector.
 const clusterNameField = "spec.clusterName"
 
-// Live is an uncached client that leaves other Clusters' gates with the API server, as the cache's index does.
+// Live is an uncached client that lists only the gates that may select one Cluster, as the cache's index does.
 type Live struct{ client.Client }
 
 // List heeds inventory.ForCluster for RolloutGates, which have no label to tell their Cluster.
@@ -33,7 +33,7 @@ func (c Live) List(ctx context.Context, list client.ObjectList, options ...clien
 		})
 	}
 	err := both.Wait()
-	// Kubernetes 1.30 has no selectable fields. And between two moments, a gate may have gone from one list to the other.
+	// Kubernetes 1.30 has no selectable fields. And if the two lists are of different moments, an edited gate may be missing from both.
 	if apierrors.IsBadRequest(err) || err == nil && naming.ResourceVersion != selecting.ResourceVersion {
 		return c.Client.List(ctx, list, options...)
 	}

@@ -6,14 +6,14 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
-// vouchFor is how long another shard's verdicts count after it was last seen to check them.
-const vouchFor = time.Minute
+// trustFor is how long another shard's verdicts count after it was last seen to check them.
+const trustFor = time.Minute
 
-// WatchedSince returns since when a server that started at a time knows a Cluster's verdicts to be kept
-// fresh. Another shard may have been down for days, so it must show that it runs by checking them again.
+// WatchedSince returns the time from which this server trusts a Cluster's verdicts. For its own Clusters, that is when it started.
+// Another shard may have been down for days, so that shard's verdicts must have been checked in the last minute.
 func (s Scope) WatchedSince(cluster *clusterv1.Cluster, started, now time.Time) time.Time {
 	if s.Includes(cluster) {
 		return started
 	}
-	return now.Add(-vouchFor)
+	return now.Add(-trustFor)
 }

@@ -8,7 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
-func TestAShardVouchesOnlyForItsOwnClusters(t *testing.T) {
+func TestAShardTrustsOnlyItsOwnVerdictsForLong(t *testing.T) {
 	now := time.Now()
 	started := now.Add(-time.Hour)
 	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Labels: map[string]string{clusterv1.WatchLabel: "a"}}}
@@ -18,9 +18,9 @@ func TestAShardVouchesOnlyForItsOwnClusters(t *testing.T) {
 		{Namespace: "fleet"}:                   started,
 		{WatchFilter: "a"}:                     started,
 		{Namespace: "fleet", WatchFilter: "a"}: started,
-		{Namespace: "a"}:                       now.Add(-vouchFor),
-		{WatchFilter: "b"}:                     now.Add(-vouchFor),
-		{Namespace: "fleet", WatchFilter: "b"}: now.Add(-vouchFor),
+		{Namespace: "a"}:                       now.Add(-trustFor),
+		{WatchFilter: "b"}:                     now.Add(-trustFor),
+		{Namespace: "fleet", WatchFilter: "b"}: now.Add(-trustFor),
 	} {
 		if got := s.WatchedSince(cluster, started, now); !got.Equal(want) {
 			t.Errorf("%+v vouches since %s ago, want %s", s, now.Sub(got), now.Sub(want))

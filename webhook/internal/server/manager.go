@@ -41,8 +41,7 @@ const name = "rollout-gate"
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
 func (o *options) run(ctx context.Context) error {
-	cached := &cache.Cache{}
-	mgr, err := o.newManager(cached)
+	mgr, err := o.newManager()
 	if err != nil {
 		return err
 	}
@@ -65,11 +64,11 @@ func (o *options) run(ctx context.Context) error {
 	}
 
 	recorder, webhooks := announce.Recorder(mgr), metrics.Timed{Server: mgr.GetWebhookServer()}
-	admission.Register(webhooks, live, cached, recorder, o.scope)
+	admission.Register(webhooks, live, recorder, o.scope)
 	admission.RegisterVersions(webhooks, live, recorder)
 	o.verdicts.Concurrency, o.verdicts.Scope = o.concurrency, o.scope
 	if err := errors.Join(
-		cached.Setup(ctx, mgr),
+		cache.Setup(ctx, mgr),
 		mgr.Add(&metrics.Fleet{Cached: mgr.GetClient(), Scope: o.scope, Clock: clock.RealClock{}, Reachable: clusters.Reachable}),
 		rolloutcontroller.Setup(mgr, live, recorder, o.scope, o.concurrency),
 		gatecontroller.Setup(mgr, recorder, o.verdicts.AllowedURLs, o.scope),
@@ -83,7 +82,7 @@ func (o *options) run(ctx context.Context) error {
 	return mgr.Start(ctx)
 }
 
-func (o *options) newManager(cached *cache.Cache) (ctrl.Manager, error) {
+func (o *options) newManager() (ctrl.Manager, error) {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the management cluster: %w", err)
@@ -106,7 +105,7 @@ func (o *options) newManager(cached *cache.Cache) (ctrl.Manager, error) {
 		WebhookServer:                 webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.certDir, TLSOpts: tlsOptions}),
 	}
 	o.operator.applyTo(&options)
-	cached.Configure(&options, o.scope.Namespace)
+	cache.Configure(&options, o.scope.Namespace)
 	return ctrl.NewManager(config, options)
 }
 

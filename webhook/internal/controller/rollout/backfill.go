@@ -35,16 +35,17 @@ func (r *reconciler) settlePlacements(ctx context.Context, cluster *inventory.Cl
 	errs := []error{cluster.ReadInfraMachines(ctx, r.live, unsettled)}
 	for i, rollout := range cluster.Assess(time.Now()) {
 		owner := cluster.Owners[i]
+		machines := owner.MachinesByName()
 		for _, m := range rollout.Owner.Machines {
-			if infra, read := owner.InfraMachines[m.Name]; read && unsettled(owner.Machine(m.Name)) {
-				errs = append(errs, r.settle(ctx, rollout, owner.Machine(m.Name), m, infra))
+			if infra, read := owner.InfraMachines[m.Name]; read && unsettled(machines[m.Name]) {
+				errs = append(errs, r.settle(ctx, rollout, machines[m.Name], m, infra))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// unsettled waits for a Machine's own labels, which can't change any more.
+// unsettled reports whether a Machine lacks its placement outcome. It is false until the Machine has its generation and group, which are then final.
 func unsettled(machine *clusterv1.Machine) bool {
 	return !model.PlacementOf(machine).Settled() && machine.DeletionTimestamp == nil && model.Labelled(machine)
 }

@@ -55,7 +55,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	var next deadline
 	r.followControlPlane(ctx, cluster, &next)
 	plans := planCluster(cluster, time.Now())
-	// Caches of different kinds don't keep in step. What can't be taken back is decided on what is really there.
+	// The caches of different kinds lag by different amounts. So a write that can't be taken back is planned again, on a read from the API server.
 	if slices.ContainsFunc(plans, plan.irrevocable) || len(orphans(cluster)) > 0 {
 		if cluster, err = r.readLive(ctx, req.NamespacedName); err != nil {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -112,12 +112,12 @@ func (r *reconciler) readLive(ctx context.Context, key client.ObjectKey) (*inven
 	return cluster, nil
 }
 
-// carryOut goes on after an error wherever it can: one Machine that can't be written mustn't hold the rest.
+// carryOut goes on after an error wherever it can: one Machine that can't be written mustn't delay the others.
 func (r *reconciler) carryOut(ctx context.Context, p plan, note func(error)) {
 	if p.remedy != nil {
 		note(r.clearJam(ctx, p.owner, *p.remedy))
 	}
-	// A number is on record before it is on a Machine, so that the webhook can't give it to another.
+	// A generation's number goes on the record before it goes on a Machine, so that the webhook can't give it to another generation.
 	if err := p.owner.StoreSpec(ctx, r.live, p.spec); err != nil {
 		note(err)
 		return

@@ -25,6 +25,6 @@ func (r *reconciler) followControlPlane(ctx context.Context, cluster *inventory.
 	}
 	next.noLaterThan(now.Add(controlPlaneInterval))
 	if err := cluster.ReadOtherControlPlane(ctx, r.live); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Having no old worker rebuilt, since the control plane may be upgrading")
+		ctrl.LoggerFrom(ctx).Error(err, "Couldn't read the control plane. It may be upgrading, so no old worker is rebuilt")
 	}
 }

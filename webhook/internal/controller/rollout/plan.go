@@ -46,8 +46,9 @@ func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
 		if remedy, ok := rollout.Remedy(); ok {
 			p.remedy = &remedy
 		}
+		machines := p.owner.MachinesByName()
 		for _, m := range rollout.Owner.Machines {
-			p.edits = appendEdit(p.edits, p.owner.Machine(m.Name), generation.Labels(rollout.Owner, m), rollout.Stamp(m))
+			p.edits = appendEdit(p.edits, machines[m.Name], generation.Labels(rollout.Owner, m), rollout.Stamp(m))
 		}
 		p.mislabelled = mislabelledSets(p.owner, rollout.SetsInOutage())
 		plans = append(plans, p)
@@ -55,11 +56,11 @@ func planCluster(cluster *inventory.Cluster, now time.Time) []plan {
 	return plans
 }
 
-// orphans lets go of Machines whose owner is deleting or gone, so that none depends on
-// us for good. After an outage, that also wakes whatever has been failing to delete them.
+// orphans returns the edits that unguard the Machines whose owner is deleting or gone, so that their deletion never needs the server.
+// After an outage, the edit also wakes the controller that has been failing to delete them.
 func orphans(cluster *inventory.Cluster) []edit {
 	if annotations.IsPaused(cluster.Cluster, cluster) {
-		return nil // A move or a restore has yet to give them one.
+		return nil // A move or a restore may still bring their owner.
 	}
 	var edits []edit
 	letGo := func(left gate.Stamp, machines ...*clusterv1.Machine) {
@@ -72,7 +73,7 @@ func orphans(cluster *inventory.Cluster) []edit {
 	for _, machine := range cluster.Others {
 		var kept gate.Stamp
 		if metav1.GetControllerOfNoCopy(machine) == nil {
-			// A restore may bring its owner later. These two hold nothing, and can't be worked out again.
+			// A restore may bring its owner later. The role and the served mark deny no deletion, and can't be worked out again.
 			kept.Role, kept.Served = v1alpha1.Role(machine.Labels[v1alpha1.RoleLabel]), metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.ServedAnnotation)
 		}
 		letGo(kept, machine)
@@ -114,7 +115,7 @@ func (e edit) takesBack() bool {
 
 func (e edit) write(ctx context.Context, c client.Client) error {
 	var options []client.MergeFromOption
-	// Another's generation must never be overwritten, and a merge patch replaces a list whole.
+	// A generation that another writer has just set must not be overwritten. And a merge patch replaces the whole list of readiness gates.
 	if model.GenerationOf(e.before) == 0 || !slices.Equal(e.before.Spec.ReadinessGates, e.after.Spec.ReadinessGates) {
 		options = append(options, client.MergeFromWithOptimisticLock{})
 	}

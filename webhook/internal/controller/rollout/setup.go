@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/controller/pace"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -28,7 +29,7 @@ func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, 
 		Named("rollouts").
 		For(&clusterv1.Cluster{}).
 		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.cached)), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.MachineRollout{}, scope.NewRecords()).
+		Watches(&v1alpha1.MachineRollout{}, handler.EnqueueRequestsFromMapFunc(scope.ClusterOf)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: concurrency,
 			// A window may open while an error is backed off, so the default of 17 minutes is too long.
@@ -37,5 +38,5 @@ func Setup(mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, 
 	for _, kind := range append(kinds, &clusterv1.Machine{}) {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(scope.ClusterOf))
 	}
-	return b.Complete(r)
+	return b.Complete(pace.BySize(mgr.GetClient(), r))
 }

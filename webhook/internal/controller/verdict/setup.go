@@ -22,6 +22,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/controller/pace"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
@@ -109,7 +110,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *workload.Clusters, o
 		}).
 		For(&clusterv1.Cluster{}).
 		Watches(&clusterv1.Machine{}, ofCluster).
-		Watches(&v1alpha1.MachineRollout{}, scope.NewRecords()).
+		Watches(&v1alpha1.MachineRollout{}, ofCluster).
 		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.client)), selection).
-		Complete(r)
+		Complete(pace.BySize(mgr.GetClient(), r))
 }
