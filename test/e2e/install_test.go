@@ -193,7 +193,7 @@ func (s installStory) reportPods(updated int32) {
 func (s installStory) uninstallsInAHoldWithADeadServer() {
 	worker := s.pool("md").waitMachines("bad", 1)[0]
 	s.must(s.at.server.Kill())
-	s.want("uninstall --dry-run", 0, "machine.cluster.x-k8s.io/"+worker.Name+" unmarked (dry run)", "go on unchecked")
+	s.want("uninstall --dry-run", 0, "machine.cluster.x-k8s.io/"+worker.Name+" unstamped (dry run)", "go on unchecked")
 	s.get(client.ObjectKey{Name: installedKey.Name}, &admissionv1.ValidatingWebhookConfiguration{})
 	s.waitGuarded()
 
@@ -205,7 +205,7 @@ func (s installStory) uninstallsInAHoldWithADeadServer() {
 	for _, o := range s.owners() {
 		o.waitWorking(0)
 		o.wantGenerations(2)
-		s.must(unmarked(o.machines()[0]))
+		s.must(unstamped(o.machines()[0]))
 		record, err := o.Rollout(s.t.Context())
 		s.must(err)
 		s.must(equal("the phase", record.Status.Phase, ""))
@@ -229,7 +229,7 @@ func (s installStory) wantUpgradeUnchecked() {
 	s.want("upgrade prod --to v1.40.0 --dry-run -n "+s.cluster.Namespace, 0, "isn't installed, so nothing is checked first")
 }
 
-func unmarked(m *fixture.Machine) error {
+func unstamped(m *fixture.Machine) error {
 	var marks []string
 	for _, entries := range []map[string]string{m.Labels, m.Annotations} {
 		for key := range entries {

@@ -31,7 +31,7 @@ func TestPluginAcceptsADifferenceForOneRollout(t *testing.T) {
 
 	md.setImage("v2")
 	second := md.firstStepped("v2")
-	s.wantScreen("✗ "+lacksGPU, "Differences: resource/example.com/gpu", "Fix the new Nodes", "If the difference is meant")
+	s.wantScreen("✗ "+lacksGPU, "Differences: resource/example.com/gpu", "Fix the new Nodes", "If the difference is intended")
 	s.acceptAsAdvised(operator, "GPUs moved to DRA")
 	md.waitRolledOut()
 	s.waitNote("Accepted", ":operator: GPUs moved to DRA")
@@ -97,7 +97,7 @@ func (s *story) acceptAsAdvised(kubeconfig, reason string) {
 	})
 	command[slices.Index(command, "--reason")+1] = reason
 	output := s.pluginAs(kubeconfig, command[2:]...)
-	s.must(hasPrinted(output, "accepted", "To take that back"))
+	s.must(hasPrinted(output, "accepted", "To undo this"))
 	s.must(equal("the warnings", output.Stderr, ""))
 	s.t.Logf("$ %s\n%s", strings.Join(command, " "), output.Stdout)
 }

@@ -39,7 +39,7 @@ func TestPluginExplainsAHoldAndOverridesIt(t *testing.T) {
 		})
 	}
 
-	s.wantPrinted("override "+victim+" --reason test --dry-run=server", "overridden (server dry run)", "serving 0, floor 1")
+	s.wantPrinted("override "+victim+" --reason test --dry-run=server", "overridden (server dry run)", "leaves 0 serving, below the floor of 1")
 	s.wantKept(originals)
 	cp.setFloor(0)
 	s.followAdvice("override", victim)
@@ -61,7 +61,7 @@ func TestPluginPausesAndResumes(t *testing.T) {
 
 	s.wantPrinted("resume prod prod-md", "md/prod-md has no pause of its own", "stays paused with its Cluster (freeze)")
 	s.wantPrinted("pause prod md/prod-md", "md/prod-md paused")
-	s.wantPrinted("resume prod", "cluster/prod resumed", "a pause of its own still holds md/prod-md")
+	s.wantPrinted("resume prod", "cluster/prod resumed", "a separate pause still holds md/prod-md")
 	s.wantPrinted("resume prod md/prod-md --dry-run=server", "md/prod-md resumed (server dry run)")
 	s.wantKept(originals)
 

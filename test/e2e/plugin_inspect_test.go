@@ -50,7 +50,7 @@ func TestPluginChecksAGateAndDiagnosesIt(t *testing.T) {
 	}
 
 	s.waitAnswer(admin, "doctor", 0, "✓ ok Install", "✓ ok Server The webhook answers", "✓ ok Certificate", "✓ ok Versions", "✓ ok ServerRBAC",
-		"You may look and act", "No gate selects this Cluster", "✓ ok Connections", "✓ ok InPlaceUpdates", "0 problems, 1 warning.")
+		"You may view rollouts and act on them", "No gate selects this Cluster", "✓ ok Connections", "✓ ok InPlaceUpdates", "0 problems, 1 warning.")
 	for name, spec := range map[string]string{
 		"typo":  "clusterName: prd",
 		"floor": "{clusterName: prod, minServing: {workers: 100%}}",
@@ -79,7 +79,7 @@ func (s *story) checkWritesNothing() {
   beforeDelete:
     - {name: apps, pods: {namespace: kube-system, selector: {matchLabels: {lab.rollout-gate.io/daemon: node-agent}}}}`)
 	s.waitAnswer(management, "check prod -f "+acting+" --workload-kubeconfig "+workload, 2,
-		"✓ passes - not run - not run … waits", "beforeDelete: apps", "Not run, since they act: open (removeTaints), settle (soak)")
+		"✓ passes - not run - not run … waits", "beforeDelete: apps", "Not run, since they are actions: open (removeTaints), settle (soak)")
 }
 
 // doctorFindsTheServerDown needs a lab of its own whose server is stopped, and leaves it as it was.

@@ -78,7 +78,7 @@ func (p *Plan) take(given []v1alpha1.RolloutGate) error {
 	stored, taken := namesOf(p.cluster.Gates), p.selecting(given)
 	switch {
 	case len(taken) == 0 && len(given) > 1:
-		return fmt.Errorf("none of the gates %s selects Cluster %s/%s; to try one all the same, give it alone", wording.Some(namesOf(given)), p.cluster.Namespace, p.cluster.Name)
+		return fmt.Errorf("none of the gates %s selects Cluster %s/%s; to try one anyway, give only that gate", wording.Some(namesOf(given)), p.cluster.Namespace, p.cluster.Name)
 	case len(taken) == 0:
 		only := given[0]
 		p.note("Gate %s doesn't select Cluster %s/%s, and was tried as if it did.", only.Name, p.cluster.Namespace, p.cluster.Name)

@@ -1,4 +1,4 @@
-// Package check runs the steps that look on a Cluster's present Nodes. Its Report's JSON form is a public
+// Package check runs the steps that only read on a Cluster's current Nodes. Its Report's JSON form is a public
 // contract: fields and the values of enums may be added, and none is ever renamed or removed.
 package check
 
@@ -98,8 +98,8 @@ const (
 	NotRun Result = "NotRun"
 )
 
-// Obstructs reports whether a gate would hold a rollout for this result.
-func (r Result) Obstructs() bool { return r == Fails || r == Waits || r == Unknown }
+// HoldsRollout reports whether a gate would hold a rollout for this result.
+func (r Result) HoldsRollout() bool { return r == Fails || r == Waits || r == Unknown }
 
 var bestFirst = []Result{NotRun, Passes, Waits, Unknown, Fails}
 
@@ -122,7 +122,7 @@ func (o Owner) ResultOf(m Machine) Result {
 	return worst
 }
 
-// waitsForAction reports whether a step doesn't pass that the server would come to only after an action.
+// waitsForAction reports whether a step that doesn't pass comes after an action, which the server would have run first.
 func (o Owner) waitsForAction() bool {
 	for i, step := range o.Steps {
 		afterAction := slices.ContainsFunc(o.Steps[:i], func(s Step) bool { return s.Acts && s.Phase == step.Phase })

@@ -43,11 +43,11 @@ func (p *Plan) Run(ctx context.Context, engine *steps.Engine, workload steps.Wor
 			continue
 		}
 		owner := checkOwner(ctx, engine, target, &p.cluster.Owners[i], rollout)
-		r.Passed = r.Passed && !slices.ContainsFunc(owner.Machines, func(m Machine) bool { return owner.ResultOf(m).Obstructs() })
+		r.Passed = r.Passed && !slices.ContainsFunc(owner.Machines, func(m Machine) bool { return owner.ResultOf(m).HoldsRollout() })
 		r.Owners = append(r.Owners, owner)
 	}
 	if slices.ContainsFunc(r.Owners, Owner.waitsForAction) {
-		r.Notes = append(r.Notes, "A step that comes after an action may fail only because that action wasn't run.")
+		r.Notes = append(r.Notes, "Actions weren't run, so a step that comes after an action may fail here and still pass in a rollout.")
 	}
 	return r, ctx.Err()
 }

@@ -33,14 +33,14 @@ func newAccept(p *plugin) *cobra.Command {
 		Use:   "accept MACHINE|CLUSTER [OWNER DIFFERENCE...] --reason TEXT",
 		Short: "Accept a difference for the running rollout, or one Machine despite a step",
 		Long: long(`
-			With CLUSTER OWNER DIFFERENCE..., say that the new Nodes are meant to differ from the baseline in these
-			ways. That ends with the running rollout; a gate's "except" does the same for good. "status" names the
+			With CLUSTER OWNER DIFFERENCE..., say that the new Nodes are intended to differ from the baseline in these
+			ways. This lasts until the running rollout ends. To allow a difference permanently, use the gate's "except". "status" names the
 			differences, such as taint/example.com/gpu or daemonset/kube-system/agent.
 
 			With MACHINE, let one Machine pass one step that fails. Its other steps must still pass.
 
 			Old Machines may be deleted as soon as you accept. The command writes an annotation on the owner, and
-			prints how to take it back. "history" keeps what was accepted, and why.
+			prints how to undo that. "history" keeps what was accepted, and why.
 
 			To accept from Git, give the owner an annotation accepted.rollout-gate.io/ANY-NAME with the value that
 			--dry-run prints. For a Cluster with a ClusterClass, put it in the metadata.annotations of the control
@@ -54,8 +54,8 @@ func newAccept(p *plugin) *cobra.Command {
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
-	cmd.Flags().StringVar(&o.step, "step", "", "The step that a Machine is accepted despite; by default the one that status shows")
-	o.addTo(cmd, "Why, for the annotation, the Event and the history (required)")
+	cmd.Flags().StringVar(&o.step, "step", "", "The failing step to ignore for the Machine; by default the one that status shows")
+	o.addTo(cmd, "The reason, kept in the annotation, the Event and the history (required)")
 	return cmd
 }
 
@@ -93,7 +93,7 @@ func (o *acceptOptions) run(ctx context.Context, c *management.Connection) error
 	case !r.AllGates.Selected():
 		return fmt.Errorf("no gate selects %s, so there is nothing to accept", owner.name)
 	case !r.Owner.InRollout():
-		return fmt.Errorf("%s is in no rollout; to allow a difference for good, list it in the gate's spec.except", owner.name)
+		return fmt.Errorf("%s is not rolling out; to allow a difference permanently, list it in the gate's spec.except", owner.name)
 	case r.Target() == 0:
 		return fmt.Errorf("%s has no Machine of the new generation yet; try again when status shows one", owner.name)
 	}
@@ -102,7 +102,7 @@ func (o *acceptOptions) run(ctx context.Context, c *management.Connection) error
 	for _, name := range o.differences {
 		a := acceptance.New(name, r.Target(), o.reason)
 		if r.Spent(a) {
-			return fmt.Errorf("an earlier rollout to generation %d accepted %s for this same reason, and that has ended; give another --reason", a.Generation, name)
+			return fmt.Errorf("an earlier rollout to generation %d accepted %s with the same reason, and that acceptance has ended; give a different --reason", a.Generation, name)
 		}
 		if !o.alreadyAccepted(owner, a) {
 			wanted = append(wanted, a)
@@ -148,7 +148,7 @@ func (o *acceptOptions) write(ctx context.Context, c *management.Connection, own
 	}
 
 	if o.dryRun == dryRunNone {
-		o.say("To take that back:")
+		o.say("To undo this:")
 		o.say("  " + view.CommandLine(slices.Concat(takeBack, []string{"-n", c.Namespace}, o.targetFlags())))
 	} else {
 		o.say("It would be annotated:")

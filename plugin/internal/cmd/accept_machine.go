@@ -31,7 +31,7 @@ func (o *acceptOptions) acceptMachine(ctx context.Context, c *management.Connect
 	case m.Deleting:
 		return fmt.Errorf("no step runs for Machine %s any more: it is being deleted", m.Name)
 	case m.Outdated && m.Role == v1alpha1.RoleIncumbent:
-		return fmt.Errorf("%s is an old Machine, and those needn't pass any step; to let it be deleted, use override", m.Name)
+		return fmt.Errorf("%s is an old Machine, and old Machines don't have to pass any step; to let it be deleted, use override", m.Name)
 	}
 	step, err := o.chooseStep(r, m)
 	if err != nil {
@@ -50,12 +50,12 @@ func (o *acceptOptions) acceptMachine(ctx context.Context, c *management.Connect
 
 	switch named := m.Verdict.StepName(); {
 	case named != step:
-		o.warn(fmt.Sprintf("step %s isn't known to fail. What keeps the Machine from passing now: %s.", step, gate.Obstacle(m)))
+		o.warn(fmt.Sprintf("step %s isn't known to fail. The Machine doesn't pass because: %s.", step, gate.Obstacle(m)))
 	case m.Verdict.Result == model.Waiting:
-		o.warn(fmt.Sprintf("step %s only waits, and is now skipped for this Machine.", step))
+		o.warn(fmt.Sprintf("step %s was waiting, not failing, and is now skipped for this Machine.", step))
 	}
 	if !r.Owner.InRollout() {
-		o.warn("no rollout runs, so history won't show this.")
+		o.warn("no rollout is running, so history won't show this acceptance.")
 	}
 	return nil
 }

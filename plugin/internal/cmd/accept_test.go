@@ -49,7 +49,7 @@ func TestAcceptADifference(t *testing.T) {
 		"that fails": {
 			given: given(differing(tainted)), run: accept + " --context lab", stdout: `
 md/prod-md: accepted taint/gpu for the rollout to generation 2
-To take that back:
+To undo this:
   kubectl annotate md/prod-md ` + key + "- -n fleet --context=lab\n",
 			writes: wrote("MachineDeployment", "prod-md"), then: annotations(&clusterv1.MachineDeployment{}, "prod-md", key, "taint/gpu in generation 2: meant"),
 			events: []string{"MachineDeployment/prod-md Accepted: Accepted taint/gpu for the rollout to generation 2 by ada: meant"},
@@ -64,12 +64,12 @@ It would be annotated:
 		},
 		"that is spent": {
 			given: given(differing(tainted).spent("taint/gpu")), run: accept,
-			err: "an earlier rollout to generation 2 accepted taint/gpu for this same reason, and that has ended; give another --reason",
+			err: "an earlier rollout to generation 2 accepted taint/gpu with the same reason, and that acceptance has ended; give a different --reason",
 		},
 		"with no gate": {given: given(rolling()), run: accept, err: "no gate selects md/prod-md, so there is nothing to accept"},
 		"with no rollout": {
 			given: given(cluster("prod").gate().workers("md", 1).old("a")), run: accept,
-			err: "md/prod-md is in no rollout; to allow a difference for good, list it in the gate's spec.except",
+			err: "md/prod-md is not rolling out; to allow a difference permanently, list it in the gate's spec.except",
 		},
 		"with no new Machine": {
 			given: given(cluster("prod").gate().workers("md", 1).old("a").replacement("")), run: accept,
@@ -92,7 +92,7 @@ func TestAcceptAMachine(t *testing.T) {
 		"despite the step that fails": {
 			given: given(differing(crashing)), run: accept, stdout: `
 md/prod-md: accepted Machine prod-md-b despite step daemons
-To take that back:
+To undo this:
   kubectl annotate md/prod-md ` + key + "- -n fleet\n",
 			writes: wrote("MachineDeployment", "prod-md"), then: annotations(&clusterv1.MachineDeployment{}, "prod-md", key, "machine/prod-md-b/daemons in generation 2: meant"),
 			events: []string{"MachineDeployment/prod-md Accepted: Accepted Machine prod-md-b despite step daemons by ada: meant"},
@@ -108,12 +108,12 @@ To take that back:
 			given: given(withActions().replacement("c", crashing)), run: "accept prod-md-c --step retire --reason x",
 			err: `there is no afterCreate step "retire": the Machine has daemons, open, settle, inspect`,
 		},
-		"an old one": {given: given(differing()), run: "accept prod-md-a --reason x", err: "prod-md-a is an old Machine, and those needn't pass any step; to let it be deleted, use override"},
+		"an old one": {given: given(differing()), run: "accept prod-md-a --reason x", err: "prod-md-a is an old Machine, and old Machines don't have to pass any step; to let it be deleted, use override"},
 		"a Cluster":  {given: given(differing()), run: "accept prod --reason x", err: "prod is a Cluster: name one of its owners and the differences too, as status shows them"},
 	})
-	served(t, differing(crashing)).wantRun(accept+" --step default-csi", 0, "step default-csi isn't known to fail. What keeps the Machine from passing now: daemons: ")
-	served(t, differing(waiting("daemons: starting"))).wantRun(accept, 0, "step daemons only waits")
-	served(t, lastOne(crashing)).wantRun("accept prod-cp-a --reason x", 0, "kcp/prod-cp: accepted Machine prod-cp-a", "no rollout runs")
+	served(t, differing(crashing)).wantRun(accept+" --step default-csi", 0, "step default-csi isn't known to fail. The Machine doesn't pass because: daemons: ")
+	served(t, differing(waiting("daemons: starting"))).wantRun(accept, 0, "step daemons was waiting, not failing")
+	served(t, lastOne(crashing)).wantRun("accept prod-cp-a --reason x", 0, "kcp/prod-cp: accepted Machine prod-cp-a", "no rollout is running")
 }
 
 func TestAcceptRemovesOnlyItsOwnAnnotationsThatAreOver(t *testing.T) {
@@ -140,16 +140,16 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replace
   Differences: taint/gpu
   Accepted: csi/nfs (meant)
 
-Note: The annotation accepted.rollout-gate.io/from-git of md/prod-md accepts nothing: its value must
-      be "DIFFERENCE in generation NUMBER: REASON".
-Note: The annotation accepted.rollout-gate.io/from-git2 of md/prod-md accepts nothing: "gpu" is not
-      a difference: it must begin with daemonset/, static-pod/, workload/, csi/, resource/, dra/,
+Note: The annotation accepted.rollout-gate.io/from-git of md/prod-md is ignored: its value must be
+      "DIFFERENCE in generation NUMBER: REASON".
+Note: The annotation accepted.rollout-gate.io/from-git2 of md/prod-md is ignored: "gpu" is not a
+      difference: it must begin with daemonset/, static-pod/, workload/, csi/, resource/, dra/,
       taint/ or condition/.
-Note: The annotation accepted.rollout-gate.io/from-git3 of md/prod-md accepts nothing:
+Note: The annotation accepted.rollout-gate.io/from-git3 of md/prod-md is ignored:
       "machine/prod-md-b" names no step: it must be machine/MACHINE/STEP.
 
 Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
-If the difference is meant, accept it for this rollout of prod-md:
+If the difference is intended, accept it for this rollout of prod-md:
   kubectl rollout-gate accept prod md/prod-md taint/gpu --reason '…' -n fleet
 `}})
 	served(t, b).wantRun("status prod -o json", 0, `"result": "Fails", "differences": [ "taint/gpu" ]`, `"reason": "BadAcceptance"`,

@@ -71,7 +71,7 @@ func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) er
 	}
 	// The change is made, so failing now would tell a script the opposite of what happened.
 	if err := c.LeaveEvent(ctx, a.object, a.event, message, o.Clock.Now()); err != nil {
-		o.warn(fmt.Sprintf("no Event records this: %v", c.Explain(err)))
+		o.warn(fmt.Sprintf("the change was made, but its Event couldn't be created: %v", c.Explain(err)))
 	}
 	return nil
 }

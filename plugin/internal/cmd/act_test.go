@@ -49,12 +49,13 @@ func TestPause(t *testing.T) {
 		},
 		"with no enforcing gate": {
 			given: given(cluster("prod").gate(audit).controlPlane(1)), run: "pause prod --dry-run", stdout: "cluster/prod paused (dry run)\n",
-			stderr: "Warning: no enforcing gate selects kcp/prod-cp, so the pause holds nothing there.\n",
+			stderr: "Warning: no enforcing gate selects kcp/prod-cp, so the pause has no effect there.\n",
 		},
 		"as a server dry run": {given: given(held()), run: "pause prod --dry-run=server", stdout: "cluster/prod paused (server dry run)\n", then: annotations(&clusterv1.Cluster{}, "prod")},
 		"with no right to leave an Event": {
 			given: given(held()), faults: []fault{forbid("create", "Event")}, run: "pause prod", stdout: "cluster/prod paused\n", writes: []string{"patch Cluster prod"},
-			stderr: `Warning: no Event records this: no permission: events is forbidden: User "ada" cannot create it` + "\n",
+			stderr: `Warning: the change was made, but its Event couldn't be created: no permission: events is forbidden:
+User "ada" cannot create it` + "\n",
 		},
 		"with no right to pause": {
 			given: given(held()), faults: []fault{forbid("patch", "Cluster")}, run: "pause prod",
@@ -82,7 +83,7 @@ func TestResume(t *testing.T) {
 		},
 		"a Cluster whose owner is paused": {
 			given: given(bothPaused()), run: "resume prod --dry-run", stdout: "cluster/prod resumed (dry run)\n",
-			stderr: `Warning: a pause of its own still holds md/prod-md. "resume prod md/prod-md" lifts that.` + "\n",
+			stderr: `Warning: a separate pause still holds md/prod-md. "resume prod md/prod-md" lifts that.` + "\n",
 		},
 		"what only Cluster API has paused": {
 			given: given(held().edit(func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) })), run: "resume prod", stdout: "cluster/prod has no pause of its own\n",
@@ -92,7 +93,7 @@ func TestResume(t *testing.T) {
 }
 
 func TestOverride(t *testing.T) {
-	const letThrough = "Its deletion was asked for, and this lets it through. Without it: serving 2, floor 3.\n"
+	const letThrough = "Its deletion was already requested, and is now allowed. That leaves 2 serving, below the floor of 3.\n"
 	event := []string{"Machine/prod-cp-a GateOverridden: Exempted from every gate by ada: bad disk"}
 	runCases(t, map[string]testCase{
 		"a held Machine": {
@@ -102,15 +103,15 @@ func TestOverride(t *testing.T) {
 		"as a dry run": {given: given(held()), run: "override machine/prod-cp-a --reason x --dry-run", stdout: "machine/prod-cp-a overridden (dry run)\n" + letThrough},
 		"one that nobody wants gone": {
 			given: given(held()), run: "override prod-md-a --reason x --dry-run",
-			stdout: "machine/prod-md-a overridden (dry run)\nIt stays until you or Cluster API delete it. Without it: serving 1, floor 2.\n",
+			stdout: "machine/prod-md-a overridden (dry run)\nNothing was deleted. You or Cluster API may now delete this Machine. That leaves 1 serving, below\nthe floor of 2.\n",
 		},
 		"one with no gate": {
 			given: given(rolling()), run: "override prod-md-a --reason x --dry-run",
-			stdout: "machine/prod-md-a overridden (dry run)\nNo enforcing gate selects it, so nothing held it.\n",
+			stdout: "machine/prod-md-a overridden (dry run)\nNo enforcing gate selects this Machine, so the override changes nothing.\n",
 		},
 		"by someone who may only edit the Machine": {
 			given: given(held()), faults: []fault{forbid("get", "Cluster")}, run: "override prod-cp-a --reason bad_disk", stdout: "machine/prod-cp-a overridden\n",
-			stderr: "Warning: can't tell what follows: no permission: clusters.cluster.x-k8s.io \"prod\" is forbidden: User\n\"ada\" cannot get it\n",
+			stderr: "Warning: can't tell how many Machines would be left serving: no permission:\nclusters.cluster.x-k8s.io \"prod\" is forbidden: User \"ada\" cannot get it\n",
 			writes: wrote("Machine", "prod-cp-a"), events: event,
 		},
 		"twice": {

@@ -39,7 +39,7 @@ func newApprove(p *plugin) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.step, "step", "", "The approval step, as status names it (required)")
 	o.addVersionTo(cmd)
-	o.addTo(cmd, "Why, for the annotation and the Event")
+	o.addTo(cmd, "The reason, kept in the annotation and the Event")
 	return cmd
 }
 
@@ -94,9 +94,9 @@ func (o *approveOptions) approveVersion(ctx context.Context, c *management.Conne
 			return err
 		}
 		if request, _ := plan.Advance(); request == nil || request.WrittenAt != nil {
-			o.explain(fmt.Sprintf("This counts once %s is requested.", o.version))
+			o.explain(fmt.Sprintf("The approval takes effect when %s is requested.", o.version))
 		} else if request.Version != o.version {
-			o.warn(fmt.Sprintf("the request that waits is for %s, which this doesn't approve.", request.Version))
+			o.warn(fmt.Sprintf("the pending request is for %s, and that version isn't approved by this command.", request.Version))
 		}
 		return nil
 	})

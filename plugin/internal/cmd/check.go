@@ -40,10 +40,10 @@ func newCheck(p *plugin) *cobra.Command {
 	o := &checkOptions{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "check CLUSTER",
-		Short: "See what a gate would say of today's Nodes, and change nothing",
+		Short: "Try a gate on a Cluster's current Nodes, and change nothing",
 		Long: long(`
-			Run a gate's steps that look on every Machine of a Cluster, and show each result. Steps that act
-			aren't run. Nothing is written, and nothing of rollout-gate needs to be installed.
+			Run a gate's steps on every Machine of a Cluster, and show each result. Steps that act, such as a Job,
+			aren't run. Nothing is written, and rollout-gate doesn't have to be installed.
 
 			Without -f, it runs the gates that select the Cluster, or else the default steps. It reads the
 			workload cluster from this computer, with the Cluster's kubeconfig Secret unless you give your own.

@@ -113,12 +113,13 @@ Workers prod-md
   ✗ daemons on prod-md-d: calico-system/calico-node is not Ready (Pending)
   ✗ enrolled on prod-md-b and 2 more: label enrolled is missing, want "yes"
   Differences: daemonset/calico-system/calico-node
-  Not run, since they act: enrol (http), retire (approval)
+  Not run, since they are actions: enrol (http), retire (approval)
   Baseline: DaemonSets calico-system/calico-node
 
 Note: Stored gates select this Cluster too, and weren't run: prod.
 Note: No gate's targets select kcp/prod-cp.
-Note: A step that comes after an action may fail only because that action wasn't run.
+Note: Actions weren't run, so a step that comes after an action may fail here and still pass in a
+      rollout.
 Not passed: a step fails for 3 of 3 Machines.
 `)
 	for _, request := range api.requests {

@@ -41,7 +41,7 @@ func newCompletion(p *plugin) *cobra.Command {
 		Short: "Set up tab completion of commands, Clusters, Machines and steps",
 		Long: long(`
 			kubectl completes a plugin's arguments by running kubectl_complete-rollout_gate from your PATH. This
-			command makes that: a link to the plugin, or on Windows a batch file that runs it. Run it once.
+			command creates that file: a link to the plugin, or on Windows a batch file that runs the plugin. Run it once.
 
 			It works in every shell in which kubectl's own completion is set up: see "kubectl completion --help".`),
 		Example: templates.Examples(`
@@ -52,13 +52,13 @@ func newCompletion(p *plugin) *cobra.Command {
 			kubectl rollout-gate completion --dir ~/.local/bin`),
 		Args: arguments(func(args []string) error {
 			if len(args) > 0 {
-				return errors.New("name no shell: the script is kubectl's own, and this command sets up what it calls")
+				return errors.New("this command takes no shell name: it works for every shell in which kubectl's completion is set up")
 			}
 			return nil
 		}),
 		RunE: func(*cobra.Command, []string) error { return o.run() },
 	}
-	cmd.Flags().StringVar(&o.dir, "dir", "", "Where to put it, if not beside the plugin")
+	cmd.Flags().StringVar(&o.dir, "dir", "", "The directory for the file; by default the plugin's own")
 	return cmd
 }
 

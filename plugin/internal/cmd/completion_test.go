@@ -87,7 +87,7 @@ func TestCompletionIsLinkedBesideThePlugin(t *testing.T) {
 	}
 	plugin, link := filepath.Join(bin, "kubectl-rollout_gate"), filepath.Join(bin, "kubectl_complete-rollout_gate")
 	want("completion", 1, "put kubectl-rollout_gate on your PATH first")
-	want("completion bash", 1, "name no shell")
+	want("completion bash", 1, "takes no shell name")
 
 	w.must(os.WriteFile(plugin, nil, 0o700))
 	want("completion --dir "+other, 0, "kubectl won't find it until")

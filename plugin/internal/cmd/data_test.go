@@ -54,7 +54,7 @@ func TestStatusNoticesWhatTheNumbersHide(t *testing.T) {
 	}{
 		"nothing": {given: held()},
 		"no gate": {given: cluster("prod").controlPlane(1).old("a"), want: []report.Notice{
-			{Reason: "NoGate", Message: `No gate selects this Cluster, so no rollout is held. A RolloutGate in namespace fleet with "clusterName: prod" would.`},
+			{Reason: "NoGate", Message: `No gate selects this Cluster, so no rollout is held. To gate it, create a RolloutGate in namespace fleet with "clusterName: prod".`},
 		}},
 		"a gate for the control plane only": {
 			given: cluster("prod").gate(func(s *v1alpha1.RolloutGateSpec) {
@@ -77,11 +77,11 @@ func TestStatusNoticesWhatTheNumbersHide(t *testing.T) {
 			want: []report.Notice{{Reason: "LeftAlone", Message: "Left alone, neither labelled nor guarded: 2 Machines of MachinePool spot, AWSManagedControlPlane eks."}},
 		},
 		"a control plane upgrades": {given: cluster("prod").gate().controlPlane(1).upgrading().old("a").replacement("b"), want: []report.Notice{
-			{Reason: "VersionUpgrade", Message: "While the control plane upgrades, Cluster API creates and remediates no workers. A hold prolongs that."},
+			{Reason: "VersionUpgrade", Message: "While the control plane upgrades, Cluster API creates and remediates no workers. This lasts as long as the rollout is held."},
 		}},
 		"a topology's workers upgrade": {given: cluster("prod").edit(topology).gate().workers("md", 1).old("a").replacement("b"), want: []report.Notice{
 			{Reason: "VersionUpgrade", Message: "While the topology upgrades, Cluster API creates and remediates no workers that are still queued. " +
-				"The topology's version can't be changed until the upgrade ends. A hold prolongs that."},
+				"The topology's version can't be changed until the upgrade ends. This lasts as long as the rollout is held."},
 		}},
 		"a topology is upgraded": {given: cluster("prod").edit(topology).gate().workers("md", 1).replacement("b")},
 		"an in-place update": {given: cluster("prod").gate().controlPlane(1).old("a", annotated(clusterv1.UpdateInProgressAnnotation, "")), want: []report.Notice{
@@ -97,7 +97,7 @@ func TestStatusNoticesWhatTheNumbersHide(t *testing.T) {
 			want: []report.Notice{{Reason: "ClusterDeleting", Message: "The Cluster is being deleted, so no gate holds its Machines."}},
 		},
 		"InfraMachines that can't be read": {given: rolling().gate(), faults: []fault{forbid("get", "DevMachine")}, want: []report.Notice{
-			{Reason: "Unlabelled", Message: "Generation and group are worked out for 5 Machines with no label yet."},
+			{Reason: "Unlabelled", Message: "Generation and group are estimates for 5 Machines with no label yet."},
 			{Reason: "GenerationsUncertain", Message: "The generations of unlabelled Machines may be wrong: reading what Machine prod-cp-a was made from: " +
 				`devmachines.infrastructure.cluster.x-k8s.io "prod-cp-a" is forbidden: User "ada" cannot get it.`},
 		}},
@@ -125,7 +125,7 @@ func TestStatusTellsWhetherTheServerRuns(t *testing.T) {
 		"an unavailable Deployment":         {given: held().with(serverDeployment(0)), state: "Down", evidence: "has no available Pod"},
 		"one in another namespace":          {given: held().with(serverIn("capi-addons", 0)...), state: "Down", evidence: "Deployment capi-addons/rollout-gate has no"},
 		"one that may not be read":          {given: held().with(serverDeployment(0)), faults: []fault{forbid("get", "Deployment")}, state: "Up"},
-		"no record":                         {given: held(), unserved: true, state: "Behind", evidence: "seems to be down: it has recorded nothing of prod-cp"},
+		"no record":                         {given: held(), unserved: true, state: "Behind", evidence: "seems to be down: it has no record of prod-cp"},
 		"no record from a running server":   {given: held().with(serverDeployment(1)), unserved: true, state: "Behind", evidence: "--watch-filter leaves Cluster fleet/prod out"},
 		"no record during a move":           {given: held().edit(func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) }), unserved: true, state: "Up"},
 		"a record that is behind":           {given: held().record(behind), state: "Behind", evidence: "its record of prod-md is behind"},

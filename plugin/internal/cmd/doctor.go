@@ -25,7 +25,7 @@ func newDoctor(p *plugin) *cobra.Command {
 		Short: "Find what is wrong with the install or the gates, and how to fix it",
 		Long: long(`
 			Check the server, its certificate, permissions and versions, and then a namespace's gates and
-			Clusters. It changes nothing. A check that you may not make is shown as not checked.
+			Clusters. It changes nothing. A check that you have no permission for is shown as not checked.
 
 			It exits with 2 if it finds a problem, with 1 on an error, and otherwise with 0.`),
 		Example: templates.Examples(`

@@ -46,13 +46,13 @@ func TestDoctorFindsNothingWrongWithTheShippedInstall(t *testing.T) {
 ✓ ok  Install         The CRDs and the webhook configurations are there.
 ✓ ok  Server          The webhook answers the API server.
 ✓ ok  Certificate     The webhooks' caBundle is valid until 2027-05-30.
-✓ ok  Versions        The plugin and the server are dev, and the CRDs have its fields.
+✓ ok  Versions        The plugin and the server are dev, and the CRDs match that version.
 ✓ ok  ServerRBAC      ServiceAccount rollout-gate-system/rollout-gate has all that the server needs.
-✓ ok  UserRBAC        You may look and act in namespace fleet.
-✓ ok  Gates           Of 1 gate, none is invalid or selects nothing.
+✓ ok  UserRBAC        You may view rollouts and act on them in namespace fleet.
+✓ ok  Gates           Checked 1 gate: every gate is valid and selects something.
 ✓ ok  Floors          Every gated owner's strategy can keep its floor.
 ✓ ok  Connections     Of 1 Cluster, none is reported unreachable.
-✓ ok  Rollouts        None is past its progressDeadline, or paused by Cluster API.
+✓ ok  Rollouts        No rollout is past its progressDeadline, or paused by Cluster API.
 ✓ ok  InPlaceUpdates  No Machine is being updated in place, and no extension offers to.
 
 0 problems, 0 warnings.
@@ -77,7 +77,7 @@ func TestDoctorOnTheInstall(t *testing.T) {
 		}, 2, []string{"✗ problem ClusterAPI https://management.test doesn't serve cluster.x-k8s.io/v1beta2"}},
 		"a newer Cluster API": {func(p *patient) { p.add(coreProvider("v1.99.0")) }, 0, []string{"! warning ClusterAPI Cluster API v1.99.0 is newer than v1."}},
 		"no webhooks": {func(p *patient) { p.remove("ValidatingWebhookConfiguration"); p.answer = nil }, 2,
-			[]string{"There is no ValidatingWebhookConfiguration rollout-gate", "✗ problem Server The API server accepts a gate without our webhook's answer"}},
+			[]string{"There is no ValidatingWebhookConfiguration rollout-gate", "✗ problem Server The API server accepts a gate with no answer from the webhook"}},
 		"a webhook is missing": {func(p *patient) { p.set("ValidatingWebhookConfiguration", "webhooks", "[]") }, 2, []string{"lacks", "guard.rollout-gate.io"}},
 
 		"the server is down": {func(p *patient) {
@@ -88,16 +88,16 @@ func TestDoctorOnTheInstall(t *testing.T) {
 		"a replica is missing": {func(p *patient) { p.set("Deployment", "status.availableReplicas", "1") }, 0, []string{"! warning Server", "has 1 of 2 Pods available"}},
 		"another webhook fails": {func(p *patient) {
 			p.answer = apierrors.NewInternalError(errors.New(`failed calling webhook "policy.example.com": refused`))
-		}, 0, []string{"? not checked Server The dry run that asks the webhook didn't get there", "policy.example.com"}},
+		}, 0, []string{"? not checked Server The dry run that tests the webhook failed", "policy.example.com"}},
 		"the controllers are stuck": {func(p *patient) {
 			p.must(p.admin.Delete(p.t.Context(), recordOf(v1alpha1.KindKubeadmControlPlane, "prod-cp")))
-		}, 0, []string{"! warning Server", "recorded nothing of prod-cp", "kubectl logs"}},
+		}, 0, []string{"! warning Server", "has no record of prod-cp", "kubectl logs"}},
 
 		"no caBundle": {func(p *patient) {
 			p.trustUntil(time.Time{})
 			p.callFails("tls: x509: certificate signed by unknown authority")
 		}, 2,
-			[]string{"for its certificate", "doesn't trust the server's certificate: tls: x509", "ValidatingWebhookConfiguration rollout-gate has no certificate in its caBundle", "cainjector"}},
+			[]string{"because of a certificate problem", "doesn't trust the server's certificate: tls: x509", "ValidatingWebhookConfiguration rollout-gate has no certificate in its caBundle", "cainjector"}},
 		"an expired caBundle":  {func(p *patient) { p.trustUntil(now.Add(-oneDay)) }, 2, []string{"expired on 2027-03-02"}},
 		"one that will expire": {func(p *patient) { p.trustUntil(now.Add(10 * oneDay)) }, 0, []string{"! warning Certificate", "expires on 2027-03-13"}},
 		"a Certificate that isn't renewed": {func(p *patient) { p.set("Certificate", "status.notAfter", "2027-03-02T00:00:00Z") }, 2,
@@ -105,7 +105,7 @@ func TestDoctorOnTheInstall(t *testing.T) {
 		"one that isn't Ready": {func(p *patient) {
 			p.set("Certificate", "status.conditions", `[{type: Ready, status: "False", message: no Issuer}]`)
 		}, 2, []string{"isn't Ready: no Issuer."}},
-		"one that is ignored": {func(p *patient) { p.set("Certificate", "status", "{}") }, 2, []string{"cert-manager hasn't taken up"}},
+		"one that is ignored": {func(p *patient) { p.set("Certificate", "status", "{}") }, 2, []string{"cert-manager hasn't processed"}},
 		"none":                {func(p *patient) { p.remove("Certificate") }, 2, []string{"There is no Certificate", "install --image rollout-gate-webhook:dev"}},
 		"an older server": {func(p *patient) {
 			p.answer = errors.New("rollout-gate v0.0.1 answers")
@@ -116,7 +116,7 @@ func TestDoctorOnTheInstall(t *testing.T) {
 
 		"another server": {func(p *patient) { p.answer = errors.New("rollout-gate v9.0.0 answers") }, 0, []string{"! warning Versions The plugin is dev, and the server v9.0.0."}},
 		"an older CRD":   {func(p *patient) { delete(p.gateFields(), "windows") }, 2, []string{"is older than the server, so the API server drops or refuses spec.windows."}},
-		"a newer CRD":    {func(p *patient) { p.gateFields()["future"] = map[string]any{} }, 0, []string{"is newer than the plugin, which overlooks spec.future."}},
+		"a newer CRD":    {func(p *patient) { p.gateFields()["future"] = map[string]any{} }, 0, []string{"is newer than the plugin, which ignores spec.future."}},
 		"the server's role": {func(p *patient) {
 			p.serverLacks = []string{"patch machines", "delete machines", "patch machines/status", "update leases"}
 		}, 2,
@@ -184,7 +184,7 @@ func TestDoctorFoldsAFleetAndNarrowsToOneCluster(t *testing.T) {
 	}
 	p := newPatient(t, clusters...)
 	p.doctor("-A").wantSaid(t, 0, "! warning Gates 15 more: -o wide shows them.", "0 problems, 20 warnings.")
-	p.doctor("prod").wantSaid(t, 0, "Of 2 gates, none is invalid or selects nothing.", "Of 1 Cluster", "0 problems, 0 warnings.")
+	p.doctor("prod").wantSaid(t, 0, "Checked 2 gates: every gate is valid and selects something.", "Of 1 Cluster", "0 problems, 0 warnings.")
 	p.doctor("-n", "empty").wantSaid(t, 0, "? not checked Connections No Cluster was found in namespace empty.")
 	p.doctor("nope").wantSaid(t, 1, `error: no Cluster "nope"`)
 

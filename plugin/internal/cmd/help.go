@@ -28,7 +28,7 @@ Examples:
 {{- end}}
 {{- if .HasSubCommands}}
 
-"{{.CommandPath}} COMMAND --help" tells more of a command.
+"{{.CommandPath}} COMMAND --help" describes a command.
 {{- else}}
 
 Flags:

@@ -51,7 +51,7 @@ func (o *historyOptions) run(ctx context.Context, c *management.Connection) erro
 	switch recorded := target.owners(func(r gate.Rollout) bool { return r.Record.Name != "" }); {
 	case target.installed:
 	case len(recorded) == 0:
-		return errors.New("rollout-gate isn't installed in this management cluster, and it is its server that records rollouts")
+		return errors.New("rollout-gate isn't installed in this management cluster, so no rollouts are recorded")
 	default:
 		o.warn("rollout-gate was uninstalled, so this is what its server last recorded.")
 	}

@@ -38,7 +38,7 @@ Workers prod-md
   2    2027-03-03 11:56  4m    4m    Running    v1.34.0  version (was v1.33.2)
        held 4m by step daemons (still)
   1    2027-03-02 10:00  120m  61m   Completed  v1.33.2  bootstrap config, infrastructure template
-       held 60m by a pause, 90s by step apps, 2s by applications that had yet to be checked
+       held 60m by a pause, 90s by step apps, 2s by applications that hadn't been checked yet
        accepted taint/gpu, dra/gpu.nvidia.com: meant
        overridden prod-md-x, prod-md-y: disk\x1b[2J
 `},
@@ -72,7 +72,7 @@ time: "2027-03-03T12:00:00Z"
 `},
 		"nothing installed": {
 			given: given(rolling()), unserved: true, faults: []fault{notInstalled}, run: "history prod",
-			err: "rollout-gate isn't installed in this management cluster, and it is its server that records rollouts",
+			err: "rollout-gate isn't installed in this management cluster, so no rollouts are recorded",
 		},
 		"an unknown format": {run: "history prod -o wide", err: `invalid argument "wide" for "-o, --output" flag: must be json or yaml; see 'kubectl rollout-gate history --help'`},
 	})

@@ -33,7 +33,7 @@ func newLabel(p *plugin) *cobra.Command {
 			Label the Machines of a Cluster, or of every Cluster in the namespace, with their generation
 			and placement group, and their InfraMachines too. Cluster API copies the generation to each Node.
 
-			It gives the numbers and groups that the server would, and needs nothing of rollout-gate installed.
+			It gives the numbers and groups that the server would, and works without rollout-gate installed.
 			A generation that is set is never changed, so it is safe to run again.`),
 		Example: templates.Examples(`
 			# See which generation each Machine would get
@@ -85,7 +85,7 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 
 	if o.refused > 0 {
 		o.warn(fmt.Sprintf("left %s unlabelled, since you may not patch that kind. A running server labels InfraMachines itself. "+
-			"With none, have an administrator run this again.", wording.Count(o.refused, "InfraMachine")))
+			"If no server runs, ask an administrator to run this command again.", wording.Count(o.refused, "InfraMachine")))
 	}
 	switch {
 	case left > 0:

@@ -232,7 +232,7 @@ func TestLabelGivesTheGatesGroups(t *testing.T) {
 			given: given(placed(clonedFrom("prod-md-b", "v2"))), unserved: true, faults: []fault{forbid("patch", "DevMachine")},
 			run: "label prod", stdout: gpu + labelled(1) + b + sum, stderr: `
 Warning: left 1 InfraMachine unlabelled, since you may not patch that kind. A running server labels
-InfraMachines itself. With none, have an administrator run this again.
+InfraMachines itself. If no server runs, ask an administrator to run this command again.
 `,
 			writes: writes(patches("prod-md-a", "prod-md-b")...), then: groups("pg-a", "pg-b", "pg-c", ""),
 		},

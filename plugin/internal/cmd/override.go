@@ -32,11 +32,11 @@ func newOverride(p *plugin) *cobra.Command {
 			Exempt one Machine from every gate, even if that leaves fewer serving than the floor. It works
 			while the server is down.
 
-			This deletes nothing itself, but if Cluster API is waiting to delete the Machine, it now will.
-			Until then, removing the Machine's annotation rollout-gate.io/override takes it back.
+			The command deletes nothing. But if Cluster API is waiting to delete the Machine, it will now do so.
+			Until then, you can undo the override: remove the Machine's annotation rollout-gate.io/override.
 
 			With --version, exempt a Cluster's change to that one Kubernetes version from its steps, add-ons
-			and windows. This writes no version: send the change again.`),
+			and windows. The command doesn't change the version, so apply your change again.`),
 		Example: templates.Examples(`
 			# See what it would leave serving
 			kubectl rollout-gate override prod-cp-b4m9q -n fleet --reason "disk is failing" --dry-run
@@ -50,7 +50,7 @@ func newOverride(p *plugin) *cobra.Command {
 		RunE: p.connected(o.run),
 	}
 	o.addVersionTo(cmd)
-	o.addTo(cmd, "Why, for the annotation and the Event (required)")
+	o.addTo(cmd, "The reason, kept in the annotation and the Event (required)")
 	return cmd
 }
 
@@ -93,7 +93,7 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 	if unread == nil {
 		o.explain(consequence(rollout, m))
 	} else {
-		o.warn(fmt.Sprintf("can't tell what follows: %v", c.Explain(unread)))
+		o.warn(fmt.Sprintf("can't tell how many Machines would be left serving: %v", c.Explain(unread)))
 	}
 	return nil
 }
@@ -131,14 +131,14 @@ func (o *overrideOptions) overrideVersion(ctx context.Context, c *management.Con
 	}); err != nil {
 		return err
 	}
-	o.explain(fmt.Sprintf("The version is still %s. Send the change again: it now waits for no step, add-on or window.", version))
+	o.explain(fmt.Sprintf("The version is still %s. Apply your change again: it now waits for no step, add-on or window.", version))
 	return nil
 }
 
 // consequence says what an override lets happen.
 func consequence(r gate.Rollout, m model.Machine) string {
 	if !r.Policy.Enforcing() {
-		return "No enforcing gate selects it, so nothing held it."
+		return "No enforcing gate selects this Machine, so the override changes nothing."
 	}
 	left := 0
 	for _, other := range r.Owner.Machines {
@@ -146,9 +146,12 @@ func consequence(r gate.Rollout, m model.Machine) string {
 			left++
 		}
 	}
-	text := "It stays until you or Cluster API delete it."
+	text := "Nothing was deleted. You or Cluster API may now delete this Machine."
 	if request, asked := r.Request(m); asked && request.State != v1alpha1.RequestWithdrawn {
-		text = "Its deletion was asked for, and this lets it through."
+		text = "Its deletion was already requested, and is now allowed."
 	}
-	return fmt.Sprintf("%s Without it: serving %d, floor %d.", text, left, r.Policy.Floor)
+	if left < int(r.Policy.Floor) {
+		return fmt.Sprintf("%s That leaves %d serving, below the floor of %d.", text, left, r.Policy.Floor)
+	}
+	return fmt.Sprintf("%s That leaves %d serving, and the floor is %d.", text, left, r.Policy.Floor)
 }

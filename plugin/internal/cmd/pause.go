@@ -28,7 +28,7 @@ func newPause(p *plugin) *cobra.Command {
 			Keep the rollouts of a Cluster, or of one of its owners, from removing Machines that have served.
 			An owner is a control plane or a pool of workers, named as "status" shows it.
 
-			Unlike Cluster API's own pause, this stops no repair, scaling or deletion. It takes an enforcing gate.`),
+			Unlike Cluster API's own pause, this stops no repair, scaling or deletion. The pause works only under a gate in Enforce mode.`),
 		Example: templates.Examples(`
 			# Pause all of a Cluster
 			kubectl rollout-gate pause prod -n fleet --reason "incident 4711"
@@ -38,7 +38,7 @@ func newPause(p *plugin) *cobra.Command {
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
-	o.addTo(cmd, "Why, for the status screen and the Event")
+	o.addTo(cmd, "The reason, shown by status and kept in the Event")
 	return cmd
 }
 
@@ -64,7 +64,7 @@ func (o *pauseOptions) run(ctx context.Context, c *management.Connection) error 
 	}
 
 	if unheld := target.owners(func(r gate.Rollout) bool { return !r.Policy.Enforcing() }); len(unheld) > 0 {
-		o.warn(fmt.Sprintf("no enforcing gate selects %s, so the pause holds nothing there.", wording.Some(unheld)))
+		o.warn(fmt.Sprintf("no enforcing gate selects %s, so the pause has no effect there.", wording.Some(unheld)))
 	}
 	return nil
 }

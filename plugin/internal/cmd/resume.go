@@ -36,7 +36,7 @@ func newResume(p *plugin) *cobra.Command {
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
-	o.addTo(cmd, "Why, for the Event")
+	o.addTo(cmd, "The reason, kept in the Event")
 	return cmd
 }
 
@@ -68,7 +68,7 @@ func (o *resumeOptions) warnOfOtherPauses(target pausable) {
 	cluster := target.cluster.Name
 	if o.target.owner == "" {
 		if own := target.owners(func(r gate.Rollout) bool { return r.Owner.Pause != nil && !r.Owner.Pause.OnCluster }); len(own) > 0 {
-			o.warn(fmt.Sprintf("a pause of its own still holds %s. \"resume %s %s\" lifts that.", wording.Some(own), cluster, own[0]))
+			o.warn(fmt.Sprintf("a separate pause still holds %s. \"resume %s %s\" lifts that.", wording.Some(own), cluster, own[0]))
 		}
 	} else if reason, paused := pauseOf(target.cluster.Cluster); paused {
 		o.warn(fmt.Sprintf("%s stays paused with its Cluster%s. \"resume %s\" lifts that.", target.name, because(reason), cluster))

@@ -23,13 +23,13 @@ func newRetry(p *plugin) *cobra.Command {
 	o.plugin = p
 	cmd := &cobra.Command{
 		Use:   "retry MACHINE|CLUSTER [--step NAME] [--version VERSION]",
-		Short: "Have a step that acts begin again for a Machine or an upgrade",
+		Short: "Run a step's action again, for a Machine or an upgrade",
 		Long: long(`
-			Have the server begin a Machine's failed or unfinished actions again. With --step, begin that one
+			Ask the server to run a Machine's failed or unfinished actions again. With --step, run that step
 			again even if it is done: a soak starts over, and an approval is asked for anew.
-			With --version, the same goes for the beforeUpgrade steps of a Cluster's request.
+			With --version, do the same for the beforeUpgrade steps of a Cluster's pending upgrade.
 
-			A step that only looks needs no retry. It is checked again whenever what it looks at changes.`),
+			A step that only reads, such as daemonSets, needs no retry. The server checks it again after each change.`),
 		Example: templates.Examples(`
 			# Begin again whatever has failed
 			kubectl rollout-gate retry prod-cp-x7k2p -n fleet
@@ -44,7 +44,7 @@ func newRetry(p *plugin) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.step, "step", "", "The step, as status names it")
 	o.addVersionTo(cmd)
-	o.addTo(cmd, "Why, for the Event")
+	o.addTo(cmd, "The reason, kept in the Event")
 	return cmd
 }
 
@@ -56,7 +56,7 @@ func (o *retryOptions) run(ctx context.Context, c *management.Connection) error 
 	}
 	return o.withUpgradeSteps(ctx, c, func(v inventory.Versioned, plan upgrade.Plan, list []steps.Step) error {
 		if plan.Waiting(o.version) == nil {
-			return fmt.Errorf("no request for %s waits in Cluster %s", o.version, o.cluster)
+			return fmt.Errorf("no request for %s is pending in Cluster %s", o.version, o.cluster)
 		}
 		return o.retry(ctx, c, "cluster/"+o.cluster, v.ControlPlane.Record, list)
 	})

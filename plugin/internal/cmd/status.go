@@ -53,7 +53,7 @@ func newStatus(p *plugin) *cobra.Command {
 	}
 	o.clusters.addTo(cmd)
 	o.output.addTo(cmd, formatWide)
-	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Keep showing it as it changes")
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Keep showing the status as it changes")
 	return cmd
 }
 

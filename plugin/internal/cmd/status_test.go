@@ -42,7 +42,7 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replace
 Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
 To accept a Machine although the step daemons fails:
   kubectl rollout-gate accept prod-cp-d --step daemons --reason '…' -n fleet
-To let one Machine go anyway:
+To allow one Machine's deletion anyway:
   kubectl rollout-gate override prod-cp-a --reason '…' -n fleet
 `},
 		"under way, wide": {
@@ -71,7 +71,7 @@ Control plane prod-cp   Stalled 4m   1 → 2   ░░░░░░░░░░ 0/
   Stalled: past its progressDeadline; 0 would be serving, 1 needed; waiting for prod-cp-b
 
 Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
-To let one Machine go anyway:
+To allow one Machine's deletion anyway:
   kubectl rollout-gate override prod-cp-a --reason '…' -n fleet \
     --context=arn:aws:eks:eu-central-1:123456789012:cluster/management
 `},
@@ -123,7 +123,7 @@ Control plane prod-cp   Held 4m   1 → 2   ██████████ 1/1 r
 Workers prod-md   Idle   serving 0 of 0, floor 0
   Outside its windows: the next window opens Sat 2027-03-06 22:00 CET
 
-To let one Machine go anyway:
+To allow one Machine's deletion anyway:
   kubectl rollout-gate override prod-cp-a --reason '…' -n fleet
 `},
 		"Audit mode": {
@@ -159,7 +159,7 @@ Workers prod-md   Progressing   1 → 2   █████░░░░░ 1/2 rep
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving
 
-Note: Generation and group are worked out for 5 Machines with no label yet.
+Note: Generation and group are estimates for 5 Machines with no label yet.
 
 To label the Machines now:
   kubectl rollout-gate label prod -n fleet
@@ -167,8 +167,8 @@ To label the Machines now:
 		"the server is down": {given: given(cluster("prod").gate().workers("md", 0).with(serverDeployment(0))), run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 Warning: The server is down: Deployment rollout-gate-system/rollout-gate has no available Pod. While
-         it is down, no step runs, verdicts go stale, and gated rollouts wait. What is in no rollout
-         can still be scaled, repaired and deleted.
+         it is down, no step runs, verdicts go stale, and gated rollouts wait. Pools and control
+         planes that aren't rolling out can still be scaled, repaired and deleted.
 
 Workers prod-md   Idle   serving 0 of 0, floor 0
 `},

@@ -50,7 +50,7 @@ func (o *statusOptions) toTerminal(c *management.Connection, live *terminal.Live
 	return func(r report.Report, lost error) error {
 		frame := view.Frame{Report: r, Named: o.clusters.scope.Name != "", Empty: o.clusters.noneFound(c), Options: o.viewOn(o.Out)}
 		if lost != nil {
-			frame.Lost = fmt.Sprintf("the connection is lost, and this is as of %s: %v. Trying again.", r.Time.Format(time.TimeOnly), lost)
+			frame.Lost = fmt.Sprintf("the connection is lost, so this is the status as of %s: %v. Trying again.", r.Time.Format(time.TimeOnly), lost)
 		}
 		return live.Show(frame.Rows)
 	}

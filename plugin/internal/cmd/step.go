@@ -40,7 +40,7 @@ func (o *stepOptions) withUpgradeSteps(ctx context.Context, c *management.Connec
 		case len(list) == 0:
 			return fmt.Errorf("no gate has beforeUpgrade steps for Cluster %s", o.cluster)
 		case plan.Version == o.version:
-			return fmt.Errorf("nothing waits: Cluster %s already has %s", o.cluster, o.version)
+			return fmt.Errorf("no upgrade is pending: Cluster %s already has %s", o.cluster, o.version)
 		}
 		if err := act(v, plan, list); err != nil {
 			return err

@@ -97,7 +97,7 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replace
 
 To approve a Machine for the step inspect:
   kubectl rollout-gate approve prod-md-c --step inspect -n fleet
-To begin the step open again for a Machine:
+To retry the step open for a Machine:
   kubectl rollout-gate retry prod-md-e --step open -n fleet
 Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
 To accept a Machine although the step open fails:
@@ -118,7 +118,7 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replace
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   Held: waiting for prod-md-c and 1 more
 
-To begin the step smoke again for a Machine:
+To retry the step smoke for a Machine:
   kubectl rollout-gate retry prod-md-c --step smoke -n fleet
 Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
 To accept a Machine although the step smoke fails:

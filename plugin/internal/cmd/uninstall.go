@@ -29,7 +29,7 @@ func newUninstall(p *plugin) *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove the server, and end every hold",
 		Long: long(`
-			Remove the webhooks, then the server, then its readiness gates, guards and other marks, in
+			Remove the webhooks, then the server, then its readiness gates, guards and other stamps, in
 			every namespace. It works while the server is down. Every rollout that was held goes on
 			unchecked at once, so roll back a bad one first.
 
@@ -47,7 +47,7 @@ func newUninstall(p *plugin) *cobra.Command {
 	o.addTo(cmd)
 	cmd.Flags().Lookup("dry-run").Usage = "Change nothing, and have the API server check each write"
 	cmd.Flags().BoolVar(&o.deleteGates, "delete-gates", false, "Also delete the CRDs, and with them every gate and MachineRollout")
-	cmd.Flags().BoolVar(&o.abandonAddons, "abandon-addons", false, "Go on although gates have add-ons, which new Nodes will then lack")
+	cmd.Flags().BoolVar(&o.abandonAddons, "abandon-addons", false, "Uninstall even if gates have add-ons; new Nodes won't get those add-ons")
 	return cmd
 }
 
@@ -94,7 +94,7 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 	return nil
 }
 
-// warnOfHolds is a courtesy, so no failure of it stands in the way.
+// warnOfHolds is a courtesy, so the uninstall goes on if it fails.
 func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connection) {
 	records, err := installation.Holding(ctx, c)
 	if err != nil || len(records) == 0 {
@@ -107,7 +107,7 @@ func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connec
 	o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
 }
 
-// checkGates stops what would leave every new Node without, say, kube-proxy, just as held rollouts go on.
+// checkGates refuses an uninstall that would leave every new Node without an add-on, such as kube-proxy.
 func (o *uninstallOptions) checkGates(ctx context.Context, c *management.Connection) error {
 	var gates v1alpha1.RolloutGateList
 	if err := c.List(ctx, &gates); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {

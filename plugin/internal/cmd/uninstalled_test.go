@@ -28,7 +28,7 @@ func TestUpgradeWaitsForNoGateAfterAnUninstall(t *testing.T) {
 	withGates, without := afterUninstall(t, awaitingUpgrade()), newWorld(t, awaitingUpgrade())
 	without.faults = []fault{notInstalled}
 	for _, w := range []*world{withGates, without} {
-		w.wantRun("upgrade prod --withdraw", 0, "has no request that waits")
+		w.wantRun("upgrade prod --withdraw", 0, "has no pending request")
 		w.wantRun("upgrade prod --to v1.34.0 --control-plane-only --timeout 1ms", 0, "rollout-gate isn't installed, so nothing is checked first", "kcp/prod-cp set to v1.34.0")
 		w.wantVersions(newVersion, oldVersion)
 	}
@@ -36,7 +36,7 @@ func TestUpgradeWaitsForNoGateAfterAnUninstall(t *testing.T) {
 
 func TestUpgradeWaitsForAServerThatIsInstalledAgain(t *testing.T) {
 	w := afterUninstall(t, awaitingUpgrade().with(serverDeployment(1)))
-	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3, "Waiting for rollout-gate's server to take up the gate")
+	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3, "Waiting for rollout-gate's server to process the gate")
 	w.wantVersions(oldVersion, oldVersion)
 }
 
@@ -48,6 +48,6 @@ func TestHistoryStopsAtAnUninstall(t *testing.T) {
 
 func TestActionsPromiseNoHoldAfterAnUninstall(t *testing.T) {
 	w := afterUninstall(t, held())
-	w.wantRun("pause prod", 0, "the pause holds nothing")
-	w.wantRun("override prod-cp-a --reason test", 0, "nothing held it")
+	w.wantRun("pause prod", 0, "the pause has no effect")
+	w.wantRun("override prod-cp-a --reason test", 0, "the override changes nothing")
 }

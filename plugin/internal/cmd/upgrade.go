@@ -33,10 +33,10 @@ func newUpgrade(p *plugin) *cobra.Command {
 		Long: long(`
 			Request a Kubernetes version, show the beforeUpgrade steps as they run, and write the version when
 			they pass. With a topology, Cluster API does the rest. Without one, this waits for the control plane
-			and then sets the version of each MachineDeployment. Interrupted and run again, it carries on.
+			and then sets the version of each MachineDeployment. If the command is interrupted, run it again to continue.
 
 			It changes only versions. If a new version needs a new machine template, or the Cluster is kept
-			in Git, make the change there: it meets the same steps.
+			in Git, make the change there. That change must pass the same steps.
 
 			It exits with 2 if a Job has failed, the request is withdrawn or the control plane stalls, and
 			with 3 when --timeout runs out.`),
@@ -59,10 +59,10 @@ func newUpgrade(p *plugin) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&o.to, "to", "", "The Kubernetes version, such as v1.34.0")
-	cmd.Flags().BoolVar(&o.withdraw, "withdraw", false, "Take back the request that waits")
+	cmd.Flags().BoolVar(&o.withdraw, "withdraw", false, "Withdraw the pending request")
 	cmd.Flags().BoolVar(&o.controlPlaneOnly, "control-plane-only", false, "End when the version is written, and leave the MachineDeployments as they are")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "How long to wait in all, such as 2h; 0 means for ever")
-	o.addTo(cmd, "Why, for the Event")
+	o.addTo(cmd, "The reason, kept in the Event")
 	return cmd
 }
 
@@ -111,7 +111,7 @@ func (o *upgradeOptions) run(ctx context.Context, c *management.Connection) erro
 	return u.moveWorkers(ctx)
 }
 
-// warnOfGit names the first object whose version the command would write, and a sync would then put back.
+// warnOfGit warns if the command would write a version that a sync from Git would then revert.
 func (u *upgrader) warnOfGit() {
 	warned := func(name string, object client.Object) bool {
 		tool := gitOpsTool(object)

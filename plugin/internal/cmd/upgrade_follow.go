@@ -20,7 +20,7 @@ import (
 const (
 	// The pause between two looks at the Cluster doubles from the first of these to the second.
 	firstUpgradePause, longestUpgradePause = 50 * time.Millisecond, 3 * time.Second
-	// upgradeTries is how many requests in a row may fail in a way that passes, as while an API server restarts.
+	// upgradeTries is how many requests in a row may fail with a temporary error, as while an API server restarts.
 	upgradeTries = 5
 )
 

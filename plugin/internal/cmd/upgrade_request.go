@@ -53,7 +53,7 @@ func (u *upgrader) writeVersion(ctx context.Context) error {
 	}
 	switch {
 	case errors.Is(err, errUpgradeTimeout):
-		return exitf(exitTimedOut, "timed out with the version unchanged: %s; run this again to carry on", u.plan.Decide(u.to).Why)
+		return exitf(exitTimedOut, "timed out with the version unchanged: %s; run this again to continue", u.plan.Decide(u.to).Why)
 	case err != nil && strings.Contains(err.Error(), fmt.Sprintf("failed calling webhook %q", upgrade.Webhook)):
 		return fmt.Errorf("the version is unchanged, since rollout-gate's server doesn't answer; try again, or in an emergency first run: %s --reason %s",
 			view.CommandLine(u.advised(u.v.Namespace, "override", u.cluster, "--version", u.to)), report.ReasonPlaceholder)
@@ -71,7 +71,7 @@ func (r *versionRequest) preview(ctx context.Context) error {
 		r.explain(fmt.Sprintf("Steps before the upgrade: %s.", wording.Some(names)))
 	}
 	if d := r.plan.Decide(r.to); !d.Allowed() {
-		r.explain(fmt.Sprintf("As things stand, %s.", d.Why))
+		r.explain(fmt.Sprintf("At the moment, %s.", d.Why))
 	}
 	return r.do(ctx, r.c, r.write())
 }
@@ -89,7 +89,7 @@ func (r *versionRequest) advance(ctx context.Context) (done bool, err error) {
 		return false, exitf(exitUnmet, "the request for %s was withdrawn, or replaced by another; the version is unchanged", r.to)
 	case !d.Allowed() && source.GetLabels()[v1alpha1.GuardedLabel] != "true":
 		// The write would pass unseen.
-		r.tell("guard", "Waiting for rollout-gate's server to take up the gate.")
+		r.tell("guard", "Waiting for rollout-gate's server to process the gate.")
 		r.look(ctx)
 		return false, nil
 	}
@@ -201,7 +201,7 @@ func (o *upgradeOptions) withdrawRequest(ctx context.Context, c *management.Conn
 		request := plan.Record.Spec.Upgrade
 		if request == nil || request.SentAt == nil || plan.Waiting(request.Version) == nil {
 			if !withdrawn {
-				o.say(name + " has no request that waits")
+				o.say(name + " has no pending request")
 			}
 			return nil
 		}

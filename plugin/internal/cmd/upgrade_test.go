@@ -93,7 +93,7 @@ func TestUpgradeRefusesBadInputAndWritesNothing(t *testing.T) {
 		"approve prod --step backup --version v1.34.0":  "not an approval",
 		"approve prod --step daemons --version v1.34.0": "the upgrade's steps are backup, board",
 		"approve prod --step board --version v1.33.2":   "already has v1.33.2",
-		"retry prod --version v1.34.0":                  "no request for v1.34.0 waits",
+		"retry prod --version v1.34.0":                  "no request for v1.34.0 is pending",
 		"override prod --version v1.34.0":               "say why with --reason",
 	} {
 		w.wantRun(line, 1, want)
@@ -119,12 +119,12 @@ func TestUpgradeShowsTheStepsOfARequestThatWaits(t *testing.T) {
 	w.requestVersion()
 	w.faults = []fault{answeringVersions(nil, errVersionDenied)}
 	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3,
-		"v1.34.0 requested ✓ backup … board: needs approval To approve", "approve prod --step board --version v1.34.0 -n fleet", "run this again to carry on")
-	w.wantRun("status prod", 0, "Upgrade v1.33.2 → v1.34.0 Preparing requested 10m ago by flux", "Lapses: in 23h", "upgrade prod --withdraw")
+		"v1.34.0 requested ✓ backup … board: needs approval To approve", "approve prod --step board --version v1.34.0 -n fleet", "run this again to continue")
+	w.wantRun("status prod", 0, "Upgrade v1.33.2 → v1.34.0 Preparing requested 10m ago by flux", "Expires: in 23h", "upgrade prod --withdraw")
 	w.wantRun("status", 0, "Requested and not yet written: v1.34.0 for prod (Preparing).")
 
 	w.wantRun("upgrade prod --withdraw", 0, "request for v1.34.0 withdrawn")
-	w.wantRun("upgrade prod --withdraw", 0, "has no request that waits")
+	w.wantRun("upgrade prod --withdraw", 0, "has no pending request")
 	w.faults = []fault{answeringVersions(nil, errVersionDenied)}
 	w.wantRun("upgrade prod --to v1.34.0", 2, "was withdrawn, or replaced")
 	w.wantVersions(oldVersion, oldVersion)
@@ -141,21 +141,21 @@ func TestUpgradeWritesNoVersionThatTheServerHasNotSeen(t *testing.T) {
 	kcp := get(w, "prod-cp", &controlplanev1.KubeadmControlPlane{})
 	delete(kcp.Labels, v1alpha1.GuardedLabel)
 	w.must(w.admin.Update(t.Context(), kcp))
-	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3, "Waiting for rollout-gate's server to take up the gate")
+	w.wantRun("upgrade prod --to v1.34.0 --timeout 1ms", 3, "Waiting for rollout-gate's server to process the gate")
 	w.wantVersions(oldVersion, oldVersion)
 }
 
 func TestAVersionIsApprovedRetriedAndOverridden(t *testing.T) {
 	w := served(t, awaitingUpgrade())
-	w.wantRun("approve prod --step board --version 1.34.1", 0, "This counts once v1.34.1 is requested")
+	w.wantRun("approve prod --step board --version 1.34.1", 0, "The approval takes effect when v1.34.1 is requested")
 	w.requestVersion()
-	w.wantRun("approve prod --step board --version v1.34.2", 0, "the request that waits is for v1.34.0")
+	w.wantRun("approve prod --step board --version v1.34.2", 0, "the pending request is for v1.34.0")
 	w.wantRun("approve prod --step board --version v1.34.0 --reason CHG-7", 0, "cluster/prod: v1.34.0 approved for board")
 	w.wantRun("approve prod --step board --version v1.34.0", 0, "already approved")
 	w.wantRun("retry prod --step backup --version v1.34.0", 0, "cluster/prod will retry backup")
 
 	w.faults = []fault{forbid("get list", "RolloutGate"), forbid("get list", "MachineRollout")}
-	w.wantRun("override prod --version v1.34.0 --reason a_CVE", 0, "kcp/prod-cp: v1.34.0 overridden", "Send the change again")
+	w.wantRun("override prod --version v1.34.0 --reason a_CVE", 0, "kcp/prod-cp: v1.34.0 overridden", "Apply your change again")
 	w.faults = nil
 	w.wantRun("status prod", 0, "No gate holds a change to v1.34.0, which is overridden (a CVE)")
 	same(t, "annotations", []string{"v1.34.0: CHG-7", "v1.34.0: a CVE"}, []string{
@@ -171,12 +171,12 @@ func TestStatusSaysWhatIsWrongAboutVersions(t *testing.T) {
 	record := get(w, "prod-cp-kcp", &v1alpha1.MachineRollout{})
 	record.Status.Upgrade = &v1alpha1.UpgradeStatus{AddonProblems: []v1alpha1.AddonProblem{{Version: oldVersion, Message: "dns: refused"}}}
 	w.must(w.admin.Update(t.Context(), record))
-	w.wantRun("status prod", 0, `requests nothing: "next" isn't a Kubernetes version`, "The add-ons of v1.33.2 aren't all applied: dns: refused.")
+	w.wantRun("status prod", 0, `is ignored: "next" isn't a Kubernetes version`, "The add-ons of v1.33.2 aren't all applied: dns: refused.")
 
 	w = served(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) {
 		c.Annotations = map[string]string{v1alpha1.PrepareVersionAnnotation: newVersion}
 	}))
-	w.wantRun("status prod", 0, "it hasn't taken up the request for v1.34.0")
+	w.wantRun("status prod", 0, "it hasn't processed the request for v1.34.0")
 
 	w = served(t, awaitingUpgrade().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef.Kind = "TalosControlPlane" }))
 	w.wantRun("status prod", 0, "a change of its version isn't held")

@@ -27,7 +27,7 @@ func (u *upgrader) moveWorkers(ctx context.Context) error {
 			err = u.until(ctx, u.followControlPlane)
 		}
 		if err != nil {
-			u.explain(fmt.Sprintf("Left to do, once the control plane is done: %s. Run this again to carry on.", wording.Some(deploymentNames(u.behind()))))
+			u.explain(fmt.Sprintf("Left to do, once the control plane is done: %s. Run this again to continue.", wording.Some(deploymentNames(u.behind()))))
 		}
 		if errors.Is(err, errUpgradeTimeout) {
 			return exitf(exitTimedOut, "timed out waiting for the control plane")

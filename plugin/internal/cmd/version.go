@@ -41,8 +41,8 @@ func newVersion(p *plugin) *cobra.Command {
 		Short: "Print the versions of the plugin and the server",
 		Long: long(`
 			Print the version of this plugin, of the server that runs, and of the installed manifests.
-			To ask the server takes the right to create RolloutGates, though none is stored. What
-			can't be found out is a warning, not an error.`),
+			Asking the server needs permission to create RolloutGates, but no gate is stored. A version that
+			can't be read gives a warning, not an error.`),
 		Example: templates.Examples(`
 			# Compare the plugin with the server
 			kubectl rollout-gate version

@@ -40,10 +40,10 @@ func newWait(p *plugin) *cobra.Command {
 		Long: long(`
 			Wait until Cluster API has seen the last change to a Cluster, no Machine is outdated, and each
 			owner has its replicas, all healthy and the new ones passing. Run it right after the change. It prints
-			only what changes, outlasts a lost connection, and needs neither a gate nor the server.
+			only what changes, continues after a lost connection, and needs neither a gate nor the server.
 
 			It exits with 0 when the Cluster is rolled out, 2 when a rollout is stalled, 3 when --timeout runs
-			out, and 1 for any error. A hold, a pause or a closed window is waited for.`),
+			out, and 1 for any error. It keeps waiting through a hold, a pause or a closed window.`),
 		Example: templates.Examples(`
 			# Wait for the change that was just applied
 			kubectl rollout-gate wait prod -n fleet --timeout 2h
@@ -118,10 +118,10 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 		p = live
 	}
 	if others := report.LeftAloneIn(cluster); others != "" && p.Complete() {
-		o.warn(others + " They aren't waited for.")
+		o.warn(others + " This command doesn't wait for them.")
 	}
 	if p.Deferred != "" {
-		o.warnOnce(p.Deferred + ". That isn't waited for.")
+		o.warnOnce(p.Deferred + ". This command doesn't wait for that.")
 	}
 	o.tell(p)
 

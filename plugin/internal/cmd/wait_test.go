@@ -106,11 +106,11 @@ func TestWaitEndsWhenNothingIsLeft(t *testing.T) {
 		},
 		"a deferred upgrade": {
 			given: given(resting().reconciled(2, "False", "MachineDeploymentsUpgradeDeferred", "Cluster is upgrading\n  * md deferred")), run: "wait prod",
-			stdout: rolledOut, stderr: "Warning: Cluster is upgrading; md deferred. That isn't waited for.\n",
+			stdout: rolledOut, stderr: "Warning: Cluster is upgrading; md deferred. This command doesn't wait for that.\n",
 		},
 		"a pool that is left alone": {
 			given: given(resting().foreign("m", "MachinePool", "spot")), run: "wait prod",
-			stdout: rolledOut, stderr: "Warning: Left alone, neither labelled nor guarded: 1 Machine of MachinePool spot. They aren't waited\nfor.\n",
+			stdout: rolledOut, stderr: "Warning: Left alone, neither labelled nor guarded: 1 Machine of MachinePool spot. This command\ndoesn't wait for them.\n",
 		},
 		"a class that may not be read": {
 			given: given(resting().reconciled(2, "True", "", "")), faults: []fault{forbid("get", "ClusterClass")}, run: "wait prod", stdout: rolledOut, stderr: `
@@ -156,8 +156,8 @@ func TestWaitDoesNotMistakeTheOldStateForTheEnd(t *testing.T) {
 		"the topology has changed":              {resting().reconciled(1, "True", "", ""), "cluster/prod: " + unseen},
 		"workers are queued":                    {resting().reconciled(2, "False", "ClusterUpgrading", "Cluster is upgrading\n  * md pending"), "waiting for the topology: Cluster is upgrading; md pending"},
 		"the class has changed":                 {resting().reconciled(2, "True", "", "", func(c *clusterv1.ClusterClass) { c.Generation = 2 }), "a change to ClusterClass std"},
-		"its template isn't handed on":          {resting().reconciled(2, "True", "", "").kcp(func(k *kcp) { k.Annotations = map[string]string{clusterv1.TemplateClonedFromNameAnnotation: "cp-v1"} }), "hand it template cp-v2"},
-		"a version was refused":                 {resting().requested(new(ago(time.Minute))), "a refused change stands: v1.34.0 waits for"},
+		"its template isn't handed on":          {resting().reconciled(2, "True", "", "").kcp(func(k *kcp) { k.Annotations = map[string]string{clusterv1.TemplateClonedFromNameAnnotation: "cp-v1"} }), "apply template cp-v2"},
+		"a version was refused":                 {resting().requested(new(ago(time.Minute))), "a version change was denied and is still pending: v1.34.0 waits for"},
 		"there is no control plane yet":         {workers().edit(func(c *clusterv1.Cluster) { c.Spec.ControlPlaneRef = resting().cluster.Spec.ControlPlaneRef }), "prod-cp to be created"},
 		"the last new one isn't made":           {cluster("prod").controlPlane(3).old("a b"), "from 2 to 3"},
 		"it has no Node":                        {cluster("prod").controlPlane(1).old("a", nodeless), "prod-cp-a (it has no Node yet)"},
@@ -170,7 +170,7 @@ func TestWaitDoesNotMistakeTheOldStateForTheEnd(t *testing.T) {
 		"the last old one is going":             {cluster("prod").controlPlane(1).old("a", deleting).old("b"), "prod-cp-a (it is being deleted)"},
 		"a Machine isn't judged": {cluster("prod").controlPlane(1).old("a", func(m *clusterv1.Machine) {
 			meta.RemoveStatusCondition(&m.Status.Conditions, clusterv1.MachineUpToDateCondition)
-		}), "has yet to call it up to date"},
+		}), "hasn't reported it as up to date yet"},
 		"its Node is out of sight": {cluster("prod").controlPlane(1).old("a", func(m *clusterv1.Machine) {
 			condition(m, clusterv1.MachineNodeReadyCondition, metav1.ConditionUnknown, clusterv1.MachineNodeConnectionDownReason, "")
 		}), "can't see its Node"},

@@ -38,7 +38,7 @@ func (e *exam) certificate(ctx context.Context) []Finding {
 	var findings []Finding
 	if cause, down := e.unanswered(); down && distrusts(cause) {
 		findings = append(findings, problem("The API server doesn't trust the server's certificate: %s", sentence(cause)).
-			fix("The webhooks' caBundle must hold its issuer. Fix what follows here; if nothing does, the server has an old certificate, so restart it:",
+			fix("The webhooks' caBundle must contain the certificate's issuer. Fix any other Certificate problem below. If there is none, the server has an old certificate, so restart it:",
 				"kubectl", "rollout", "restart", "-n", e.serverNamespace(), "deployment/"+manifests.Name))
 	}
 
@@ -47,7 +47,7 @@ func (e *exam) certificate(ctx context.Context) []Finding {
 	for _, set := range e.webhooks {
 		switch {
 		case apierrors.IsNotFound(set.err):
-			findings = append(findings, notChecked("There is no webhook configuration to hold a caBundle."))
+			findings = append(findings, notChecked("There is no webhook configuration, so there is no caBundle to check."))
 		case set.err != nil:
 			findings = append(findings, e.unread("the webhook configurations", set.err))
 		}
@@ -72,7 +72,7 @@ func (e *exam) certificate(ctx context.Context) []Finding {
 
 // bundle returns when a webhook's CA bundle expires, if it has one, and what is wrong with it.
 func (e *exam) bundle(configuration string, w webhook) ([]time.Time, []Finding) {
-	const remedy = "cert-manager's cainjector writes it from the Certificate. See that it runs:"
+	const remedy = "cert-manager's cainjector writes it from the Certificate. Check that it runs:"
 	injector := []string{"kubectl", "get", "pods", "-A", "-l", "app.kubernetes.io/component=cainjector"}
 	if len(w.ClientConfig.CABundle) == 0 && w.ClientConfig.Service == nil {
 		return nil, nil
@@ -81,7 +81,7 @@ func (e *exam) bundle(configuration string, w webhook) ([]time.Time, []Finding) 
 	if err != nil {
 		return nil, []Finding{problem("%s has no certificate in its caBundle.", configuration).fix(remedy, injector...)}
 	}
-	// During a rotation the bundle holds the old one too.
+	// During a rotation the bundle contains the old one too.
 	newest := slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	if f, bad := e.expiry("The caBundle of "+configuration, newest.NotBefore, newest.NotAfter); bad {
 		return nil, []Finding{f.fix(remedy, injector...)}
@@ -102,12 +102,12 @@ func (e *exam) managed(ctx context.Context, key client.ObjectKey) []Finding {
 	}
 	switch ready := meta.FindStatusCondition(certificate.Status.Conditions, "Ready"); {
 	case ready == nil:
-		return []Finding{problem("cert-manager hasn't taken up Certificate %s.", key).fix("See that cert-manager runs, and its Events:", describe...)}
+		return []Finding{problem("cert-manager hasn't processed Certificate %s.", key).fix("Check that cert-manager runs, and read the Certificate's Events:", describe...)}
 	case ready.Status != metav1.ConditionTrue:
 		return []Finding{problem("Certificate %s isn't Ready: %s", key, sentence(ready.Message)).fix("Its Events say what cert-manager lacks:", describe...)}
 	}
 	if f, bad := e.expiry("Certificate "+key.String(), certificate.Status.NotBefore.Time, certificate.Status.NotAfter.Time); bad && !certificate.Status.NotAfter.IsZero() {
-		return []Finding{f.fix("cert-manager should have renewed it. See that it runs, and the Events:", describe...)}
+		return []Finding{f.fix("cert-manager should have renewed it. Check that it runs, and read the Certificate's Events:", describe...)}
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (e *exam) notices(reason report.NoticeReason, fix func(Finding, report.Clus
 	return findings
 }
 
-// connections goes by what the server and Cluster API have seen. What this computer can reach says nothing of them.
+// connections reports what the server and Cluster API have seen. This computer may reach other networks than they do.
 func (e *exam) connections(ctx context.Context) []Finding {
 	clusters := e.fleet.value.Clusters
 	if len(clusters) == 0 && e.Scope.Namespace != "" {
@@ -67,14 +67,14 @@ func (e *exam) connection(ctx context.Context, cluster *inventory.Cluster, statu
 		switch _, err := workload.FromSecret(ctx, e.c, key); {
 		case errors.Is(err, workload.ErrUnusable):
 			return []Finding{problem("The server %s", sentence(err.Error())).
-				fix("No step can be checked until that Secret holds a kubeconfig with its credentials inline, as Cluster API writes it.")}
+				fix("No step can be checked until that Secret contains a kubeconfig with its credentials inline, as Cluster API writes it.")}
 		case err != nil:
-			findings = append(findings, e.unread("the kubeconfig Secrets, of which the server refuses some", err))
+			findings = append(findings, e.unread("the kubeconfig Secrets, to see whether the server can use them", err))
 		}
 	}
 
 	probe := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
-	const fixCluster = "Fix its API server, or the way to it from the management cluster. Until then no new Machine passes."
+	const fixCluster = "Fix its API server, or the network between the management cluster and that API server. Until then no new Machine passes."
 	switch lost := probe != nil && probe.Status == metav1.ConditionFalse; {
 	case lost && gated:
 		findings = append(findings, problem("Cluster %s is unreachable, for Cluster API too: %s", key, sentence(probe.Message)).fix(fixCluster))
@@ -112,7 +112,7 @@ func (e *exam) rollouts(context.Context) []Finding {
 			}
 		}
 	}
-	return orElse(findings, ok("None is past its progressDeadline, or paused by Cluster API."))
+	return orElse(findings, ok("No rollout is past its progressDeadline, or paused by Cluster API."))
 }
 
 func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {
@@ -120,7 +120,7 @@ func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {
 	findings := e.notices(report.InPlaceUpdate, func(f Finding, _ report.Cluster) Finding { return f.fix(remedy) })
 	extensions, err := list[runtimev1.ExtensionConfig](ctx, e.c, extensionKind)
 	if err != nil {
-		return append(orElse(findings, ok("No Machine is being updated in place.")), e.unread("ExtensionConfigs, which can switch such updates on", err))
+		return append(orElse(findings, ok("No Machine is being updated in place.")), e.unread("ExtensionConfigs, which can enable in-place updates", err))
 	}
 	for _, extension := range extensions {
 		// Cluster API updates in place only what an extension says it can, by CanUpdateMachine or CanUpdateMachineSet.

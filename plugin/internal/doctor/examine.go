@@ -38,7 +38,7 @@ type read[T any] struct {
 
 func readOf[T any](value T, err error) read[T] { return read[T]{value, err} }
 
-// exam holds what several checks need.
+// exam has what several checks need.
 type exam struct {
 	Options
 	c *management.Connection

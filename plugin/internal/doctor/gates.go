@@ -33,7 +33,7 @@ func (e *exam) gatesWork(ctx context.Context) []Finding {
 	findings = append(findings, e.notices(report.NoGate, func(f Finding, c report.Cluster) Finding {
 		return f.fix("To see what a gate would say:", "kubectl", "rollout-gate", "check", c.Name, "-n", c.Namespace)
 	})...)
-	return orElse(findings, ok("Of %s, none is invalid or selects nothing.", wording.Count(len(e.gates.value), "gate")))
+	return orElse(findings, ok("Checked %s: every gate is valid and selects something.", wording.Count(len(e.gates.value), "gate")))
 }
 
 func faultOf(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) []Finding {

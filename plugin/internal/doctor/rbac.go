@@ -167,13 +167,13 @@ func (e *exam) userRBAC(ctx context.Context) []Finding {
 	case err != nil:
 		return []Finding{e.unread("your permissions", err)}
 	case len(toAct) > 0:
-		return []Finding{ok("You may look %s. To act on a hold there you would need the ClusterRole %s.", where, operatorRole)}
+		return []Finding{ok("You may view rollouts %s. To act on a hold there you would need the ClusterRole %s.", where, operatorRole)}
 	default:
-		return []Finding{ok("You may look and act %s.", where)}
+		return []Finding{ok("You may view rollouts and act on them %s.", where)}
 	}
 }
 
-// lackingOf leaves out a role's reading of the install, which each check that needs it reports by itself.
+// lackingOf ignores the permissions to read the install. Each check that needs one of those reports it.
 func (e *exam) lackingOf(ctx context.Context, role string) ([]string, error) {
 	wanted, err := e.permissionsOf("ClusterRole", role, e.Scope.Namespace)
 	if err != nil {

@@ -102,19 +102,19 @@ func (e *exam) server(context.Context) []Finding {
 	cause, down := e.unanswered()
 	switch {
 	case down && distrusts(cause):
-		findings = append(findings, problem("The API server can't call the webhook, for its certificate."+meanwhile).fix("See the Certificate check."))
+		findings = append(findings, problem("The API server can't call the webhook, because of a certificate problem."+meanwhile).fix("See the Certificate check."))
 	case down && apierrors.IsNotFound(e.deployment.err):
 		findings = append(findings, problem("The server is down, and has no Deployment: %s"+meanwhile, sentence(cause)).reinstall("Start it again, or install it:"))
 	case down:
 		findings = append(findings, problem("The server is down, or the API server can't reach it: %s"+meanwhile, sentence(cause)).
 			fix("If its Pods are Ready, let the API server through to their port 9443. To see them:", pods...))
 	case errors.Is(e.probe.err, installation.ErrNotCalled):
-		findings = append(findings, problem("The API server accepts a gate without our webhook's answer: it doesn't call it, or the server is too old to give one.").
+		findings = append(findings, problem("The API server accepts a gate with no answer from the webhook. Either it doesn't call the webhook, or rollout-gate's server is too old to answer.").
 			reinstall("Restore the webhooks, and bring the server up to date:"))
 	case apierrors.IsForbidden(e.probe.err) && strings.Contains(e.probe.err.Error(), "cannot create"):
-		findings = append(findings, notChecked("The webhook is asked by a dry run of a RolloutGate, and you may not create one in namespace %s.", e.probeNamespace()))
+		findings = append(findings, notChecked("Testing the webhook needs a dry run of a RolloutGate, and you may not create RolloutGates in namespace %s.", e.probeNamespace()))
 	case e.probe.err != nil:
-		findings = append(findings, notChecked("The dry run that asks the webhook didn't get there: %s", sentence(e.c.Explain(e.probe.err).Error())))
+		findings = append(findings, notChecked("The dry run that tests the webhook failed before it reached the webhook: %s", sentence(e.c.Explain(e.probe.err).Error())))
 	}
 
 	if e.deployment.err == nil {

@@ -77,7 +77,7 @@ func (e *exam) versions(ctx context.Context) []Finding {
 	for _, shipped := range e.shippedOf("CustomResourceDefinition") {
 		findings = append(findings, e.crd(ctx, shipped, server)...)
 	}
-	return orElse(slices.CompactFunc(findings, sameMessage), ok("The plugin and the server are %s, and the CRDs have its fields.", e.Version))
+	return orElse(slices.CompactFunc(findings, sameMessage), ok("The plugin and the server are %s, and the CRDs match that version.", e.Version))
 }
 
 // crd compares fields, since not every way to install labels a CRD with its version.
@@ -101,7 +101,7 @@ func (e *exam) crd(ctx context.Context, object *unstructured.Unstructured, serve
 	case len(missing) > 0:
 		return []Finding{warning("CRD %s is older than the plugin, and lacks %s.", shipped.Name, wording.Some(missing)).reinstall("Bring the install up to date:")}
 	case len(unknown) > 0:
-		return []Finding{warning("CRD %s is newer than the plugin, which overlooks %s.", shipped.Name, wording.Some(unknown)).fix(upgradePlugin)}
+		return []Finding{warning("CRD %s is newer than the plugin, which ignores %s.", shipped.Name, wording.Some(unknown)).fix(upgradePlugin)}
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func CheckReplaceable(ctx context.Context, c client.Reader) error {
 	if other, err := furtherServer(ctx, c); err != nil {
 		return err
 	} else if other != "" {
-		return fmt.Errorf("%s is a further server, and the shards share their CRDs: upgrade them together, the way they were installed", other)
+		return fmt.Errorf("%s is another rollout-gate server, and shards share their CRDs: upgrade them together, the way they were installed", other)
 	}
 	deployment, err := Deployment(ctx, c)
 	switch {

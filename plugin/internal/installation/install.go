@@ -49,7 +49,7 @@ func (i Installer) Install(ctx context.Context, objects []*unstructured.Unstruct
 func (i Installer) applyAll(ctx context.Context, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {
 		// Right after "clusterctl init", cert-manager's own webhook may not answer yet.
-		err := i.await(ctx, "the API server to take "+Name(object), func() error { return i.apply(ctx, object.DeepCopy()) })
+		err := i.await(ctx, "the API server to accept "+Name(object), func() error { return i.apply(ctx, object.DeepCopy()) })
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (i Installer) apply(ctx context.Context, object *unstructured.Unstructured)
 	}
 	switch {
 	case i.DryRun && apierrors.IsNotFound(err):
-		i.Say(Name(object) + " created, unchecked for want of its namespace")
+		i.Say(Name(object) + " created, but not validated because its namespace doesn't exist yet")
 	case err != nil:
 		return fmt.Errorf("applying %s: %w", Name(object), err)
 	case !exists:

@@ -60,10 +60,10 @@ func webhooksCalled(name string) *admissionv1.ValidatingWebhookConfiguration {
 	}}}
 }
 
-func stillMarked(t *testing.T, i Installer, object client.Object) bool {
+func stillStamped(t *testing.T, i Installer, object client.Object) bool {
 	t.Helper()
 	check(t, i.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
-	return isMarked(object)
+	return isStamped(object)
 }
 
 var forbidden = apierrors.NewForbidden(schema.GroupResource{}, "it", errors.New("not for you"))
@@ -76,7 +76,7 @@ func TestEveryKindThatShipsCanBeRemoved(t *testing.T) {
 	}
 }
 
-func TestOnlyTheServersMarksComeOff(t *testing.T) {
+func TestOnlyTheServersStampsComeOff(t *testing.T) {
 	machine := guarded("a")
 	maps.Copy(machine.Labels, map[string]string{
 		v1alpha1.GenerationLabel: "2", v1alpha1.NodeGenerationLabel: "2", v1alpha1.PlacementGroupLabel: "b",
@@ -94,12 +94,12 @@ func TestOnlyTheServersMarksComeOff(t *testing.T) {
 	got := fmt.Sprint(slices.Sorted(maps.Keys(after.Labels)), after.Annotations, after.Spec.ReadinessGates, len(after.Status.Conditions))
 	want := "[not.rollout-gate.io/guarded rollout-gate.io rollout-gate.io/generation rollout-gate.io/placement-group rollout-gate.node.cluster.x-k8s.io/generation] " +
 		"map[rollout-gate.io/override:why] [{Theirs }] 1"
-	if got != want || stillMarked(t, i, cluster) {
+	if got != want || stillStamped(t, i, cluster) {
 		t.Errorf("the Machine has %s, and the Cluster %v", got, cluster.Labels)
 	}
 }
 
-func TestWhatWaitedWithNoMarkIsWokenToo(t *testing.T) {
+func TestWhatWaitedWithNoStampIsWokenToo(t *testing.T) {
 	ownedBy := func(name, kind string) metav1.ObjectMeta {
 		owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: kind, Controller: new(true)}
 		return metav1.ObjectMeta{Namespace: "fleet", Name: name, OwnerReferences: []metav1.OwnerReference{owner}}
@@ -128,7 +128,7 @@ func TestWhatWaitedWithNoMarkIsWokenToo(t *testing.T) {
 		t.Errorf("wrote %v", got)
 	}
 	for _, object := range objects {
-		if stillMarked(t, i, object) {
+		if stillStamped(t, i, object) {
 			t.Errorf("%s keeps %v", object.GetName(), object.GetLabels())
 		}
 	}
@@ -151,23 +151,23 @@ func TestAFailureAfterTheWebhooksLeavesNoOtherMachineHeld(t *testing.T) {
 		},
 	}, a, b)
 	err := fmt.Sprint(i.Uninstall(t.Context(), shipped(t)))
-	if !strings.Contains(err, "deployment.apps/rollout-gate") || !strings.Contains(err, "machine.cluster.x-k8s.io/a") || stillMarked(t, i, b) {
+	if !strings.Contains(err, "deployment.apps/rollout-gate") || !strings.Contains(err, "machine.cluster.x-k8s.io/a") || stillStamped(t, i, b) {
 		t.Errorf("b has %v after %s", b.Labels, err)
 	}
 }
 
-func TestNoMarkComesOffWhileAWebhookWouldStay(t *testing.T) {
+func TestNoStampComesOffWhileAWebhookWouldStay(t *testing.T) {
 	refuse := func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error { return forbidden }
 	for name, funcs := range map[string]interceptor.Funcs{"rollout-gate": {Delete: refuse}, "rollout-gate-b": {}} {
 		machine := guarded("a")
 		i, _ := installerOn(funcs, machine, webhooksCalled(name))
-		if err := i.Uninstall(t.Context(), shipped(t)); !strings.Contains(fmt.Sprint(err), name) || !stillMarked(t, i, machine) {
+		if err := i.Uninstall(t.Context(), shipped(t)); !strings.Contains(fmt.Sprint(err), name) || !stillStamped(t, i, machine) {
 			t.Errorf("with %s, the Machine has %v after %v", name, machine.Labels, err)
 		}
 	}
 }
 
-func TestMarksThatComeBackAreTakenOffAgainButNotForEver(t *testing.T) {
+func TestStampsThatComeBackAreTakenOffAgainButNotForEver(t *testing.T) {
 	for returns, wantWarnings := range map[int]int{1: 0, 1000: 1} {
 		machine := guarded("a")
 		i, warnings := installerOn(interceptor.Funcs{
@@ -178,8 +178,8 @@ func TestMarksThatComeBackAreTakenOffAgainButNotForEver(t *testing.T) {
 				return c.Patch(ctx, o, patch, options...)
 			},
 		}, machine)
-		check(t, i.unmark(t.Context()))
-		if len(*warnings) != wantWarnings || stillMarked(t, i, machine) != (wantWarnings > 0) {
+		check(t, i.unstamp(t.Context()))
+		if len(*warnings) != wantWarnings || stillStamped(t, i, machine) != (wantWarnings > 0) {
 			t.Errorf("the Machine has %v after %q", machine.Labels, *warnings)
 		}
 	}
@@ -208,7 +208,7 @@ func TestAProviderIsLeftToClusterctl(t *testing.T) {
 
 func TestShardsAreLeftToTheirOverlay(t *testing.T) {
 	i, _ := installerOn(interceptor.Funcs{}, webhooksCalled("rollout-gate-b"))
-	if err := CheckReplaceable(t.Context(), i.Client); !strings.Contains(fmt.Sprint(err), "rollout-gate-b is a further server") {
+	if err := CheckReplaceable(t.Context(), i.Client); !strings.Contains(fmt.Sprint(err), "rollout-gate-b is another rollout-gate server") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -18,30 +18,30 @@ import (
 
 const workloadTimeout = 10 * time.Second
 
-// unmarkNodes takes our marks off the Nodes whose Machines say that they have some. A workload cluster
+// unstampNodes removes our stamps from the Nodes whose Machines say that they have some. A workload cluster
 // that can't be reached stops no uninstall.
-func (i Installer) unmarkNodes(ctx context.Context) error {
+func (i Installer) unstampNodes(ctx context.Context) error {
 	var machines clusterv1.MachineList
 	if err := i.Client.List(ctx, &machines); err != nil && !isAbsent(err) {
 		return err
 	}
-	marked := map[client.ObjectKey][]string{}
+	stamped := map[client.ObjectKey][]string{}
 	for _, m := range machines.Items {
 		if steps.Recall(&m).Labelled && m.Status.NodeRef.IsDefined() {
 			cluster := client.ObjectKey{Namespace: m.Namespace, Name: m.Spec.ClusterName}
-			marked[cluster] = append(marked[cluster], m.Status.NodeRef.Name)
+			stamped[cluster] = append(stamped[cluster], m.Status.NodeRef.Name)
 		}
 	}
-	for cluster, nodes := range marked {
-		if err := i.unmarkNodesOf(ctx, cluster, nodes); err != nil {
-			i.Warn(fmt.Sprintf("can't take our marks off the Nodes of Cluster %s: %v. Remove the annotations that %s lists on these Nodes, or no autoscaler will scale them down: %s.",
+	for cluster, nodes := range stamped {
+		if err := i.unstampNodesOf(ctx, cluster, nodes); err != nil {
+			i.Warn(fmt.Sprintf("can't remove rollout-gate's stamps from the Nodes of Cluster %s: %v. Remove the annotations that %s lists on these Nodes, or no autoscaler will scale them down: %s.",
 				cluster, err, v1alpha1.KeptFromScalersAnnotation, strings.Join(nodes, ", ")))
 		}
 	}
 	return nil
 }
 
-func (i Installer) unmarkNodesOf(ctx context.Context, cluster client.ObjectKey, nodes []string) error {
+func (i Installer) unstampNodesOf(ctx context.Context, cluster client.ObjectKey, nodes []string) error {
 	config, err := workload.FromSecret(ctx, i.Client, cluster)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (i Installer) unmarkNodesOf(ctx context.Context, cluster client.ObjectKey, 
 		}); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		i.Say(fmt.Sprintf("%s node/%s unmarked", cluster, name))
+		i.Say(fmt.Sprintf("%s node/%s unstamped", cluster, name))
 	}
 	return nil
 }

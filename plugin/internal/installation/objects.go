@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// fieldManager also marks what an install has made, since anyone may copy our label.
+	// fieldManager also identifies what an install has made, since anyone may copy our label.
 	fieldManager = "rollout-gate-install"
 	gatesCRD     = "rolloutgates.rollout-gate.io"
 	guardWebhook = "guard.rollout-gate.io"
@@ -37,7 +37,7 @@ var (
 
 // removable is every kind that a release has shipped, in the order of removal: the webhooks, the
 // server, the rest. Keep a kind here after its last object has left the manifests, so that it is
-// pruned. Namespaces and CRDs hold other people's objects, and are never pruned.
+// pruned. Namespaces and CRDs contain other people's objects, and are never pruned.
 var removable = []schema.GroupVersionKind{
 	admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
 	admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"),

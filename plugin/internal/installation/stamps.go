@@ -22,25 +22,25 @@ import (
 )
 
 // kept are the keys under rollout-gate.io/ that outlast an uninstall: what a Machine is, and what people wrote.
-// Every other one is a mark, also one of a server that is newer than this plugin.
+// Every other one is a stamp, also one of a server that is newer than this plugin.
 var kept = []string{
 	v1alpha1.GenerationLabel, v1alpha1.PlacementGroupLabel, v1alpha1.PlacementLabel, v1alpha1.PlacementErrorAnnotation,
 	v1alpha1.OverrideAnnotation, v1alpha1.PausedAnnotation, v1alpha1.PrepareVersionAnnotation, v1alpha1.OverrideVersionAnnotation,
 }
 
-// maxReturns is how often an object's marks may come back before they count as someone else's.
+// maxReturns is how often an object's stamps may come back before they count as someone else's.
 const maxReturns = 3
 
-func isMark(key, _ string) bool {
+func isStamp(key, _ string) bool {
 	ours := strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") || strings.HasPrefix(key, v1alpha1.WaitingLabelPrefix)
 	return ours && !slices.Contains(kept, key)
 }
 
-// unstamped returns a copy with none of our marks, and with a Machine's verdict still in it.
+// unstamped returns a copy with none of our stamps, and with a Machine's verdict still in it.
 func unstamped(object client.Object) client.Object {
 	clean := object.DeepCopyObject().(client.Object)
-	maps.DeleteFunc(clean.GetLabels(), isMark)
-	maps.DeleteFunc(clean.GetAnnotations(), isMark)
+	maps.DeleteFunc(clean.GetLabels(), isStamp)
+	maps.DeleteFunc(clean.GetAnnotations(), isStamp)
 	if machine, ok := clean.(*clusterv1.Machine); ok {
 		machine.Spec.ReadinessGates = slices.DeleteFunc(machine.Spec.ReadinessGates, model.IsOurReadinessGate)
 		if machine.Annotations[clusterv1.DeleteMachineAnnotation] == v1alpha1.ChosenByServer {
@@ -50,37 +50,37 @@ func unstamped(object client.Object) client.Object {
 	return clean
 }
 
-func isMarked(object client.Object) bool {
+func isStamped(object client.Object) bool {
 	machine, ok := object.(*clusterv1.Machine)
 	return ok && meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.PassedCondition) != nil ||
 		!equality.Semantic.DeepEqual(object, unstamped(object))
 }
 
-// unmark takes our marks off until a look finds none, since a write of the server may have been under way.
-func (i Installer) unmark(ctx context.Context) error {
+// unstamp removes our stamps until a list shows none, since a write of the server may have been under way.
+func (i Installer) unstamp(ctx context.Context) error {
 	cleaned := map[string]int{}
 	pass := func() (found int, err error) {
-		objects, err := i.markable(ctx)
+		objects, err := i.stampable(ctx)
 		for _, object := range objects {
 			name := object.GetNamespace() + " " + Name(object)
-			if !isMarked(object) || cleaned[name] > maxReturns {
+			if !isStamped(object) || cleaned[name] > maxReturns {
 				continue
 			}
 			found++
 			if failed := i.clean(ctx, object); failed != nil {
 				// One object that can't be written must not keep the others held.
-				err = cmp.Or(err, fmt.Errorf("taking the marks off %s: %w", name, failed))
+				err = cmp.Or(err, fmt.Errorf("removing the stamps from %s: %w", name, failed))
 				continue
 			}
 			if cleaned[name]++; cleaned[name] == 1 {
-				i.Say(name + " unmarked")
+				i.Say(name + " unstamped")
 			} else if cleaned[name] > maxReturns {
-				i.Warn("something puts rollout-gate's marks back on " + name + ": a template that has them, or a server that runs with other credentials.")
+				i.Warn("something puts rollout-gate's stamps back on " + name + ": a template that has them, or a server that runs with other credentials.")
 			}
 		}
 		return found, err
 	}
-	return i.await(ctx, "the marks to come off", func() error {
+	return i.await(ctx, "the stamps to be removed", func() error {
 		for {
 			if found, err := pass(); found == 0 || err != nil || i.DryRun {
 				return err
@@ -89,8 +89,8 @@ func (i Installer) unmark(ctx context.Context) error {
 	})
 }
 
-// markable lists the objects that the server marks, with their kinds set.
-func (i Installer) markable(ctx context.Context) ([]client.Object, error) {
+// stampable lists the objects that the server stamps, with their kinds set.
+func (i Installer) stampable(ctx context.Context) ([]client.Object, error) {
 	var objects []client.Object
 	var machines clusterv1.MachineList
 	if err := i.Client.List(ctx, &machines); err != nil && !isAbsent(err) {

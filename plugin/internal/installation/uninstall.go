@@ -18,19 +18,19 @@ import (
 // Uninstall removes an install of these objects, and needs no server for that. The namespace
 // stays, and so do the CRDs with what is stored under them.
 func (i Installer) Uninstall(ctx context.Context, objects []*unstructured.Unstructured) error {
-	// To take the marks from under another server would leave its rollouts unguarded until it put them back.
+	// Removing another server's stamps would leave its rollouts unguarded until it put them back.
 	if other, err := furtherServer(ctx, i.Client); err != nil {
 		return err
 	} else if other != "" {
-		return fmt.Errorf("ValidatingWebhookConfiguration %s belongs to a further rollout-gate server: delete it and that server first", other)
+		return fmt.Errorf("ValidatingWebhookConfiguration %s belongs to another rollout-gate server: delete it and that server first", other)
 	}
-	// The server loses its ServiceAccount and its roles here. So it can't put a mark back, even from
+	// The server loses its ServiceAccount and its roles here. So it can't put a stamp back, even from
 	// a Pod that will never hear of its deletion, and there is no need to wait for that Pod.
 	removeErr := i.removeServer(ctx, objects)
 	if errors.Is(removeErr, errWebhooksStay) {
 		return removeErr
 	}
-	return errors.Join(removeErr, i.wake(ctx), i.unmarkNodes(ctx), i.unmark(ctx), i.forgetHolds(ctx))
+	return errors.Join(removeErr, i.wake(ctx), i.unstampNodes(ctx), i.unstamp(ctx), i.forgetHolds(ctx))
 }
 
 var errWebhooksStay = errors.New("the webhooks are still there")
@@ -72,7 +72,7 @@ func byProducts(objects []*unstructured.Unstructured, namespace string) []*unstr
 	return made
 }
 
-// Holding returns the MachineRollouts that last told of a hold.
+// Holding returns the MachineRollouts whose last status shows a hold.
 func Holding(ctx context.Context, c client.Reader) ([]v1alpha1.MachineRollout, error) {
 	var records v1alpha1.MachineRolloutList
 	if err := c.List(ctx, &records); err != nil && !isAbsent(err) {
@@ -83,7 +83,7 @@ func Holding(ctx context.Context, c client.Reader) ([]v1alpha1.MachineRollout, e
 	}), nil
 }
 
-// forgetHolds keeps "kubectl get machinerollouts" from telling of a hold for ever. Their history stays.
+// forgetHolds keeps "kubectl get machinerollouts" from showing a hold for ever. Their history stays.
 func (i Installer) forgetHolds(ctx context.Context) error {
 	var records v1alpha1.MachineRolloutList
 	if err := i.Client.List(ctx, &records); isAbsent(err) || i.DryRun {

@@ -16,10 +16,10 @@ import (
 )
 
 // wake has Cluster API repeat what the webhooks refused, which by now it may retry only every few minutes.
-// Taking the marks off wouldn't do, since a Machine that no server has seen waits without any. The label
-// lets the retry pass even on an API server that hasn't yet seen the webhooks go. It comes off with the marks.
+// Removing the stamps isn't enough, since a Machine that no server has seen waits without any. The label
+// lets the retry pass even on an API server that hasn't yet seen the webhooks go. It is removed with the stamps.
 func (i Installer) wake(ctx context.Context) error {
-	objects, err := i.markable(ctx)
+	objects, err := i.stampable(ctx)
 	for _, object := range objects {
 		if !isOutdated(object) {
 			continue

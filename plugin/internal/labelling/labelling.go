@@ -26,7 +26,7 @@ import (
 // attempts is how often an owner is read again because the server got there first.
 const attempts = 8
 
-var errStale = errors.New("someone else keeps numbering its Machines; run the command again")
+var errStale = errors.New("another program keeps changing its generation numbers; run the command again")
 
 // Labeller labels Machines.
 type Labeller struct {

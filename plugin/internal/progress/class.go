@@ -36,13 +36,13 @@ func behindClass(o inventory.Owner, class *inventory.Class) string {
 	}
 	for _, t := range templatesOf(o, class) {
 		if t.have != "" && t.have != t.want {
-			return fmt.Sprintf("waiting for the topology to hand it template %s", t.want)
+			return fmt.Sprintf("waiting for the topology to apply template %s", t.want)
 		}
 	}
 	return ""
 }
 
-// template is the name of a class's template: the one that an owner has a copy of, and the one that it should.
+// template is the name of a class's template: the one that an owner has a copy of, and the one that it should have.
 type template struct{ have, want string }
 
 func templatesOf(o inventory.Owner, class *inventory.Class) []template {

@@ -48,7 +48,7 @@ func TestAClassThatWasJustWrittenGetsTimeToArrive(t *testing.T) {
 func TestWorkersWaitForANewTemplateUnlessTheirUpgradeIsDeferred(t *testing.T) {
 	cluster, class := followingClass()
 	class.Spec.Workers.MachineDeployments[0].Infrastructure.TemplateRef.Name = "v2"
-	if p := progress.Of(cluster, class, noon); p.Owners[0].Awaits != "waiting for the topology to hand it template v2" {
+	if p := progress.Of(cluster, class, noon); p.Owners[0].Awaits != "waiting for the topology to apply template v2" {
 		t.Errorf("got %+v", p)
 	}
 	cluster.Owners[0].Object().(*clusterv1.MachineDeployment).Spec.Template.Spec.Version = "v1.33.2"

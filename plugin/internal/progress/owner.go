@@ -107,7 +107,7 @@ func (s subject) obstacle(m model.Machine) string {
 	case m.UpdatingInPlace:
 		return "it is being updated in place"
 	case s.Owner.JudgesMachines && !meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpToDateCondition):
-		return "Cluster API has yet to call it up to date"
+		return "Cluster API hasn't reported it as up to date yet"
 	default:
 		return ""
 	}

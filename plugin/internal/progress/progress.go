@@ -23,7 +23,7 @@ import (
 type Progress struct {
 	// Awaits is what the Cluster itself waits for, or empty.
 	Awaits string
-	// Deferred is Cluster API's word on workers whose upgrade a person has deferred. They aren't waited for.
+	// Deferred is Cluster API's word on workers whose upgrade a person has deferred. This command doesn't wait for them.
 	Deferred string
 	Owners   []Owner
 
@@ -87,7 +87,7 @@ func (p Progress) Confirms(earlier Progress) bool {
 
 func unseenByCluster(c *clusterv1.Cluster) string {
 	if c.Spec.Topology.IsDefined() {
-		// status.observedGeneration is another controller's than the one that hands changes to the owners.
+		// status.observedGeneration isn't written by the topology controller, which passes changes to the owners.
 		if !observes(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition, c) {
 			return model.UnseenChange
 		}
@@ -131,7 +131,7 @@ func refusedVersion(plan upgrade.Plan) string {
 	}
 	// A pass is confirmed only when a write asks.
 	if d := plan.Decide(request.Version); !d.Allowed() && d.Reason != upgrade.Rechecking {
-		return "a refused change stands: " + d.Why
+		return "a version change was denied and is still pending: " + d.Why
 	}
 	return fmt.Sprintf("waiting for the change to %s to be sent again, or withdrawn", request.Version)
 }

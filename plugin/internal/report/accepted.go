@@ -22,7 +22,7 @@ func acceptanceNotices(s subject) []Notice {
 		for _, a := range r.Owner.Acceptances {
 			if err := acceptance.Validate(a); err != nil {
 				owner := wording.Owner(r.Owner.Kind, r.Owner.Name)
-				notices = append(notices, Notice{BadAcceptance, fmt.Sprintf("The annotation %s of %s accepts nothing: %v.", a.Key, owner, err)})
+				notices = append(notices, Notice{BadAcceptance, fmt.Sprintf("The annotation %s of %s is ignored: %v.", a.Key, owner, err)})
 			}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 )
 
-// ReasonPlaceholder stands in an advised command where a person must give their reason.
+// ReasonPlaceholder marks the place in an advised command where a person must give their reason.
 const ReasonPlaceholder = "…"
 
 // adviser collects a Cluster's advice. It gives each sentence once, however many owners it fits.
@@ -32,7 +32,7 @@ func (a *adviser) addForStep(m Machine, step *Step) {
 	case step.awaitsApproval():
 		a.add("To approve a Machine for the step "+step.Name+":", "approve", m.Name, "--step", step.Name)
 	case step.needsRetry():
-		a.add("To begin the step "+step.Name+" again for a Machine:", "retry", m.Name, "--step", step.Name)
+		a.add("To retry the step "+step.Name+" for a Machine:", "retry", m.Name, "--step", step.Name)
 	}
 }
 
@@ -67,12 +67,12 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 	// Only a Machine whose deletion was asked for goes when it is overridden.
 	for _, o := range c.Owners {
 		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) && !o.Machines[i].Deletion.Step.awaitsApproval() {
-			a.add("To let one Machine go anyway:", "override", o.Machines[i].Name, "--reason", ReasonPlaceholder)
+			a.add("To allow one Machine's deletion anyway:", "override", o.Machines[i].Name, "--reason", ReasonPlaceholder)
 		}
 	}
 	// A server that is down records no request, so which Machine Cluster API wants gone isn't known.
 	if server != ServerUp && slices.ContainsFunc(c.Owners, func(o Owner) bool { return o.Mode == v1alpha1.ModeEnforce && o.Outdated > 0 }) {
-		a.add("To let a Machine go without the server:", "override", "MACHINE", "--reason", ReasonPlaceholder)
+		a.add("To allow a Machine's deletion while the server is down:", "override", "MACHINE", "--reason", ReasonPlaceholder)
 	}
 	if server != ServerUp && len(c.machineNames(func(m Machine) bool { return !m.Labelled })) > 0 {
 		a.add("To label the Machines now:", "label", c.Name)
@@ -107,7 +107,7 @@ func (a *adviser) addAccept(c Cluster, o Owner) {
 	failing := slices.DeleteFunc(slices.Clone(o.Machines), func(m Machine) bool { return !failsStep(m) && !heldByFailingDrains(m) })
 	if i := slices.IndexFunc(failing, func(m Machine) bool { return len(m.AwaitedStep().Differences) > 0 }); i >= 0 && o.Generation != 0 {
 		command := slices.Concat([]string{"accept", c.Name, wording.Owner(o.Kind, o.Name)}, texts(failing[i].AwaitedStep().Differences))
-		a.add("If the difference is meant, accept it for this rollout of "+o.Name+":", append(command, "--reason", ReasonPlaceholder)...)
+		a.add("If the difference is intended, accept it for this rollout of "+o.Name+":", append(command, "--reason", ReasonPlaceholder)...)
 	} else if i := slices.IndexFunc(failing, failsStep); i >= 0 {
 		m := failing[i]
 		a.add("To accept a Machine although the step "+m.Step.Name+" fails:", "accept", m.Name, "--step", m.Step.Name, "--reason", ReasonPlaceholder)
@@ -124,11 +124,11 @@ func (a *adviser) addForUpgrade(c Cluster, server ServerState) {
 		case step.State == StepWaiting && step.needsApproval:
 			a.add("To approve "+u.Version+" for the step "+step.Name+":", "approve", c.Name, "--step", step.Name, "--version", u.Version)
 		case step.State == StepFailed:
-			a.add("To begin the step "+step.Name+" again:", "retry", c.Name, "--step", step.Name, "--version", u.Version)
+			a.add("To retry the step "+step.Name+":", "retry", c.Name, "--step", step.Name, "--version", u.Version)
 		}
 	}
 	if u.State == UpgradeReady {
-		a.add("To upgrade, send the change again from where you keep it, or:", "upgrade", c.Name, "--to", u.Version)
+		a.add("To upgrade, apply the change again, for example from Git, or run:", "upgrade", c.Name, "--to", u.Version)
 	}
 	a.add("To withdraw the request:", "upgrade", c.Name, "--withdraw")
 	if u.Mode == v1alpha1.ModeEnforce && (u.State != UpgradeReady || server != ServerUp) {

@@ -24,7 +24,7 @@ import (
 // Input is all that a Report is made from.
 type Input struct {
 	Fleet inventory.Fleet
-	// Unread holds, by Cluster, why some owner's builds couldn't be read.
+	// Unread has, by Cluster, why some owner's builds couldn't be read.
 	Unread map[client.ObjectKey]error
 	// Deployment is the server's, or nil if there is none to be seen.
 	Deployment *appsv1.Deployment

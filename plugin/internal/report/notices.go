@@ -69,7 +69,7 @@ func ungated(c Cluster, server ServerState) string {
 	case server == ServerNotInstalled || len(names) == 0:
 		return ""
 	case len(c.Gates) == 0:
-		return fmt.Sprintf("No gate selects this Cluster, so no rollout is held. A RolloutGate in namespace %s with \"clusterName: %s\" would.", c.Namespace, c.Name)
+		return fmt.Sprintf("No gate selects this Cluster, so no rollout is held. To gate it, create a RolloutGate in namespace %s with \"clusterName: %s\".", c.Namespace, c.Name)
 	default:
 		return fmt.Sprintf("No gate selects %s, so no rollout is held there.", wording.Some(names))
 	}
@@ -120,7 +120,7 @@ func upgrading(s subject) string {
 	if topology {
 		text += " The topology's version can't be changed until the upgrade ends."
 	}
-	return text + " A hold prolongs that."
+	return text + " This lasts as long as the rollout is held."
 }
 
 func leftBehind(r gate.Rollout) bool {
@@ -140,7 +140,7 @@ func unlabelled(c Cluster) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Generation and group are worked out for %s with no label yet.", wording.Count(len(names), "Machine"))
+	return fmt.Sprintf("Generation and group are estimates for %s with no label yet.", wording.Count(len(names), "Machine"))
 }
 
 // LeftAloneIn says which of a Cluster's Machines rollout-gate neither labels nor guards. It is empty if there are none.
@@ -209,7 +209,7 @@ func upgradeNotices(s subject, now time.Time) []Notice {
 		}
 	}
 	if _, err := plan.Prepared(); err != nil {
-		notices = append(notices, Notice{BadPrepareVersion, fmt.Sprintf("The annotation %s requests nothing: %v.", v1alpha1.PrepareVersionAnnotation, err)})
+		notices = append(notices, Notice{BadPrepareVersion, fmt.Sprintf("The annotation %s is ignored: %v.", v1alpha1.PrepareVersionAnnotation, err)})
 	}
 	if to, reason, _ := strings.Cut(plan.Override, ": "); upgrade.Ahead(to, plan.Version) && plan.Overridden(to) {
 		notices = append(notices, Notice{VersionOverridden, fmt.Sprintf("No gate holds a change to %s, which is overridden (%s).", to, reason)})

@@ -16,7 +16,7 @@ import (
 // grace is how long a running server may take to catch up with a change.
 const grace = 15 * time.Second
 
-const whileDown = "While it is down, no step runs, verdicts go stale, and gated rollouts wait. What is in no rollout can still be scaled, repaired and deleted."
+const whileDown = "While it is down, no step runs, verdicts go stale, and gated rollouts wait. Pools and control planes that aren't rolling out can still be scaled, repaired and deleted."
 
 func serverOf(in Input, subjects []subject) Server {
 	if !in.Fleet.Installed {
@@ -52,7 +52,7 @@ func undoneFor(owner inventory.Owner, r gate.Rollout, before time.Time) string {
 	object := owner.Object()
 	recorded, computed := r.Record.Status, r.Review().Status
 	if recorded.Phase == "" && object.GetCreationTimestamp().Time.Before(before) {
-		return fmt.Sprintf("it has recorded nothing of %s", r.Owner.Name)
+		return fmt.Sprintf("it has no record of %s", r.Owner.Name)
 	}
 	for _, m := range owner.Machines {
 		if model.GenerationOf(m) == 0 && m.DeletionTimestamp == nil && lastWrite(m).Before(before) {
@@ -109,5 +109,5 @@ func undoneUpgrade(s subject, now, before time.Time) string {
 	if !slices.MaxFunc(times, time.Time.Compare).Before(before) {
 		return ""
 	}
-	return "it hasn't taken up the request for " + request.Version
+	return "it hasn't processed the request for " + request.Version
 }

@@ -97,10 +97,10 @@ func (p *page) checkedOwner(o check.Owner) {
 		}
 	}
 	if len(actions) > 0 {
-		p.paragraph(plain("  Not run, since they act: "), plain(strings.Join(actions, ", ")))
+		p.paragraph(plain("  Not run, since they are actions: "), plain(strings.Join(actions, ", ")))
 	}
 	if o.Baseline != nil {
-		p.paragraph(plain("  Baseline: "), plain(cmp.Or(baseline(*o.Baseline), "the old Nodes have nothing that a new Node must have too")))
+		p.paragraph(plain("  Baseline: "), plain(cmp.Or(baseline(*o.Baseline), "nothing is required, since the old Nodes have nothing to compare with")))
 	}
 }
 

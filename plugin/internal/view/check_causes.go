@@ -43,7 +43,7 @@ func (p *page) causes(o check.Owner) {
 func causesOf(o check.Owner, m check.Machine) []cause {
 	var troubled []int
 	for i, outcome := range m.Steps {
-		if outcome.Result.Obstructs() {
+		if outcome.Result.HoldsRollout() {
 			troubled = append(troubled, i)
 		}
 	}

@@ -107,9 +107,9 @@ func causes(r report.PastRollout) string {
 // holds has the longest first.
 func holds(r report.PastRollout) []string {
 	words := map[gate.Reason]string{
-		gate.WaitingForSteps:     "steps that had yet to run",
-		gate.BeforeDelete:        "beforeDelete steps that had yet to run",
-		gate.WaitingForWorkloads: "applications that had yet to be checked",
+		gate.WaitingForSteps:     "steps that hadn't run yet",
+		gate.BeforeDelete:        "beforeDelete steps that hadn't run yet",
+		gate.WaitingForWorkloads: "applications that hadn't been checked yet",
 		gate.BelowFloor:          "the floor",
 		gate.Paused:              "a pause",
 		gate.OutsideWindow:       "its windows",

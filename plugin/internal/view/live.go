@@ -34,7 +34,7 @@ func (f Frame) Rows(size terminal.Size) []string {
 			return rows
 		}
 	}
-	more := fmt.Sprintf("… and %s that the terminal has no room for", wording.Count(len(rows)-size.Rows+1, "line"))
+	more := fmt.Sprintf("… and %s that the terminal can't fit", wording.Count(len(rows)-size.Rows+1, "line"))
 	if more = terminal.Rows(more, size.Columns)[0]; f.Options.Colour {
 		more = ansi.ResetStyle + more // The cut may have taken the end of a colour.
 	}

@@ -80,7 +80,7 @@ func stateColumn(rows [][]span) int {
 	return column
 }
 
-// fold keeps 500 Machines to a few rows. Of those that stand alike, the last row stands for the rest.
+// fold keeps 500 Machines to a few rows. Among Machines in the same state, the last row counts the rest.
 func fold(machines []report.Machine) []report.Machine {
 	type likeness struct {
 		generation            int64

@@ -125,7 +125,7 @@ func (p *page) ownerDetails(o report.Owner, now time.Time) []detail {
 			line.label = "Paused with its Cluster"
 		}
 		if o.Mode != v1alpha1.ModeEnforce {
-			line.text += " (this holds nothing without an enforcing gate)"
+			line.text += " (no effect without an enforcing gate)"
 		}
 		lines = append(lines, line)
 	}

@@ -50,7 +50,7 @@ func (p *page) upgrade(u report.Upgrade, now time.Time) {
 		p.paragraph(plain("  Outside its windows: "), plain(u.Window.Message))
 	}
 	if u.Lapses != nil {
-		p.paragraph(plain("  Lapses: "), plain("in "+duration.ShortHumanDuration(max(u.Lapses.Sub(now), 0))+", unless the change is sent again"))
+		p.paragraph(plain("  Expires: "), plain("in "+duration.ShortHumanDuration(max(u.Lapses.Sub(now), 0))+", unless the change is sent again"))
 	}
 }
 

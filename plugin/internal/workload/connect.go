@@ -19,7 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// ErrUnusable means that a Cluster's kubeconfig Secret is missing, or that what it holds is refused.
+// ErrUnusable means that a Cluster's kubeconfig Secret is missing, or that its content is refused.
 var ErrUnusable = errors.New("can't use the kubeconfig")
 
 // FromSecret returns the way that Cluster API and the server take to a workload cluster.
@@ -72,7 +72,7 @@ func Open(ctx context.Context, config *rest.Config) (steps.Workload, error) {
 	return steps.Workload{Cached: cached, Live: live, Config: config}, cached.List(ctx, &corev1.NodeList{})
 }
 
-// readOnly keeps a step that is wrongly taken for one that looks from using an administrator's credentials.
+// readOnly refuses writes, so that an action that is run by mistake can't use an administrator's credentials.
 type readOnly struct{ next http.RoundTripper }
 
 func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -22,7 +22,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// snapshot stands in for the server's cache. It lists a kind once, when that is first read, so 500
+// snapshot replaces the server's cache. It lists a kind once, when that is first read, so 500
 // Machines cost no more requests than one. An informer would hang where a kind is forbidden.
 type snapshot struct {
 	live client.Client
@@ -31,7 +31,7 @@ type snapshot struct {
 	kinds map[schema.GroupVersionKind]listing
 }
 
-// listing holds the objects of a kind.
+// listing has the objects of a kind.
 type listing struct {
 	byKey map[client.ObjectKey]client.Object
 	// byNamespace has all of them under metav1.NamespaceAll too.
