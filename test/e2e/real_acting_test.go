@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,7 +53,7 @@ func stepsThatAct(o owner) {
 	o.setImage(image)
 	m := o.firstStepped(image)
 
-	// Nothing acts before the steps ahead of it hold.
+	// Nothing acts before the steps ahead of it pass.
 	m.waitFails("daemons", "kube-system/early keeps crashing (CrashLoopBackOff)")
 	s.must(m.runs("inspector", 0)(s.t.Context()))
 	m.change(working("early"))
@@ -113,12 +114,14 @@ func stepsThatAct(o owner) {
 func (m stepped) waitSoakEnd() time.Time {
 	m.s.t.Helper()
 	m.waitWaits("settle", "soaking for")
-	verdict, err := m.condition(m.s.t.Context())
+	machine, err := m.read(m.s.t.Context())
 	m.s.must(err)
-	_, until, _ := strings.Cut(verdict.Message, "until ")
-	end, err := time.Parse(time.RFC3339, until)
-	m.s.must(err)
-	return end
+	var step v1alpha1.StepDetail
+	m.s.must(json.Unmarshal([]byte(machine.Annotations[v1alpha1.VerdictStepAnnotation]), &step))
+	if step.Until == nil {
+		m.s.t.Fatalf("the step %s has no end", step.Name)
+	}
+	return step.Until.Time
 }
 
 func (s *story) retry(m stepped, step string) {
