@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -19,20 +21,21 @@ import (
 )
 
 const (
-	// linger is how long a watch or a connection outlives its last user, at least. It bridges the gap between two Machines of a rollout.
+	// linger is the least time that a watch or a connection stays after its last use. It bridges the gap between two Machines of a rollout.
 	linger = 30 * time.Second
-	// firstTry is how long checks wait for a new connection, so that none calls a cluster unreachable that hasn't been tried.
+	// firstTry is how long checks wait for a new connection. Without that wait, they would call a cluster unreachable before it was tried.
 	firstTry = 5 * time.Second
 )
 
-// Clusters connects to a workload cluster, and watches a kind there, for as long as some controller's checks need that.
-// Cluster API's cluster cache alone would keep every connection, and every Pod of the fleet, for good.
+// Clusters connects to a workload cluster, and watches a kind there, only while some controller's checks need that.
+// Cluster API's cluster cache makes and probes the connections. By itself it would stay connected to every Cluster.
 type Clusters struct {
 	connections clustercache.ClusterCache
-	readers     []*watches
-	// caches holds by Cluster the *informers of its latest connection.
-	caches sync.Map
-	// unserved holds by clusterKind the error that says so.
+	// readerOf returns where a check reads a kind.
+	readerOf func(ctx context.Context, cluster client.ObjectKey, live client.Client, kind schema.GroupVersionKind) (client.Reader, error)
+	trim     toolscache.TransformFunc
+	readers  []*readLog
+	// unserved has the NoMatch error of each clusterKind that isn't served.
 	unserved *cache.Expiring
 
 	mu     sync.Mutex
@@ -41,26 +44,48 @@ type Clusters struct {
 	connector workqueue.TypedInterface[ctrl.Request]
 }
 
+// want is a connection that some check has asked for.
 type want struct {
-	since time.Time
-	// idle is true if the last sweep found no user, and none has come since.
-	idle bool
+	since   time.Time
+	usage   usage
+	watches map[schema.GroupVersionKind]*kindWatch
 }
 
-// NewClusters returns Clusters over a cluster cache that connects by itself.
+// usage counts the sweeps in a row that have found something unused.
+type usage struct{ idleSweeps int }
+
+func (u *usage) use() { u.idleSweeps = 0 }
+
+func (u *usage) sweep(used bool) {
+	u.idleSweeps++
+	if used {
+		u.use()
+	}
+}
+
+// expired is true after two idle sweeps, since the first may come just after the last use.
+func (u *usage) expired() bool { return u.idleSweeps >= 2 }
+
+// NewClusters returns Clusters that watch nothing: every read goes to the connection's own client.
 func NewClusters(connections clustercache.ClusterCache) *Clusters {
-	return &Clusters{connections: connections, unserved: cache.NewExpiring(), wanted: map[client.ObjectKey]*want{}}
+	return &Clusters{
+		connections: connections, unserved: cache.NewExpiring(), wanted: map[client.ObjectKey]*want{},
+		readerOf: func(_ context.Context, _ client.ObjectKey, live client.Client, _ schema.GroupVersionKind) (client.Reader, error) {
+			return live, nil
+		},
+	}
 }
 
-// Setup adds Clusters to a manager, with a cluster cache that connects only where they want it to.
+// Setup adds Clusters to a manager. Of the options' Cache, they use only the DefaultTransform.
 func Setup(ctx context.Context, mgr ctrl.Manager, options clustercache.Options, concurrency int) (c *Clusters, err error) {
 	c = NewClusters(nil)
+	c.readerOf, c.trim = c.watch, options.Cache.DefaultTransform
 	options.ClusterFilter = func(cluster *clusterv1.Cluster) bool { return c.wants(client.ObjectKeyFromObject(cluster)) }
 	c.connections, err = clustercache.SetupWithManager(ctx, mgr, options, controller.Options{MaxConcurrentReconciles: concurrency, NewQueue: c.newConnector})
 	return c, errors.Join(err, mgr.Add(c))
 }
 
-// newConnector keeps the queue, since the cluster cache asks its filter again only when a Cluster changes.
+// newConnector keeps the queue, so that connect can add to it. Otherwise the cluster cache would ask its filter only when a Cluster changes.
 func (c *Clusters) newConnector(name string, limiter workqueue.TypedRateLimiter[ctrl.Request]) workqueue.TypedRateLimitingInterface[ctrl.Request] {
 	queue := priorityqueue.New(name, func(o *priorityqueue.Opts[ctrl.Request]) { o.RateLimiter = limiter })
 	c.mu.Lock()
@@ -75,21 +100,26 @@ func (c *Clusters) wants(cluster client.ObjectKey) bool {
 	return c.wanted[cluster] != nil
 }
 
-// connect has a connection made or kept. The caller must have noted its use, or a sweep may undo this.
+// connect asks for a connection, and waits a moment if it is new. The caller must have noted its use, or a sweep may undo this.
 func (c *Clusters) connect(ctx context.Context, cluster client.ObjectKey) {
 	c.mu.Lock()
-	w, connector := c.wanted[cluster], c.connector
-	if w == nil {
-		w = &want{since: time.Now()}
-		if c.wanted[cluster] = w; connector != nil { // A controller that has yet to start will see every Cluster.
-			connector.Add(ctrl.Request{NamespacedName: cluster})
-		}
+	wanted, known := c.wanted[cluster]
+	if !known {
+		wanted = &want{since: time.Now(), watches: map[schema.GroupVersionKind]*kindWatch{}}
+		c.wanted[cluster] = wanted
 	}
-	w.idle = false
+	wanted.usage.use()
+	connector := c.connector
 	c.mu.Unlock()
 
-	if left := firstTry - time.Since(w.since); left > 0 && connector != nil {
-		// After a timeout the check goes on without it, and the connection brings the next.
+	if connector == nil {
+		return // The cluster cache's controller looks at every Cluster when it starts.
+	}
+	if !known {
+		connector.Add(ctrl.Request{NamespacedName: cluster})
+	}
+	if left := firstTry - time.Since(wanted.since); left > 0 {
+		// After a timeout the check goes on without a connection. A connection that comes later queues the Cluster again.
 		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, left, true, func(ctx context.Context) (bool, error) { return c.tried(ctx, cluster), nil })
 	}
 }
@@ -99,28 +129,40 @@ func (c *Clusters) tried(ctx context.Context, cluster client.ObjectKey) bool {
 }
 
 // Reachable reports whether a workload cluster answered its last probe, and whether it is being probed at all.
-// Its cache goes on answering for a minute longer.
+// The cluster cache itself disconnects only after five failed probes, and until then a watch may show old objects.
 func (c *Clusters) Reachable(ctx context.Context, cluster client.ObjectKey) (reachable, probed bool) {
 	_, err := c.connections.GetClient(ctx, cluster)
 	health := c.connections.GetHealthCheckingState(ctx, cluster)
 	return err == nil && health.ConsecutiveFailures == 0, !health.LastProbeTime.IsZero()
 }
 
-// Start ends the watches and the connections that nothing uses any more, until the context ends.
+// Start ends the watches and the connections that nothing uses any more. When the context ends, it ends all watches.
 func (c *Clusters) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, c.sweep, linger)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for cluster := range c.wanted {
+		c.forget(cluster)
+	}
 	return nil
 }
 
 func (c *Clusters) sweep(ctx context.Context) {
-	c.sweepInformers(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for cluster, w := range c.wanted {
-		wasIdle := w.idle
-		w.idle = !slices.ContainsFunc(c.readers, func(reader *watches) bool { return reader.uses(cluster) })
-		if wasIdle && w.idle {
-			delete(c.wanted, cluster) // The cluster cache disconnects in place of its next probe.
+	for cluster, wanted := range c.wanted {
+		c.sweepWatches(ctx, cluster, wanted)
+		wanted.usage.sweep(slices.ContainsFunc(c.readers, func(reader *readLog) bool { return reader.uses(cluster) }))
+		if wanted.usage.expired() {
+			c.forget(cluster)
 		}
 	}
+}
+
+// forget ends a Cluster's watches. The cluster cache disconnects when its next probe is due. The caller has locked mu.
+func (c *Clusters) forget(cluster client.ObjectKey) {
+	for kind := range c.wanted[cluster].watches {
+		c.wanted[cluster].stopWatch(kind)
+	}
+	delete(c.wanted, cluster)
 }

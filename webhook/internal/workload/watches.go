@@ -3,114 +3,108 @@ package workload
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 )
 
-const delayPerRead, maxDelay = 500 * time.Microsecond, time.Second
+// unservedFor is how long we remember that a cluster doesn't serve a kind. Its REST mapper would ask again in every check.
+const unservedFor = time.Minute
 
-// read is some objects of a workload cluster that a check depends on. Empty fields match all,
-// but with no kind it is only the connection.
-type read struct {
-	kind            schema.GroupKind
-	namespace, name string
-	node            string
+type clusterKind struct {
+	cluster client.ObjectKey
+	kind    schema.GroupVersionKind
 }
 
-// reads are those of a Cluster's last check, and of the one under way.
-type reads struct{ last, current sets.Set[read] }
-
-// watches queues a Cluster when something changes that its last check read. So a busy
-// workload cluster costs nothing while no Machine is checked.
-type watches struct {
-	controller string
-
-	mu    sync.RWMutex
-	queue workqueue.TypedRateLimitingInterface[ctrl.Request]
-	reads map[client.ObjectKey]*reads
+// kindWatch is a running watch of one kind.
+type kindWatch struct {
+	store *store
+	stop  context.CancelFunc
+	// config identifies the connection that the watch was started on. Each new connection has a new one.
+	config *rest.Config
+	usage  usage
 }
 
-func (w *watches) start(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queue = queue
-	return nil
-}
-
-// wakeSoon lets a Cluster's changes gather for longer the more that its check reads. Otherwise the Pods of 500 busy
-// Nodes would keep a core checking all the time.
-func (w *watches) wakeSoon(cluster client.ObjectKey) {
-	w.mu.RLock()
-	var delay time.Duration
-	if r := w.reads[cluster]; r != nil {
-		delay = min(time.Duration(len(r.last))*delayPerRead, maxDelay)
+// watch returns a reader of a kind, and starts a watch if none runs. The caller must have noted its read, or a sweep may end the watch.
+func (c *Clusters) watch(ctx context.Context, cluster client.ObjectKey, live client.Client, kind schema.GroupVersionKind) (client.Reader, error) {
+	mapping, err := c.mappingOf(cluster, live.RESTMapper(), kind)
+	if err != nil {
+		return nil, err
 	}
-	w.mu.RUnlock()
-	w.wakeIn(cluster, delay)
+	config, err := c.connections.GetRESTConfig(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wanted := c.wanted[cluster]
+	if wanted == nil {
+		return nil, steps.ErrUnreachable
+	}
+	if running := wanted.watches[kind]; running != nil && running.config == config {
+		running.usage.use()
+		return running.store, nil
+	}
+	wanted.stopWatch(kind) // It is left from a connection that was lost.
+
+	life, stop := context.WithCancel(ctrl.LoggerInto(context.Background(), ctrl.Log.WithValues("Cluster", cluster)))
+	started, err := startStore(life, config, live.Scheme(), mapping, c.trim, func(object client.Object) { c.changed(cluster, kind.GroupKind(), object) })
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	wanted.watches[kind] = &kindWatch{store: started, stop: stop, config: config}
+	metrics.WorkloadWatches.Inc()
+	return started, nil
 }
 
-func (w *watches) wakeIn(cluster client.ObjectKey, delay time.Duration) {
-	w.mu.RLock()
-	queue := w.queue
-	w.mu.RUnlock()
-	if queue != nil { // A controller that has yet to start will see every Cluster.
-		queue.AddAfter(ctrl.Request{NamespacedName: cluster}, delay)
+func (c *Clusters) mappingOf(cluster client.ObjectKey, mapper meta.RESTMapper, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
+	if err, known := c.unserved.Get(clusterKind{cluster, kind}); known {
+		return nil, err.(error)
+	}
+	err := steps.Served(mapper, kind)
+	if meta.IsNoMatchError(err) {
+		c.unserved.Set(clusterKind{cluster, kind}, err, unservedFor)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return mapper.RESTMapping(kind.GroupKind(), kind.Version)
+}
+
+// changed queues the Cluster in each controller that has read the object. A nil object stands for all of its kind.
+func (c *Clusters) changed(cluster client.ObjectKey, kind schema.GroupKind, object client.Object) {
+	for _, reader := range c.readers {
+		if object == nil && reader.readsKind(cluster, kind) || object != nil && reader.wasRead(cluster, kind, object) {
+			reader.wakeSoon(cluster)
+		}
 	}
 }
 
-// note must come before the read itself, or a change between the two would be missed.
-func (w *watches) note(cluster client.ObjectKey, r read) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.reads[cluster] == nil {
-		w.reads[cluster] = &reads{current: sets.New[read]()}
-	}
-	w.reads[cluster].current.Insert(r)
-}
-
-// finish ends a Cluster's check, and forgets what only earlier ones read.
-func (w *watches) finish(cluster client.ObjectKey) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if r := w.reads[cluster]; r != nil && len(r.current) > 0 {
-		r.last, r.current = r.current, sets.New[read]()
-	} else {
-		delete(w.reads, cluster)
+// sweepWatches ends a Cluster's watches that no check reads, and those whose connection is lost.
+func (c *Clusters) sweepWatches(ctx context.Context, cluster client.ObjectKey, wanted *want) {
+	config, err := c.connections.GetRESTConfig(ctx, cluster)
+	for kind, running := range wanted.watches {
+		read := slices.ContainsFunc(c.readers, func(reader *readLog) bool { return reader.readsKind(cluster, kind.GroupKind()) })
+		running.usage.sweep(read)
+		if err != nil || running.config != config || running.usage.expired() {
+			wanted.stopWatch(kind)
+		}
 	}
 }
 
-func (w *watches) wasRead(cluster client.ObjectKey, kind schema.GroupKind, object client.Object) bool {
-	covering := []read{
-		{kind: kind},
-		{kind: kind, namespace: object.GetNamespace()},
-		{kind: kind, namespace: object.GetNamespace(), name: object.GetName()},
+func (w *want) stopWatch(kind schema.GroupVersionKind) {
+	if running := w.watches[kind]; running != nil {
+		running.stop()
+		delete(w.watches, kind)
+		metrics.WorkloadWatches.Dec()
 	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		covering = append(covering, read{kind: kind, node: pod.Spec.NodeName})
-	}
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	r := w.reads[cluster]
-	return r != nil && (r.last.HasAny(covering...) || r.current.HasAny(covering...))
-}
-
-// uses reports whether a Cluster's last check, or the one under way, asked for its workload cluster.
-func (w *watches) uses(cluster client.ObjectKey) bool {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return w.reads[cluster] != nil
-}
-
-func (w *watches) readsKind(cluster client.ObjectKey, kind schema.GroupKind) bool {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	r := w.reads[cluster]
-	return r != nil && slices.ContainsFunc(r.last.Union(r.current).UnsortedList(), func(r read) bool { return r.kind == kind })
 }

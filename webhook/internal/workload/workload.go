@@ -2,12 +2,9 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,19 +18,19 @@ import (
 // Unconnected is the Workload of a check that has no connection, or needs none.
 var Unconnected = steps.Workload{Cached: unreachable{}}
 
-// Connect returns the way to a workload cluster for one check, and may wait for a connection to be made.
-// That is kept, or tried again, until some time after a check of the Cluster has done without it.
+// Connect returns the clients of a workload cluster for one check, and may wait a moment for a new connection.
+// The connection is kept, or tried again, for as long as the Cluster's checks call Connect.
 func (w *Workloads) Connect(ctx context.Context, cluster client.ObjectKey) steps.Workload {
-	w.watches.note(cluster, read{})
+	w.log.note(cluster, read{})
 	w.clusters.connect(ctx, cluster)
-	cached, cachedErr := w.clusters.connections.GetClient(ctx, cluster)
 	live, liveErr := w.clusters.connections.GetUncachedClient(ctx, cluster)
 	config, configErr := w.clusters.connections.GetRESTConfig(ctx, cluster)
-	if reachable, _ := w.clusters.Reachable(ctx, cluster); errors.Join(cachedErr, liveErr, configErr) != nil || !reachable {
+	reachable, _ := w.clusters.Reachable(ctx, cluster)
+	if liveErr != nil || configErr != nil || !reachable {
 		return Unconnected
 	}
-	reader := &watchingReader{cached: cached, cluster: cluster, clusters: w.clusters, watches: w.watches, kinds: map[schema.GroupVersionKind]error{}}
-	return steps.Workload{Cached: reader, Live: live, Config: config}
+	cached := &watchingReader{workloads: w, cluster: cluster, live: live, kinds: map[schema.GroupVersionKind]watched{}}
+	return steps.Workload{Cached: cached, Live: live, Config: config}
 }
 
 type unreachable struct{}
@@ -46,19 +43,23 @@ func (unreachable) List(context.Context, client.ObjectList, ...client.ListOption
 	return steps.ErrUnreachable
 }
 
-// watchingReader reads a workload cluster's cache for one check, and watches whatever it reads.
+// watchingReader reads a workload cluster for one check, and watches whatever it reads.
 type watchingReader struct {
-	cached   client.Client
-	cluster  client.ObjectKey
-	clusters *Clusters
-	watches  *watches
-	// kinds has an entry for each kind that was read. An error stands for the rest of the check,
-	// or each Machine would wait out the same timeout.
-	kinds map[schema.GroupVersionKind]error
+	workloads *Workloads
+	cluster   client.ObjectKey
+	live      client.Client
+	kinds     map[schema.GroupVersionKind]watched
+}
+
+// watched is a kind that the check has read.
+type watched struct {
+	reader client.Reader
+	// err is returned for the rest of the check. Otherwise each Machine would wait for the same timeout.
+	err error
 }
 
 func (w *watchingReader) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
-	return w.read(ctx, object, read{namespace: key.Namespace, name: key.Name}, func() error { return w.cached.Get(ctx, key, object, options...) })
+	return w.read(ctx, object, read{namespace: key.Namespace, name: key.Name}, func(from client.Reader) error { return from.Get(ctx, key, object, options...) })
 }
 
 func (w *watchingReader) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
@@ -69,63 +70,42 @@ func (w *watchingReader) List(ctx context.Context, list client.ObjectList, optio
 			what = read{node: node}
 		}
 	}
-	return w.read(ctx, list, what, func() error { return w.cached.List(ctx, list, options...) })
+	return w.read(ctx, list, what, func(from client.Reader) error { return from.List(ctx, list, options...) })
 }
 
-func (w *watchingReader) read(ctx context.Context, into runtime.Object, what read, do func() error) error {
-	gvk, err := w.cached.GroupVersionKindFor(into)
+func (w *watchingReader) read(ctx context.Context, into runtime.Object, what read, do func(client.Reader) error) error {
+	gvk, err := w.live.GroupVersionKindFor(into)
 	if err != nil {
 		return err
 	}
 	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
 	what.kind = gvk.GroupKind()
-	w.watches.note(w.cluster, what)
+	w.workloads.log.note(w.cluster, what)
 
-	err, watched := w.kinds[gvk]
-	if err != nil {
-		return err
+	kind, known := w.kinds[gvk]
+	if kind.err != nil {
+		return kind.err
 	}
-	if !watched {
-		err = w.watch(ctx, gvk)
+	if !known {
+		kind.reader, err = w.workloads.clusters.readerOf(ctx, w.cluster, w.live, gvk)
+		if err != nil {
+			return w.fail(ctx, gvk, err)
+		}
+		w.kinds[gvk] = kind
 	}
-	if err == nil {
-		err = do()
+	err = do(kind.reader)
+	if client.IgnoreNotFound(err) != nil {
+		return w.fail(ctx, gvk, err)
 	}
-	if err == nil || apierrors.IsNotFound(err) {
-		w.kinds[gvk] = nil
-		return err
-	}
+	return err
+}
+
+// fail remembers that a kind can't be read, and returns the cause in words that stay the same from check to check.
+func (w *watchingReader) fail(ctx context.Context, gvk schema.GroupVersionKind, err error) error {
 	if !meta.IsNoMatchError(err) {
 		ctrl.LoggerFrom(ctx).Error(err, "Can't read the workload cluster", "kind", gvk.Kind)
 		err = fmt.Errorf("can't read %ss: %w", gvk.Kind, steps.Stable(err))
 	}
-	w.kinds[gvk] = err
+	w.kinds[gvk] = watched{err: err}
 	return err
-}
-
-// unservedFor is how long a kind is taken not to be served. The mapper would ask the cluster again in every check.
-const unservedFor = time.Minute
-
-type clusterKind struct {
-	cluster client.ObjectKey
-	kind    schema.GroupVersionKind
-}
-
-func (w *watchingReader) watch(ctx context.Context, gvk schema.GroupVersionKind) error {
-	// Discovery goes first: Watch holds a lock that the cluster's health probe needs.
-	key := clusterKind{w.cluster, gvk}
-	if err, known := w.clusters.unserved.Get(key); known {
-		return err.(error)
-	}
-	if err := steps.Served(w.cached.RESTMapper(), gvk); err != nil {
-		if meta.IsNoMatchError(err) {
-			w.clusters.unserved.Set(key, err, unservedFor)
-		}
-		return err
-	}
-	object, err := w.cached.Scheme().New(gvk)
-	if err != nil {
-		return err
-	}
-	return w.clusters.watch(ctx, w.cluster, gvk.GroupKind(), object.(client.Object))
 }
