@@ -52,8 +52,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_UID
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
-            # The heap is mostly a cache that stays, and the server is mostly idle.
-            - {name: GOGC, value: "50"}
+            # The heap is mostly caches that stay, and the server is mostly idle. So it trades some CPU for memory.
+            - {name: GOGC, value: "25"}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: health, containerPort: 9440}

@@ -8,7 +8,7 @@ import (
 // Copy is one add-on for one version. It is applied whole or not at all.
 type Copy struct {
 	Addon, Version string
-	// Counts is the add-on's. InUse is false for a version that is only requested.
+	// Counts is as in Listed. InUse is false for a version that is only requested.
 	Counts, InUse bool
 	Objects       []*Object
 	// Err says why it isn't applied.
@@ -35,7 +35,7 @@ func (c *Copy) rank() int {
 // Copies are all of a Cluster's, by add-on and then by version.
 type Copies []*Copy
 
-// RefuseRivals keeps two copies from writing over each other. Of two that rank the same, neither is applied.
+// RefuseRivals gives an error to a copy that would overwrite another's object. If both rank the same, both get one.
 func (cs Copies) RefuseRivals() {
 	type claim struct {
 		by     *Copy
@@ -67,14 +67,14 @@ func (cs Copies) Admit(roster Roster) Copies {
 	refused := slices.DeleteFunc(slices.Clone(cs), func(c *Copy) bool { return c.Err == nil || !c.InUse })
 	for _, c := range cs {
 		for _, object := range c.Objects {
-			// What runs on the refused version's Nodes must go on seeing what it was applied with.
+			// A refused version's Pods still use this shared object, so it must not change.
 			user := slices.IndexFunc(refused, func(r *Copy) bool { return roster.has(object.Ref(), r.Addon, r.Version) })
 			if c.Err == nil && object.Change == Update && user >= 0 {
-				c.Err = fmt.Errorf("%s would change under %s, for which: %w", object.Ref(), refused[user].Version, refused[user].Err)
+				c.Err = fmt.Errorf("%s can't change, because %s uses it and can't be applied: %w", object.Ref(), refused[user].Version, refused[user].Err)
 			}
 		}
 	}
-	// A request gets all its add-ons or none. A Node that is there needs its kube-proxy whatever ails CoreDNS.
+	// A request gets all its add-ons or none. A version in use gets each that can be applied: its Nodes need kube-proxy even if CoreDNS fails.
 	return slices.DeleteFunc(slices.Clone(cs), func(c *Copy) bool {
 		return c.Err != nil || !c.InUse && cs.Failure(c.Version) != nil
 	})

@@ -15,7 +15,7 @@ import (
 // Listed is one of a Cluster's add-ons.
 type Listed struct {
 	v1alpha1.Addon
-	// Counts is false for that of an auditing gate beside an enforcing one: its failure is only reported.
+	// Counts is false if the add-on's gate audits while another gate enforces. Its failure is then only reported.
 	Counts bool
 	// Invalid says why it can't be used, if it can't.
 	Invalid string

@@ -71,12 +71,12 @@ func (r Renderer) Render(addon v1alpha1.Addon, manifests []Manifest, version str
 	if len(objects) == 0 {
 		return nil, errors.New("its manifests have no object")
 	}
-	slices.SortStableFunc(objects, func(a, b *Object) int { return turn(a.Ref()) - turn(b.Ref()) })
+	slices.SortStableFunc(objects, func(a, b *Object) int { return applyOrder(a.Ref()) - applyOrder(b.Ref()) })
 	return objects, nil
 }
 
-// turn puts Namespaces first, and Pods behind what they may use.
-func turn(ref Ref) int {
+// applyOrder puts Namespaces first, and the kinds that run Pods last, since those use the others.
+func applyOrder(ref Ref) int {
 	switch {
 	case ref.IsNamespace():
 		return 0
@@ -87,7 +87,7 @@ func turn(ref Ref) int {
 	}
 }
 
-// prepare settles an object's namespace, aims it at its version's Nodes, and marks it as ours.
+// prepare sets an object's namespace, restricts its Pods to its version's Nodes, and marks it as ours.
 func (r Renderer) prepare(object *Object, addon, version string) error {
 	namespaced, err := r.Namespaced(object.GroupVersionKind())
 	if err != nil {
@@ -99,7 +99,7 @@ func (r Renderer) prepare(object *Object, addon, version string) error {
 		object.SetNamespace("")
 	}
 	ref := object.Ref()
-	// A client refuses these without asking, which would look like a cluster that doesn't answer.
+	// client-go refuses such names before it sends a request. Its error would look like an unreachable cluster.
 	if why := slices.Concat(content.IsPathSegmentName(ref.Name), content.IsPathSegmentName(ref.Namespace)); len(why) > 0 {
 		return fmt.Errorf("its name and namespace %s", why[0])
 	}
@@ -117,7 +117,7 @@ func (r Renderer) prepare(object *Object, addon, version string) error {
 		return errors.New("each version needs its own, so put ${KUBERNETES_VERSION_NAME} in its name")
 	}
 	if podSpec != nil {
-		if err := aim(object, slices.Concat(podSpec, []string{"nodeSelector"}), names.VersionLabel(version)); err != nil {
+		if err := selectNodes(object, slices.Concat(podSpec, []string{"nodeSelector"}), names.VersionLabel(version)); err != nil {
 			return err
 		}
 	}
@@ -141,7 +141,7 @@ func withoutVersion(name, version string) string {
 	return name
 }
 
-func aim(object *Object, nodeSelector []string, label string) error {
+func selectNodes(object *Object, nodeSelector []string, label string) error {
 	given, _, _ := unstructured.NestedString(object.Object, append(nodeSelector, v1alpha1.NodeVersionLabel)...)
 	if given != "" && given != label {
 		return fmt.Errorf("its nodeSelector is for %s, not %s: leave that out, or use ${KUBERNETES_VERSION_LABEL}", given, label)
@@ -149,7 +149,7 @@ func aim(object *Object, nodeSelector []string, label string) error {
 	return addTo(object, map[string]string{v1alpha1.NodeVersionLabel: label}, nodeSelector...)
 }
 
-// addTo adds to a map of strings. Unstructured's own setters would silently drop one that holds a number.
+// addTo adds to a map of strings. Unstructured's own setters would silently drop a map that contains a number.
 func addTo(object *Object, entries map[string]string, fields ...string) error {
 	if value, _, _ := unstructured.NestedFieldNoCopy(object.Object, fields...); value == nil {
 		unstructured.RemoveNestedField(object.Object, fields...)

@@ -132,7 +132,7 @@ var substitutions = map[string]string{
 	"${}":                      `line 1: "${}": unable to parse variable name; write $${ for a literal ${`,
 	"${A:2:-1}":                `line 1: "${A:2:-1}": bad substitution; write $${ for a literal ${`,
 	"${B:?set it}":             `line 1: "${B:?set it}": :? isn't supported; write $${ for a literal ${`,
-	"${A//1/${A}}":             `line 1: "${A//1/${A}}": only a default may hold another variable; write $${ for a literal ${`,
+	"${A//1/${A}}":             `line 1: "${A//1/${A}}": only a default may contain another variable; write $${ for a literal ${`,
 	`$(NODE_NAME) $$(X) $A $$ {$ENV} ^a\.b$ \\ {{ $x }} é$`: `$(NODE_NAME) $$(X) $A $$ {$ENV} ^a\.b$ \\ {{ $x }} é$`,
 }
 

@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Roster lists the objects that were applied to a workload cluster. It is kept there, and written
-// before they are, so that neither a crash nor a move nor an edit of a manifest loses track of one.
+// Roster lists the objects that were applied to a workload cluster. It is stored there, and written
+// before the objects are. So no object is forgotten after a crash, a move or an edit of its manifest.
 type Roster []Entry
 
 // Entry is one object of a Roster.
@@ -48,7 +48,7 @@ func (r Roster) With(copies Copies) Roster {
 }
 
 // Prune splits the roster into what stays and what is to be removed, given all of a Cluster's copies.
-// An object stays for as long as a version that it was applied for, even if its manifest has dropped it.
+// An object stays while a version that it was applied for is needed, even if its manifest no longer has it.
 func (r Roster) Prune(copies Copies) (kept Roster, obsolete []Ref) {
 	for _, entry := range r {
 		own := slices.DeleteFunc(slices.Clone(copies), func(c *Copy) bool { return c.Addon != entry.Addon })
@@ -57,22 +57,22 @@ func (r Roster) Prune(copies Copies) (kept Roster, obsolete []Ref) {
 		})
 		switch {
 		case len(own) == 0:
-			// No gate lists the add-on any more, which mustn't cost a cluster its DNS.
+			// No gate lists the add-on any more. Its objects stay: deleting a gate must not delete a cluster's DNS.
 			kept = append(kept, entry)
 		case len(needing) > 0:
 			entry.Versions = needing
 			kept = append(kept, entry)
 		case entry.Shared && slices.ContainsFunc(own, func(c *Copy) bool { return c.Err != nil }):
-			// A version that can't be applied has had no chance to say that it needs it.
+			// A version that can't be applied isn't on the roster yet, and may need this object.
 			kept = append(kept, entry)
-		case !holdsOthers(entry.Ref):
+		case !containsOthers(entry.Ref):
 			obsolete = append(obsolete, entry.Ref)
 		}
 	}
 	return kept, obsolete
 }
 
-// holdsOthers reports whether deleting an object would delete others, which needn't be ours.
-func holdsOthers(ref Ref) bool {
+// containsOthers reports whether deleting an object would delete others, which needn't be ours.
+func containsOthers(ref Ref) bool {
 	return ref.IsNamespace() || ref.GroupKind() == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 }

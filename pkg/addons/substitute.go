@@ -113,7 +113,7 @@ func inspect(node parse.Node, values map[string]string, missing sets.Set[string]
 			continue
 		}
 		if !hasDefault {
-			return errors.New("only a default may hold another variable") // Replacements within replacements multiply.
+			return errors.New("only a default may contain another variable") // Replacements within replacements multiply.
 		}
 		if err := inspect(argument, values, missing); err != nil {
 			return err

@@ -1,5 +1,5 @@
 // Package addons renders a gate's add-ons for a Kubernetes version, and decides which of their objects
-// may be applied and removed. It holds no client.
+// may be applied and removed. It has no client.
 package addons
 
 import (
@@ -16,7 +16,7 @@ import (
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
 
-// Validate checks what the schema can't of a gate's add-ons.
+// Validate checks a gate's add-ons for the mistakes that the schema can't find.
 func Validate(spec v1alpha1.RolloutGateSpec, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	for i, addon := range spec.Addons {

@@ -15,11 +15,12 @@ import (
 	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 var versionPattern = regexp.MustCompile(`^v[0-9]+\.[0-9]+\.[0-9]+([-+][-+._0-9A-Za-z]+)?$`)
 
-// isVersion reports whether text is fit to go into a manifest as a version.
+// isVersion reports whether text is a version that is safe to put into a manifest.
 func isVersion(text string) bool {
 	return versionPattern.MatchString(text) && names.VersionLabel(text) != ""
 }
@@ -37,7 +38,7 @@ type Versions struct {
 	controlPlane, topology string
 }
 
-// VersionsOf finds the versions that need add-ons, but for those that Chains adds.
+// VersionsOf finds the versions that need add-ons, except those that Chains adds.
 func VersionsOf(c *inventory.Cluster, nodes []corev1.Node, requested []string) Versions {
 	v := Versions{InUse: sets.New[string](), Requested: sets.New[string](), topology: c.Spec.Topology.Version}
 	for _, each := range requested {
@@ -117,7 +118,7 @@ func (v Versions) Chains(class *clusterv1.ClusterClass) (Versions, map[string][]
 				last[parsed.Minor()] = names.Version(each)
 			}
 		}
-		chains[goal] = slices.Sorted(maps.Values(last))
+		chains[goal] = slices.SortedFunc(maps.Values(last), model.CompareVersions)
 		if v.InUse.Has(goal) {
 			with.InUse.Insert(chains[goal]...)
 		} else {

@@ -19,7 +19,7 @@ const (
 	DryRunWarning = "rollout-gate would deny this write: "
 )
 
-// trustedFor is how long a pass stands unconfirmed. The controller looks all along, but it may have stopped.
+// trustedFor is how long a pass is trusted without a new check. The controller checks all the time, but it may have stopped.
 const trustedFor = time.Minute
 
 // Reason is why a version change is allowed or denied.
@@ -27,9 +27,9 @@ type Reason string
 
 // Reasons to allow.
 const (
-	// Exempt is a change that no gate has a say in, that is overridden, or that returns to a version that the control plane runs.
+	// Exempt is a change that no gate covers, an overridden one, or a return to a version that the control plane runs.
 	Exempt Reason = "Exempt"
-	// Accepted is a change that nothing enforced holds.
+	// Accepted is a change that no enforced step, add-on or window holds.
 	Accepted Reason = "Accepted"
 )
 
@@ -58,9 +58,10 @@ func (p Plan) Decide(to string) Decision {
 	if p.Mode() == "" || to == p.Version || p.Overridden(to) || p.returnsTo(to) {
 		return Decision{Reason: Exempt}
 	}
-	if err := p.possible(to); err != nil && p.Mode() == v1alpha1.ModeAudit {
-		return Decision{Reason: Exempt}
-	} else if err != nil {
+	if err := p.possible(to); err != nil {
+		if p.Mode() == v1alpha1.ModeAudit {
+			return Decision{Reason: Exempt}
+		}
 		return Decision{Impossible, err.Error()}
 	}
 
@@ -76,7 +77,7 @@ func (p Plan) Decide(to string) Decision {
 		return Decision{OutsideWindow, to + " waits for a window: " + why}
 	}
 	if p.awaitsVerdict() && p.now.Sub(check.CheckedAt.Time) > trustedFor {
-		return Decision{Rechecking, to + " has passed its steps, and waits for the server to confirm that they still hold"}
+		return Decision{Rechecking, to + " has passed its steps, and waits for the server to confirm that they still pass"}
 	}
 	return Decision{Reason: Accepted}
 }

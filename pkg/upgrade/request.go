@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// lapse is how long a request stands that no write repeats. A change that is taken back in Git sends nothing.
+	// lapse is how long a request lasts after its version was last sent. When a change is reverted in Git, nothing tells us.
 	lapse = 24 * time.Hour
 	// Renewal is how often a repeated write is noted.
 	Renewal = time.Hour
@@ -32,8 +32,8 @@ const (
 	Lapsed Ending = "Lapsed"
 )
 
-// Note returns the request that stands after a write of a version was decided. Repeating the write changes
-// nothing, but once in a Renewal, and to have an old pass confirmed.
+// Note returns the request to store after a write of a version was decided. A repeated write changes the
+// request only once per Renewal, or when it needs an old pass to be confirmed.
 func (p Plan) Note(to, user string, d Decision) *v1alpha1.UpgradeRequest {
 	waiting := p.Waiting(to)
 	switch {
@@ -62,8 +62,8 @@ func (p Plan) Waiting(to string) *v1alpha1.UpgradeRequest {
 	return request
 }
 
-// Advance returns the request that stands now, which may be nil, and why the recorded one is over, if it is.
-// A write's request goes before that of prepare-version, which is made when the other is over.
+// Advance returns the present request, which may be nil, and why the recorded one is over, if it is.
+// A request from a write comes first. The one from prepare-version is made when that is over.
 func (p Plan) Advance() (*v1alpha1.UpgradeRequest, Ending) {
 	request := p.Record.Spec.Upgrade.DeepCopy()
 	if p.Mode() == "" && p.ControlPlane.CAPIPaused {

@@ -72,10 +72,11 @@ func (p Plan) review(request *v1alpha1.UpgradeRequest, found Findings) *v1alpha1
 	if before != nil {
 		check.CheckedAt = before.CheckedAt
 	}
-	// A write that is later than a pass waits to have it confirmed.
+	// CheckedAt moves when the result changes, or when a write that came after a pass waits for it to be confirmed.
 	if !equality.Semantic.DeepEqual(before, check) || check.Verdict.Status == metav1.ConditionTrue && check.CheckedAt.Before(request.SentAt) {
-		if check.CheckedAt = *p.stamp(); check.CheckedAt.Before(request.SentAt) {
-			check.CheckedAt = *request.SentAt // The webhook's replica has another clock.
+		check.CheckedAt = *p.stamp()
+		if check.CheckedAt.Before(request.SentAt) {
+			check.CheckedAt = *request.SentAt // The webhook's replica may have a clock that is ahead.
 		}
 	}
 	return check

@@ -1,5 +1,5 @@
 // Package upgrade decides when a Cluster's Kubernetes version may change, and keeps the request that waits for that.
-// It takes plain values and a time, and holds no client.
+// It takes plain values and a time, and has no client.
 package upgrade
 
 import (
@@ -29,7 +29,7 @@ type Subject struct {
 // Plan is a Cluster's version under its gates at one moment.
 type Plan struct {
 	Subject
-	// Gates are those with a say in the version, of either mode, sorted by name. Steps and add-ons are about the whole
+	// Gates are those that cover the version, of either mode, sorted by name. Steps and add-ons are about the whole
 	// Cluster, so they count whatever a gate's targets. Windows count only if it selects the control plane.
 	Gates []*v1alpha1.RolloutGate
 

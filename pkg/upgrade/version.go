@@ -32,8 +32,8 @@ func (s Subject) Overridden(to string) bool {
 	return named && reason != ""
 }
 
-// Prepared returns the version that prepare-version asks for, or why it can't be had. One that isn't
-// ahead was left behind, and asks for nothing.
+// Prepared returns the version that prepare-version asks for, or why that is impossible. An annotation whose
+// version isn't ahead of the Cluster's is left from an earlier upgrade, and asks for nothing.
 func (s Subject) Prepared() (string, error) {
 	if s.Prepare == "" {
 		return "", nil
@@ -48,7 +48,8 @@ func (s Subject) Prepared() (string, error) {
 	return to, nil
 }
 
-// possible refuses what Cluster API is sure to. Its webhook runs beside ours, so a typo would else start a backup.
+// possible refuses a version that Cluster API is sure to refuse. Its webhook runs at the same time as ours,
+// so without this check a typo would make a request, and start a step such as a backup.
 // Whether a topology may skip a minor version depends on its ClusterClass, and is left to Cluster API.
 func (s Subject) possible(text string) error {
 	if _, err := ParseVersion(text); err != nil {
@@ -86,7 +87,7 @@ func Ahead(a, b string) bool {
 	return order > 0
 }
 
-// numbers is a version without its pre-release, or nil.
+// numbers is a version's major, minor and patch, or nil if the text isn't a version.
 func numbers(text string) *version.Version {
 	parsed, _ := version.ParseGeneric(text)
 	return parsed

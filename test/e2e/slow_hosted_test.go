@@ -138,6 +138,6 @@ func TestSlowTheVersionIsHeldUnderAnotherProvidersControlPlane(t *testing.T) {
 	h.waitVersionLabels(h.cluster.Object(), v1alpha1.GuardedLabel)
 	h.waitRefused(h.writing("v1.34.3"), "waits for board")
 	h.must(h.at.server.Stop())
-	h.waitExit("uninstall --yes", 0, "cluster.cluster.x-k8s.io/prod unmarked")
+	h.waitExit("uninstall", 0, "cluster.cluster.x-k8s.io/prod unmarked")
 	h.eventually("the version is written after an uninstall", h.writing("v1.34.3"))
 }

@@ -109,7 +109,7 @@ func (o *options) newManager() (ctrl.Manager, error) {
 	return ctrl.NewManager(config, options)
 }
 
-// requireKinds says what is missing now, rather than let a cache time out in two minutes.
+// requireKinds names a missing CRD at once. Without it, the server would wait two minutes for its cache and then time out.
 func requireKinds(mapper meta.RESTMapper) error {
 	_, err := mapper.RESTMapping(clusterv1.GroupVersion.WithKind("Machine").GroupKind(), clusterv1.GroupVersion.Version)
 	if meta.IsNoMatchError(err) {

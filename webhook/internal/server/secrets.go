@@ -19,7 +19,7 @@ func keepSecretsOut(o *logs.Options) {
 	}
 }
 
-// withoutURL keeps pflag from repeating a URL, which may have been refused for its password.
+// withoutURL keeps the URL out of pflag's error, since it may contain a password.
 func withoutURL(_ *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Name == "allow-url" {
 		return fmt.Errorf("--allow-url %w", bad.Unwrap())

@@ -14,12 +14,12 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 )
 
-// announce records an Event for each turn from the plan's status to the one that was just stored.
-func (c *check) announce(ctx context.Context, plan upgrade.Plan, record *v1alpha1.MachineRollout) {
+// announce records an Event for each difference between the plan's status and the one that was just stored.
+func (r *reconciler) announce(ctx context.Context, plan upgrade.Plan, record *v1alpha1.MachineRollout) {
 	before, after := cmp.Or(plan.Record.Status.Upgrade, &v1alpha1.UpgradeStatus{}), cmp.Or(record.Status.Upgrade, &v1alpha1.UpgradeStatus{})
 	for _, problem := range after.AddonProblems {
 		if !slices.Contains(before.AddonProblems, problem) {
-			c.event(ctx, record, corev1.EventTypeWarning, v1alpha1.AddonFailedReason, problem.Version+": "+problem.Message)
+			r.event(ctx, record, corev1.EventTypeWarning, v1alpha1.AddonFailedReason, problem.Version+": "+problem.Message)
 		}
 	}
 	if after.Request == nil {
@@ -27,37 +27,37 @@ func (c *check) announce(ctx context.Context, plan upgrade.Plan, record *v1alpha
 	}
 	request, verdict := record.Spec.Upgrade, after.Request.Verdict
 	if before.Request == nil || before.Request.Version != request.Version {
-		c.event(ctx, record, corev1.EventTypeNormal, "UpgradeRequested",
+		r.event(ctx, record, corev1.EventTypeNormal, "UpgradeRequested",
 			fmt.Sprintf("%s was requested by %s", request.Version, cmp.Or(request.RequestedBy, v1alpha1.PrepareVersionAnnotation)))
 	} else if before.Request.Verdict == verdict {
 		return
 	}
 	switch holds := plan.Mode() == v1alpha1.ModeEnforce && request.WrittenAt == nil; {
 	case verdict.Reason == v1alpha1.PassedReason:
-		c.event(ctx, record, corev1.EventTypeNormal, "UpgradePrepared", request.Version+" has passed its steps")
+		r.event(ctx, record, corev1.EventTypeNormal, "UpgradePrepared", request.Version+" has passed its steps")
 	case holds && verdict.Status != metav1.ConditionTrue:
-		c.event(ctx, record, corev1.EventTypeNormal, "UpgradeHeld", request.Version+" waits for "+verdict.Message)
+		r.event(ctx, record, corev1.EventTypeNormal, "UpgradeHeld", request.Version+" waits for "+verdict.Message)
 	case verdict.Status != metav1.ConditionUnknown:
-		c.event(ctx, record, corev1.EventTypeWarning, "WouldHaveHeld", "Would have held "+request.Version+" for "+verdict.Message)
+		r.event(ctx, record, corev1.EventTypeWarning, "WouldHaveHeld", "Would have held "+request.Version+" for "+verdict.Message)
 	}
 }
 
 // announceEnd records what became of the plan's request.
-func (c *check) announceEnd(ctx context.Context, plan upgrade.Plan, ending upgrade.Ending, record *v1alpha1.MachineRollout) {
+func (r *reconciler) announceEnd(ctx context.Context, plan upgrade.Plan, ending upgrade.Ending, record *v1alpha1.MachineRollout) {
 	request := plan.Record.Spec.Upgrade
 	switch {
 	case request == nil || request.WrittenAt != nil:
 	case request.Version == plan.Version && plan.Overridden(request.Version):
-		c.event(ctx, record, corev1.EventTypeWarning, "UpgradeOverridden", "Written under the override "+plan.Override)
+		r.event(ctx, record, corev1.EventTypeWarning, "UpgradeOverridden", "Written under the override "+plan.Override)
 	case request.Version == plan.Version:
-		c.event(ctx, record, corev1.EventTypeNormal, "UpgradeAccepted", request.Version+" was written")
+		r.event(ctx, record, corev1.EventTypeNormal, "UpgradeAccepted", request.Version+" was written")
 	case ending == upgrade.Lapsed:
-		c.event(ctx, record, corev1.EventTypeNormal, "UpgradeLapsed", request.Version+" wasn't asked for again in a day")
+		r.event(ctx, record, corev1.EventTypeNormal, "UpgradeLapsed", request.Version+" is no longer requested: it wasn't sent again within a day")
 	case ending == upgrade.Withdrawn:
-		c.event(ctx, record, corev1.EventTypeNormal, "UpgradeWithdrawn", request.Version+" is no longer requested")
+		r.event(ctx, record, corev1.EventTypeNormal, "UpgradeWithdrawn", request.Version+" is no longer requested")
 	}
 }
 
-func (c *check) event(ctx context.Context, record *v1alpha1.MachineRollout, eventType, reason, message string) {
-	announce.Apart(ctx, c.recorder, record, eventType, reason, "Upgrade", message)
+func (r *reconciler) event(ctx context.Context, record *v1alpha1.MachineRollout, eventType, reason, message string) {
+	announce.Apart(ctx, r.recorder, record, eventType, reason, "Upgrade", message)
 }

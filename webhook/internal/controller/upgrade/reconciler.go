@@ -3,6 +3,7 @@ package upgrade
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,7 +12,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// staleRetry follows a write that lost a race. The winner may have changed only a status, which queues nothing.
+	// staleRetry follows a write that lost a race. The winner may have changed only a status, which doesn't queue the Cluster.
 	staleRetry = 200 * time.Millisecond
-	// retrySoon is how soon work is taken up again that a workload cluster kept from finishing.
+	// retrySoon is when to try again after a read or a clean-up has failed.
 	retrySoon = 15 * time.Second
 )
 
@@ -38,19 +38,21 @@ type reconciler struct {
 	keep      func(context.Context, addonsync.Target) addonsync.Outcome
 	engine    *steps.Engine
 
-	// copies holds by Cluster the last record that had a request, or what its steps have done.
+	// copies has, by Cluster, its last record that had a request or the progress of a request's steps. See restore.
 	copies sync.Map
 }
 
-// check is one look at one Cluster.
+// check is what one reconcile knows of its Cluster.
 type check struct {
-	*reconciler
+	key     client.ObjectKey
 	cluster *inventory.Cluster
-	// workload connects when it is first called, which takes add-ons or steps.
+	// workload connects when it is first called. Only add-ons and steps call it.
 	workload func() steps.Workload
 	now      time.Time
 	again    time.Duration
 }
+
+func (c *check) checkAgainIn(d time.Duration) { c.again = steps.Sooner(c.again, d) }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	defer r.workloads.Finish(req.NamespacedName)
@@ -58,7 +60,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if apierrors.IsNotFound(err) {
 		r.copies.Delete(req.NamespacedName)
 		return ctrl.Result{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return ctrl.Result{}, err
 	}
 	cluster := fleet.Clusters[0]
@@ -66,19 +69,21 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 
-	c := &check{reconciler: r, cluster: cluster, now: r.engine.Clock.Now()}
-	c.workload = sync.OnceValue(func() steps.Workload { return r.workloads.Connect(ctx, req.NamespacedName) })
-	v, ok := cluster.Versioned()
-	if !ok {
-		for version, problem := range c.keepAddons(ctx, nil) {
+	c := &check{key: req.NamespacedName, cluster: cluster, now: r.engine.Clock.Now()}
+	c.workload = sync.OnceValue(func() steps.Workload { return r.workloads.Connect(ctx, c.key) })
+	v, versioned := cluster.Versioned()
+	if !versioned {
+		// Such a Cluster has no record, so its problems go to the log.
+		for version, problem := range r.keepAddons(ctx, c, nil) {
 			ctrl.LoggerFrom(ctx).Info("An add-on isn't applied", "version", version, "problem", problem)
 		}
 		return ctrl.Result{RequeueAfter: c.again}, nil
 	}
 
-	// Cluster API's own webhooks may refuse a label, which mustn't stop the rest.
-	labelErr := c.label(ctx, v)
-	if err = c.prepare(ctx, v); inventory.IsStale(err) {
+	// Cluster API's own webhooks may refuse a label. The request and the add-ons go on all the same.
+	labelErr := r.label(ctx, v, c.now)
+	err = r.prepare(ctx, c, v)
+	if inventory.IsStale(err) {
 		c.again, err = staleRetry, nil
 	}
 	if err := errors.Join(labelErr, err); err != nil {
@@ -87,117 +92,116 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{RequeueAfter: c.again}, nil
 }
 
-func (c *check) prepare(ctx context.Context, v inventory.Versioned) error {
-	owner := v.ControlPlane
-	if owner.Record == nil {
-		c.keepAddons(ctx, nil) // The record brings the next check.
-		if inventory.HasOtherControlPlane(v.Cluster.Cluster) && v.Plan(c.now).Mode() != "" {
-			// The rollout controller makes only the records of gated owners.
-			return owner.StoreSpec(ctx, c.live, v1alpha1.MachineRolloutSpec{})
-		}
-		return nil
+// prepare updates the request, applies its add-ons, runs its steps, and stores what came of them.
+func (r *reconciler) prepare(ctx context.Context, c *check, v inventory.Versioned) error {
+	if v.ControlPlane.Record == nil {
+		r.keepAddons(ctx, c, nil) // The new record queues the Cluster again, and then gets the problems.
+		return r.createRecord(ctx, v, c.now)
 	}
-	if c.busy(v) {
-		if err := c.readLive(ctx, v); err != nil {
+	if r.hasRequestWork(c, v) {
+		if err := r.readLive(ctx, v); err != nil {
 			return err
 		}
-		if err := c.restore(ctx, v); err != nil {
+		if err := r.restore(ctx, v); err != nil {
 			return err
 		}
-		defer c.keepCopy(v)
+		defer r.keepCopy(v)
 	}
-	if err := c.advance(ctx, v); err != nil {
+	if err := r.updateRequest(ctx, v, c.now); err != nil {
 		return err
 	}
 
 	plan := v.Plan(c.now)
-	found := upgrade.Findings{AddonProblems: c.keepAddons(ctx, plan.Record.Spec.Upgrade)}
-	// An action that isn't written down would be done again, so no verdict may rest on it before.
-	if err := c.runSteps(ctx, v, plan, &found); err != nil {
+	found := upgrade.Findings{AddonProblems: r.keepAddons(ctx, c, plan.Record.Spec.Upgrade)}
+	target := r.runSteps(ctx, c, v, plan, &found)
+	// Progress is stored before the verdict. Otherwise a restart could repeat an action that has let a version through.
+	if err := r.storeProgress(ctx, v, target); err != nil {
 		return err
 	}
-	if at, ok := plan.EndsAt(); ok {
+	status := *v.ControlPlane.Record.Status.DeepCopy()
+	status.Upgrade = r.statusOf(ctx, c, plan, found)
+	if err := v.ControlPlane.StoreStatus(ctx, r.live, status); err != nil {
+		return err
+	}
+	r.announce(ctx, plan, v.ControlPlane.Record)
+
+	if at, ends := plan.EndsAt(); ends {
 		c.checkAgainIn(at.Sub(c.now))
 	}
-
-	before, status := plan.Record.Status.Upgrade, *owner.Record.Status.DeepCopy()
-	status.Upgrade = plan.Review(found)
-	if plan.Record.Spec.Upgrade == nil && len(found.AddonProblems) > 0 && c.workload().Live == nil && c.workloads.Untried(ctx, client.ObjectKeyFromObject(v)) {
-		// A server that has just started knows nothing new of the add-ons.
-		if status.Upgrade = nil; before != nil && len(before.AddonProblems) > 0 {
-			status.Upgrade = &v1alpha1.UpgradeStatus{AddonProblems: before.AddonProblems}
-		}
+	if _, ending := v.Plan(c.now).Advance(); ending != "" {
+		c.checkAgainIn(staleRetry) // The new status ends the request, but a change of status doesn't queue the Cluster.
 	}
-	if err := owner.StoreStatus(ctx, c.live, status); err != nil {
-		return err
-	}
-	if request := plan.Record.Spec.Upgrade; request != nil && request.WrittenAt != nil {
-		if next, _ := v.Plan(c.now).Advance(); next == nil {
-			c.checkAgainIn(staleRetry) // The audit is through, and our own status queues nothing.
-		}
-	}
-	c.announce(ctx, plan, owner.Record)
 	return nil
 }
 
-// busy reports whether there is more to do than keep the add-ons.
-func (c *check) busy(v inventory.Versioned) bool {
+// createRecord makes the record of a Cluster whose control plane is of another provider. The rollout controller makes all other records.
+func (r *reconciler) createRecord(ctx context.Context, v inventory.Versioned, now time.Time) error {
+	plan := v.Plan(now)
+	if !inventory.HasOtherControlPlane(v.Cluster.Cluster) || plan.Mode() == "" {
+		return nil
+	}
+	if plan.ControlPlane.CAPIPaused {
+		return nil // In a move, the record may arrive after its Cluster.
+	}
+	return v.ControlPlane.StoreSpec(ctx, r.live, v1alpha1.MachineRolloutSpec{})
+}
+
+// hasRequestWork reports whether a request exists, is about to be made, or has left something to clean up.
+func (r *reconciler) hasRequestWork(c *check, v inventory.Versioned) bool {
 	request, _ := v.Plan(c.now).Advance()
-	_, copied := c.copies.Load(client.ObjectKeyFromObject(v))
+	_, copied := r.copies.Load(c.key)
 	return request != nil || copied || hasUpgrade(v.ControlPlane.Record)
 }
 
-// readLive replaces what a cache may show too old: the actions that are done, the approvals, and the version.
-// The record comes first, so that no request is seen with a version from before it.
-func (c *check) readLive(ctx context.Context, v inventory.Versioned) error {
-	for _, object := range []client.Object{v.ControlPlane.Record, v.Cluster.Cluster, v.ControlPlane.Object()} {
-		if err := c.live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+// readLive reads again what must not be stale: the actions that are done, the approvals, and the version.
+// The record comes first, so that the version is at least as new as the request.
+//
+// Cluster API's DeferNextReconcileUntilCacheUpToDate isn't enough here. It waits only for this controller's own writes,
+// and these objects are also written by the webhook, by people and by the last leader.
+func (r *reconciler) readLive(ctx context.Context, v inventory.Versioned) error {
+	for _, object := range append([]client.Object{v.ControlPlane.Record}, versionedObjects(v)...) {
+		if err := r.live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// advance ends the request that is over, and makes that of prepare-version.
-func (c *check) advance(ctx context.Context, v inventory.Versioned) error {
-	plan := v.Plan(c.now)
+// versionedObjects are the Cluster and its control plane, or the Cluster alone where it stands for the control plane.
+func versionedObjects(v inventory.Versioned) []client.Object {
+	return slices.Compact([]client.Object{v.Cluster.Cluster, v.ControlPlane.Object()})
+}
+
+// updateRequest ends a request that is over, and makes one for the annotation prepare-version.
+func (r *reconciler) updateRequest(ctx context.Context, v inventory.Versioned, now time.Time) error {
+	plan := v.Plan(now)
 	request, ending := plan.Advance()
 	if request == nil && ending == "" {
 		return nil
 	}
 	spec := *plan.Record.Spec.DeepCopy()
 	spec.Upgrade = request
-	if err := v.ControlPlane.StoreSpec(ctx, c.live, spec); err != nil {
+	if err := v.ControlPlane.StoreSpec(ctx, r.live, spec); err != nil {
 		return err
 	}
-	c.announceEnd(ctx, plan, ending, v.ControlPlane.Record)
+	r.announceEnd(ctx, plan, ending, v.ControlPlane.Record)
 	return nil
 }
 
-// keepAddons returns by version why its add-ons aren't applied.
-func (c *check) keepAddons(ctx context.Context, request *v1alpha1.UpgradeRequest) map[string]string {
-	target := addonsync.Target{Cluster: c.cluster, Gates: upgrade.Selecting(c.cluster.Selectable(), c.cluster.Gates), Workload: workload.Unconnected}
-	if len(addons.List(target.Gates)) > 0 {
-		target.Workload = c.workload()
-		c.readOtherControlPlane(ctx)
+// statusOf works out the record's status.upgrade.
+func (r *reconciler) statusOf(ctx context.Context, c *check, plan upgrade.Plan, found upgrade.Findings) *v1alpha1.UpgradeStatus {
+	if plan.Record.Spec.Upgrade != nil || len(found.AddonProblems) == 0 || !r.connecting(ctx, c) {
+		return plan.Review(found)
 	}
-	if request != nil {
-		target.Requested = []string{request.Version}
+	// A server that has just started hasn't seen the add-ons yet, so it keeps the problems that are stored.
+	stored := plan.Record.Status.Upgrade
+	if stored == nil || len(stored.AddonProblems) == 0 {
+		return nil
 	}
-	outcome := c.keep(ctx, target)
-	c.checkAgainIn(outcome.Again)
-	return outcome.Problems
+	return &v1alpha1.UpgradeStatus{AddonProblems: stored.AddonProblems}
 }
 
-// readOtherControlPlane finds the version from which a topology starts, so that those on its way get their add-ons too.
-func (c *check) readOtherControlPlane(ctx context.Context) {
-	if !c.cluster.Spec.Topology.IsDefined() || !inventory.HasOtherControlPlane(c.cluster.Cluster) {
-		return
-	}
-	if err := c.cluster.ReadOtherControlPlane(ctx, c.live); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Applying no add-ons for the versions between the control plane's and the topology's")
-		c.checkAgainIn(retrySoon)
-	}
+// connecting reports whether the first try to reach the workload cluster is still under way.
+func (r *reconciler) connecting(ctx context.Context, c *check) bool {
+	return c.workload().Live == nil && r.workloads.Untried(ctx, c.key)
 }
-
-func (c *check) checkAgainIn(d time.Duration) { c.again = steps.Sooner(c.again, d) }

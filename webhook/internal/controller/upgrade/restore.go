@@ -13,23 +13,23 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
-// hasUpgrade reports whether a record has a request, or what the steps of one have done.
+// hasUpgrade reports whether a record has a request, or the progress of a request's steps.
 func hasUpgrade(record *v1alpha1.MachineRollout) bool {
 	return record.Spec.Upgrade != nil || metav1.HasAnnotation(record.ObjectMeta, v1alpha1.StepsAnnotation)
 }
 
-func (c *check) keepCopy(v inventory.Versioned) {
+func (r *reconciler) keepCopy(v inventory.Versioned) {
 	if key, record := client.ObjectKeyFromObject(v), v.ControlPlane.Record; hasUpgrade(record) {
-		c.copies.Store(key, record.DeepCopy())
+		r.copies.Store(key, record.DeepCopy())
 	} else {
-		c.copies.Delete(key)
+		r.copies.Delete(key)
 	}
 }
 
-// restore gives the successor of a deleted record the request and what its steps have done. Otherwise
-// the request would be made anew, and its actions done again under new keys.
-func (c *check) restore(ctx context.Context, v inventory.Versioned) error {
-	copied, ok := c.copies.Load(client.ObjectKeyFromObject(v))
+// restore copies the request and its steps' progress from a deleted record into the new one. Otherwise
+// the request would be made again, and its actions would be repeated under new idempotency keys.
+func (r *reconciler) restore(ctx context.Context, v inventory.Versioned) error {
+	copied, ok := r.copies.Load(client.ObjectKeyFromObject(v))
 	if !ok {
 		return nil
 	}
@@ -44,12 +44,8 @@ func (c *check) restore(ctx context.Context, v inventory.Versioned) error {
 	case made == nil:
 		record.Spec.Upgrade = old
 	case old != nil && old.Version == made.Version && old.From == made.From:
-		old.SentAt = cmp.Or(made.SentAt, old.SentAt) // A write has asked again meanwhile.
+		old.SentAt = cmp.Or(made.SentAt, old.SentAt) // The version was sent again since the deletion.
 		record.Spec.Upgrade = old
 	}
-	if err := c.live.Patch(ctx, record, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); err != nil {
-		return err
-	}
-	v.ControlPlane.Record = record
-	return nil
+	return r.storeRecord(ctx, v, record)
 }

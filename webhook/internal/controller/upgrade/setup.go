@@ -1,5 +1,5 @@
-// Package upgrade is the controller that prepares a Cluster for a new Kubernetes version: it puts the version under
-// the webhook, keeps the request, has the add-ons applied, and runs the beforeUpgrade steps.
+// Package upgrade is the controller that prepares a Cluster for a new Kubernetes version: it labels the object that has
+// the version for the webhook, keeps the request up to date, applies the add-ons, and runs the beforeUpgrade steps.
 package upgrade
 
 import (
@@ -35,7 +35,7 @@ const (
 	name = "upgrades"
 	// spareWorkers multiplies Concurrency: a workload cluster that stops answering ties up a worker until it times out.
 	spareWorkers = 10
-	// parallelism lets a step's call go out while one from before an edit of its gate still hangs.
+	// parallelism lets an edited step make its call while the call from before the edit still hangs.
 	parallelism = 2
 )
 

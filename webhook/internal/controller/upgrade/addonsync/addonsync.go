@@ -73,7 +73,7 @@ type Outcome struct {
 	Again time.Duration
 }
 
-// inputs are what a pass depends on, but for the ConfigMaps and the objects that it made.
+// inputs are what a pass depends on, except the ConfigMaps and the objects that it has made.
 type inputs struct {
 	cluster  types.UID
 	addons   []addons.Listed
@@ -83,7 +83,7 @@ type inputs struct {
 	unreachable string
 }
 
-// Keep applies the add-ons of the versions that are run, specified or requested, and removes the others'.
+// Keep applies the add-ons of the versions that run, are specified or are requested. It removes those of other versions.
 // With nothing changed it writes nothing. Calls for one Cluster mustn't overlap.
 func (k *Keeper) Keep(ctx context.Context, target Target) Outcome {
 	cluster, key := target.Cluster.Cluster, client.ObjectKeyFromObject(target.Cluster)

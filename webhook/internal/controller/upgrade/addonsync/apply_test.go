@@ -76,7 +76,7 @@ func TestASharedObjectStaysAsARefusedVersionKnowsIt(t *testing.T) {
 	s.setManifests("proxy", proxy+strings.Replace(account, "sys", "sys, labels: {new: '${NEW}'}", 1))
 	s.requested = []string{newVersion}
 	const lacks = "a.yaml of ConfigMap proxy: no value for NEW"
-	s.keepUnwritten("v1.33.2: proxy: "+lacks, "v1.34.0: proxy: ServiceAccount sys/shared would change under v1.33.2, for which: "+lacks)
+	s.keepUnwritten("v1.33.2: proxy: "+lacks, "v1.34.0: proxy: ServiceAccount sys/shared can't change, because v1.33.2 uses it and can't be applied: "+lacks)
 }
 
 func TestSeveralGates(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// memo is what is left of a Cluster's last pass. It spares a pass at each of the Cluster's many changes.
+// memo is the result of a Cluster's last pass. A Cluster changes often, and most changes need no new pass.
 type memo struct {
 	inputs inputs
 	// configMaps has the resourceVersion of each that was read, or "" if there was none to read.

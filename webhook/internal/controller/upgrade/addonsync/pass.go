@@ -1,6 +1,7 @@
 package addonsync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -18,7 +19,7 @@ var errPaused = errors.New("nothing is applied while Cluster API is paused")
 
 // pass is one look at a Cluster's add-ons, with the writes that follow from it.
 type pass struct {
-	inputs
+	inputs     inputs
 	cluster    *clusterv1.Cluster
 	management client.Reader
 	sources    *sources
@@ -28,7 +29,7 @@ type pass struct {
 // result is what a pass found and did.
 type result struct {
 	copies addons.Copies
-	// chains has, for each version that a topology reaches through others, those others.
+	// chains has, for each version that a topology reaches through others, the versions on the way.
 	chains map[string][]string
 	// chainsErr says why they aren't known.
 	chainsErr error
@@ -38,52 +39,84 @@ type result struct {
 	removeErr error
 }
 
+// run renders every copy, tries it in a dry run, applies those that may be applied, and removes what no version needs.
 func (p *pass) run(ctx context.Context) (r result) {
-	versions := p.versions
-	if len(versions.Distant()) > 0 {
-		class := &clusterv1.ClusterClass{}
-		if err := p.management.Get(ctx, p.cluster.GetClassKey(), class); err != nil {
-			r.chainsErr = unread(ctx, err, "ClusterClass", p.cluster.GetClassKey())
-		}
-		versions, r.chains = versions.Chains(class)
-	}
-	stored, rosterErr := p.workload.readRoster(ctx)
+	var versions addons.Versions
+	versions, r.chains, r.chainsErr = p.versionsWithChains(ctx)
+	stored, err := p.workload.readRoster(ctx)
 	r.copies = p.render(ctx, versions)
 	r.copies.RefuseRivals()
-	for _, c := range r.copies {
-		if c.Err == nil {
-			c.Err = rosterErr
-		}
-		if c.Err == nil {
-			c.Err = p.workload.try(ctx, c)
-		}
-		if c.Err == nil && p.paused && c.Changes() {
-			c.Err = errPaused
-		}
+	if err != nil {
+		failAll(r.copies, err)
+		return r
 	}
-	if p.paused || rosterErr != nil {
+	for _, c := range r.copies {
+		c.Err = p.try(ctx, c)
+	}
+	if p.inputs.paused {
 		return r
 	}
 
+	// The roster is written first, so that a crash can't leave an object that it doesn't list.
 	admitted := r.copies.Admit(stored.roster)
-	rosterErr = p.workload.writeRoster(ctx, stored, stored.roster.With(admitted))
+	if err := p.workload.writeRoster(ctx, stored, stored.roster.With(admitted)); err != nil {
+		failAll(admitted, err)
+		return r
+	}
 	for _, c := range admitted {
-		if c.Err = rosterErr; c.Err != nil || !c.Changes() {
+		if !c.Changes() {
 			continue
 		}
-		if c.Err = p.workload.apply(ctx, c); c.Err == nil {
+		c.Err = p.workload.apply(ctx, c)
+		if c.Err == nil {
 			r.applied = append(r.applied, c)
 		}
 	}
-	if rosterErr == nil && r.chainsErr == nil {
-		r.removed, r.removeErr = p.prune(ctx, stored, r.copies)
+	if r.chainsErr != nil {
+		return r // A version on the way may need an object that looks unused.
 	}
+	r.removed, r.removeErr = p.prune(ctx, stored, r.copies)
 	return r
+}
+
+// versionsWithChains adds the versions that a topology passes on its way to one that is several minor versions ahead.
+func (p *pass) versionsWithChains(ctx context.Context) (addons.Versions, map[string][]string, error) {
+	if len(p.inputs.versions.Distant()) == 0 {
+		return p.inputs.versions, nil, nil
+	}
+	class := &clusterv1.ClusterClass{}
+	err := p.management.Get(ctx, p.cluster.GetClassKey(), class)
+	if err != nil {
+		err = unread(ctx, err, "ClusterClass", p.cluster.GetClassKey())
+	}
+	versions, chains := p.inputs.versions.Chains(class)
+	return versions, chains, err
+}
+
+// try returns why a copy can't be applied, or nil.
+func (p *pass) try(ctx context.Context, c *addons.Copy) error {
+	if c.Err != nil {
+		return c.Err
+	}
+	if err := p.workload.try(ctx, c); err != nil {
+		return err
+	}
+	if p.inputs.paused && c.Changes() {
+		return errPaused
+	}
+	return nil
+}
+
+// failAll gives an error to each copy that has none yet.
+func failAll(copies addons.Copies, err error) {
+	for _, c := range copies {
+		c.Err = cmp.Or(c.Err, err)
+	}
 }
 
 func (p *pass) render(ctx context.Context, versions addons.Versions) (copies addons.Copies) {
 	renderer := addons.Renderer{Cluster: p.cluster, Namespaced: p.workload.namespaced}
-	for _, addon := range p.addons {
+	for _, addon := range p.inputs.addons {
 		manifests, err := p.sources.manifests(ctx, addon)
 		for _, version := range versions.All() {
 			c := &addons.Copy{Addon: addon.Name, Version: version, Counts: addon.Counts, InUse: versions.InUse.Has(version), Err: err}
@@ -96,7 +129,7 @@ func (p *pass) render(ctx context.Context, versions addons.Versions) (copies add
 	return copies
 }
 
-// prune removes the objects that no version needs, and only then forgets them.
+// prune removes the objects that no version needs, and then takes them off the roster.
 func (p *pass) prune(ctx context.Context, stored *storedRoster, copies addons.Copies) (removed []addons.Ref, err error) {
 	kept, obsolete := stored.roster.Prune(copies)
 	if equality.Semantic.DeepEqual(kept, stored.roster) {
@@ -108,7 +141,8 @@ func (p *pass) prune(ctx context.Context, stored *storedRoster, copies addons.Co
 	var errs []error
 	for _, ref := range obsolete {
 		deleted, err := p.workload.remove(ctx, ref)
-		if errs = append(errs, err); deleted {
+		errs = append(errs, err)
+		if deleted {
 			removed = append(removed, ref)
 		}
 	}
@@ -118,9 +152,10 @@ func (p *pass) prune(ctx context.Context, stored *storedRoster, copies addons.Co
 	return removed, p.workload.writeRoster(ctx, stored, kept)
 }
 
-// knowsAllVersions reads the Cluster again with no cache, which may show a request's end before the version that ended it.
+// knowsAllVersions reads the Cluster from the API server. A cache may show that a request has ended before it shows
+// the new version, and then that version's add-ons would look unused.
 func (p *pass) knowsAllVersions(ctx context.Context) (bool, error) {
-	if p.versions.Partial {
+	if p.inputs.versions.Partial {
 		return false, nil
 	}
 	key := client.ObjectKeyFromObject(p.cluster)
@@ -129,5 +164,5 @@ func (p *pass) knowsAllVersions(ctx context.Context) (bool, error) {
 		return false, unread(ctx, err, "Cluster", key)
 	}
 	live := fleet.Clusters[0]
-	return !annotations.IsPaused(live.Cluster, live) && sets.New(p.versions.All()...).IsSuperset(addons.VersionsOf(live, nil, nil).InUse), nil
+	return !annotations.IsPaused(live.Cluster, live) && sets.New(p.inputs.versions.All()...).IsSuperset(addons.VersionsOf(live, nil, nil).InUse), nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/announce"
 )
 
-// conclude records an Event for each thing that a pass did or found anew, and returns its memo.
+// conclude records an Event for each thing that a pass did or newly found, and returns its memo.
 func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) memo {
 	event := func(eventType, reason, format string, args ...any) {
 		announce.Apart(ctx, k.recorder, p.cluster, eventType, reason, "KeepAddons", wording.OneLine(fmt.Sprintf(format, args...)))
@@ -36,8 +36,8 @@ func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) mem
 			c.Err = before
 		}
 		next.failures[key] = c.Err
-		// Our caller reports those that count. While a Cluster is paused, its ConfigMaps may be on their way.
-		if fresh := before == nil || before.Error() != c.Err.Error(); fresh && !c.Counts && !p.paused && !errors.Is(c.Err, steps.ErrUnreachable) {
+		// The controller reports the failures that count. A paused Cluster may be in a move, and its ConfigMaps may arrive later.
+		if fresh := before == nil || before.Error() != c.Err.Error(); fresh && !c.Counts && !p.inputs.paused && !errors.Is(c.Err, steps.ErrUnreachable) {
 			event(corev1.EventTypeWarning, v1alpha1.AddonFailedReason, "%s: %s (Audit): %v", c.Version, c.Addon, c.Err)
 		}
 	}

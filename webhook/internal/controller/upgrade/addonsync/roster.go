@@ -18,7 +18,7 @@ const rosterEntry = "objects.json"
 
 var rosterKey = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "rollout-gate-addons"}
 
-// storedRoster is a workload cluster's roster, and the ConfigMap that holds it or will.
+// storedRoster is a workload cluster's roster, and its ConfigMap, which may not exist yet.
 type storedRoster struct {
 	configMap *corev1.ConfigMap
 	roster    addons.Roster

@@ -18,7 +18,7 @@ import (
 const (
 	// editInterval is how often the ConfigMaps are looked at. A watch would need the right to read them all.
 	editInterval = 10 * time.Second
-	// abandonAfter is how long a pass is overdue before its Cluster is taken to be gone.
+	// abandonAfter is how long a pass may be overdue before we assume that its Cluster is gone.
 	abandonAfter = 10 * time.Minute
 )
 

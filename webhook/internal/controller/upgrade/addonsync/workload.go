@@ -23,7 +23,7 @@ const fieldOwner = client.FieldOwner("rollout-gate-addons")
 // workload is a workload cluster, for one pass.
 type workload struct {
 	client client.Client
-	// down stands for the rest of the pass, or each object would wait out the same timeout.
+	// down is returned for the rest of the pass. Otherwise each object would wait for the same timeout.
 	down error
 }
 
@@ -76,9 +76,9 @@ func (w *workload) get(ctx context.Context, kind schema.GroupVersionKind, ref ad
 	return live, nil
 }
 
-// try finds what applying a copy would change, and whether the cluster would take it. It writes nothing.
+// try finds what applying a copy would change, and whether the cluster would accept it. It writes nothing.
 func (w *workload) try(ctx context.Context, c *addons.Copy) error {
-	unborn := sets.New[string]()
+	missingNamespaces := sets.New[string]()
 	for _, object := range c.Objects {
 		ref := object.Ref()
 		live, err := w.get(ctx, object.GroupVersionKind(), ref)
@@ -98,7 +98,7 @@ func (w *workload) try(ctx context.Context, c *addons.Copy) error {
 			object.Change = addons.Update
 			object.SetUID(live.GetUID())
 		}
-		if unborn.Has(ref.Namespace) {
+		if missingNamespaces.Has(ref.Namespace) {
 			continue
 		}
 		answer, err := w.send(ctx, object, client.DryRunAll)
@@ -106,7 +106,7 @@ func (w *workload) try(ctx context.Context, c *addons.Copy) error {
 		case err != nil:
 			return err
 		case live == nil && ref.IsNamespace():
-			unborn.Insert(ref.Name)
+			missingNamespaces.Insert(ref.Name)
 		case live != nil && equality.Semantic.DeepEqual(intent(answer), intent(live)):
 			object.Change = addons.None
 		}
@@ -114,7 +114,7 @@ func (w *workload) try(ctx context.Context, c *addons.Copy) error {
 	return nil
 }
 
-// intent is an object without what changes by itself.
+// intent is an object without the fields that the cluster changes by itself.
 func intent(object *unstructured.Unstructured) *unstructured.Unstructured {
 	object = object.DeepCopy()
 	object.SetManagedFields(nil)
@@ -125,14 +125,14 @@ func intent(object *unstructured.Unstructured) *unstructured.Unstructured {
 
 // apply writes a copy that was tried.
 func (w *workload) apply(ctx context.Context, c *addons.Copy) error {
-	born := sets.New[string]()
+	newNamespaces := sets.New[string]()
 	for _, object := range c.Objects {
 		var err error
 		switch ref := object.Ref(); {
 		case ref.IsNamespace() && object.Change == addons.Create:
-			born.Insert(ref.Name)
+			newNamespaces.Insert(ref.Name)
 			_, err = w.send(ctx, object)
-		case born.Has(ref.Namespace):
+		case newNamespaces.Has(ref.Namespace):
 			// Nothing can be tried in a namespace until that exists.
 			_, err = w.send(ctx, object, client.DryRunAll)
 		}
@@ -141,7 +141,7 @@ func (w *workload) apply(ctx context.Context, c *addons.Copy) error {
 		}
 	}
 	for _, object := range c.Objects {
-		if ref := object.Ref(); object.Change == addons.None || ref.IsNamespace() && born.Has(ref.Name) {
+		if ref := object.Ref(); object.Change == addons.None || ref.IsNamespace() && newNamespaces.Has(ref.Name) {
 			continue
 		}
 		if _, err := w.send(ctx, object); err != nil {
@@ -153,7 +153,8 @@ func (w *workload) apply(ctx context.Context, c *addons.Copy) error {
 
 // send applies an object. It takes fields from others only in an object that is known to be ours.
 func (w *workload) send(ctx context.Context, object *addons.Object, options ...client.ApplyOption) (*unstructured.Unstructured, error) {
-	if options = append(options, fieldOwner); object.Change == addons.Update {
+	options = append(options, fieldOwner)
+	if object.Change == addons.Update {
 		options = append(options, client.ForceOwnership)
 	}
 	answer := object.DeepCopy()
@@ -168,7 +169,7 @@ func (w *workload) send(ctx context.Context, object *addons.Object, options ...c
 
 // remove deletes an object if it is still ours, and reports whether it did.
 func (w *workload) remove(ctx context.Context, ref addons.Ref) (bool, error) {
-	// The API version that it was applied in may have gone with an upgrade.
+	// An upgrade may have removed the API version that the object was applied in.
 	var mapping *meta.RESTMapping
 	err := w.call(func() (err error) {
 		mapping, err = w.client.RESTMapper().RESTMapping(ref.GroupKind())
