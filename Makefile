@@ -53,12 +53,21 @@ test-unit: ## Run the tests that need no cluster
 	go -C hack/dist test ./...
 	go -C test/alerts test ./...
 
+# The property test has no goroutines, and the race detector would make it many times slower.
+RACE_PACKAGES = $(filter-out %/pkg/gate/property,$(shell go list ./webhook/... ./plugin/... ./pkg/...))
+
+.PHONY: test-race
+test-race: ## Run the server's and the plugin's tests under the race detector; needs a C compiler
+	@cc=$$(go env CC); command -v $${cc%% *} >/dev/null || \
+		{ echo "The race detector needs a C compiler, and $$cc isn't installed. Install gcc, or name another compiler in CC." >&2; exit 1; }
+	CGO_ENABLED=1 go test -race -timeout 30m $(RACE_PACKAGES)
+
 .PHONY: test-e2e
 test-e2e: ## Run the tests in the lab; RUN=pattern picks some
 	cd test && go test -count=1 -p 1 -timeout 70m $(if $(RUN),-run '$(RUN)' -v) ./...
 
 .PHONY: test-all
-test-all: test test-slow test-older ## Run every test, with the faults and an older Cluster API
+test-all: test test-race test-slow test-older ## Run every test, with the race detector, the faults and an older Cluster API
 
 .PHONY: test-slow
 test-slow: ## Run the rest of the catalogue, the faults, the move and the shards, and the property test on a broken rule

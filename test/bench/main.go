@@ -81,7 +81,7 @@ func run(ctx context.Context, s size, only []string, results *table) error {
 		}
 		b := &bench{size: s, lab: l, table: results}
 		// The server runs as its Deployment has it.
-		err = withGOGC("50", func() (err error) {
+		err = withGOGC("25", func() (err error) {
 			if b.server, err = l.Install(ctx, lab.OpenMetrics); err != nil {
 				return err
 			}

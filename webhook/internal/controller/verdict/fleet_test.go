@@ -21,7 +21,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -46,8 +45,8 @@ type connection struct {
 	workload client.Client
 	health   clustercache.HealthCheckingState
 	down     bool
-	// watched is the cache of the connection, once something has asked for it.
-	watched *informertest.FakeInformers
+	// asked is true once a check has asked for the connection.
+	asked bool
 }
 
 func (c *connection) GetClient(context.Context, client.ObjectKey) (client.Client, error) {
@@ -58,6 +57,7 @@ func (c *connection) GetClient(context.Context, client.ObjectKey) (client.Client
 }
 
 func (c *connection) GetUncachedClient(ctx context.Context, key client.ObjectKey) (client.Client, error) {
+	c.asked = true
 	return c.GetClient(ctx, key)
 }
 
@@ -67,14 +67,6 @@ func (c *connection) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Con
 
 func (c *connection) GetHealthCheckingState(context.Context, client.ObjectKey) clustercache.HealthCheckingState {
 	return c.health
-}
-
-func (c *connection) Watch(_ context.Context, _ client.ObjectKey, w clustercache.Watcher) error {
-	if c.watched != nil {
-		return nil
-	}
-	c.watched = &informertest.FakeInformers{}
-	return w.Watch(c.watched)
 }
 
 // applyConditions merges conditions by type, as the Machine's schema has the API server do.

@@ -80,12 +80,9 @@ func TestAnUnreachableClusterPassesNothing(t *testing.T) {
 				t.Error("nothing would bring another check")
 			}
 
-			f.down, f.health, f.watched = false, clustercache.HealthCheckingState{LastProbeTime: noon}, nil
+			f.down, f.health = false, clustercache.HealthCheckingState{LastProbeTime: noon}
 			f.breakNode("new")
 			f.want("new", fails)
-			if f.watched == nil || f.watched.InformersByGVK[corev1.SchemeGroupVersion.WithKind("Node")] == nil {
-				t.Errorf("after the reconnect it watches %v", f.watched)
-			}
 		})
 	}
 }
@@ -96,9 +93,9 @@ func TestAClusterAtRestIsNeitherWatchedNorWritten(t *testing.T) {
 	f.want("only", passed)
 	version := f.machine("only").ResourceVersion + "/" + f.record.ResourceVersion
 
-	f.watched = nil
-	if result := f.check(); !result.IsZero() || f.watched != nil {
-		t.Errorf("it returns %v and watches %v", result, f.watched)
+	f.asked = false
+	if result := f.check(); !result.IsZero() || f.asked {
+		t.Errorf("it returns %v and connects: %t", result, f.asked)
 	}
 	if now := f.machine("only").ResourceVersion + "/" + f.record.ResourceVersion; now != version {
 		t.Errorf("the versions went from %s to %s", version, now)
