@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -35,6 +36,25 @@ func TestAGateSaysWhereItCannotHoldAVersion(t *testing.T) {
 		_, _, ready := Selection(gate, inventory.Fleet{Clusters: []*inventory.Cluster{{Cluster: cluster}}})
 		if (ready.Reason == v1alpha1.UpgradesUnguardedReason) != c.want {
 			t.Errorf("%s: the condition is %+v", name, ready)
+		}
+	}
+}
+
+func TestAGateThatHoldsOnlyATopologysVersionIsReady(t *testing.T) {
+	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "prod"}}
+	cluster.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: "controlplane.cluster.x-k8s.io", Kind: "HostedControlPlane", Name: "prod"}
+	cluster.Spec.Topology.Version = "v1.34.0"
+	fleet, err := inventory.List(t.Context(), fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(cluster).Build(), "fleet")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, steps := range map[string][]v1alpha1.Step{
+		v1alpha1.SelectingReason:      {{Name: "board", Approval: &v1alpha1.ApprovalStep{}}},
+		v1alpha1.SelectsNothingReason: nil,
+	} {
+		gate := &v1alpha1.RolloutGate{ObjectMeta: cluster.ObjectMeta, Spec: v1alpha1.RolloutGateSpec{ClusterName: "prod", BeforeUpgrade: steps}}
+		if _, _, ready := Selection(gate, fleet); ready.Reason != want {
+			t.Errorf("with %d steps the condition is %+v, want the reason %s", len(steps), ready, want)
 		}
 	}
 }

@@ -29,6 +29,7 @@ func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
 // Selection counts what a gate selects in a fleet, and returns the Ready condition that follows if the gate is valid.
 func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, owners int32, ready metav1.Condition) {
 	var unreachable, unguarded string
+	var versions int
 	for _, c := range fleet.Clusters {
 		if !policy.SelectsCluster(gate, c.Selectable()) {
 			continue
@@ -36,6 +37,9 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 		clusters++
 		if upgrade.Prepares(gate) && !inventory.HoldsVersion(c.Cluster) {
 			unguarded = cmp.Or(unguarded, fmt.Sprintf("Cluster %s has no topology and no KubeadmControlPlane, so a change of its version isn't held", c.Name))
+		}
+		if holdsTopology(gate, c) {
+			versions++
 		}
 		for _, o := range c.Owners {
 			owner := o.Read(time.Now())
@@ -54,6 +58,9 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 		ready.Message = fmt.Sprintf("no Cluster in namespace %s matches clusterSelector", gate.Namespace)
 	case unguarded != "":
 		ready.Reason, ready.Message = v1alpha1.UpgradesUnguardedReason, unguarded
+	case owners == 0 && versions > 0:
+		ready.Status, ready.Reason = metav1.ConditionTrue, v1alpha1.SelectingReason
+		ready.Message = fmt.Sprintf("selects the version of %s, and no owner", wording.Count(versions, "Cluster"))
 	case owners == 0:
 		ready.Message = "it selects no KubeadmControlPlane, MachineDeployment or MachineSet of its Clusters"
 	case unreachable != "":
@@ -63,4 +70,15 @@ func Selection(gate *v1alpha1.RolloutGate, fleet inventory.Fleet) (clusters, own
 		ready.Message = fmt.Sprintf("selects %s in %s", wording.Count(int(owners), "owner"), wording.Count(int(clusters), "Cluster"))
 	}
 	return clusters, owners, Placement(gate, fleet, noSchemas).Ready(ready)
+}
+
+// holdsTopology reports whether a gate covers the version of a Cluster whose control plane is of another provider.
+// Such a Cluster may have no owner at all, as when its workers are MachinePools.
+func holdsTopology(gate *v1alpha1.RolloutGate, c *inventory.Cluster) bool {
+	v, versioned := c.Versioned()
+	if !versioned || !inventory.HasOtherControlPlane(c.Cluster) {
+		return false
+	}
+	now := time.Now()
+	return len(upgrade.Assess(v.Plan(now).Subject, []v1alpha1.RolloutGate{*gate}, now).Gates) > 0
 }

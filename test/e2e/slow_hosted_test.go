@@ -96,13 +96,13 @@ func (h hosted) waitRequested(version string) {
 func TestSlowTheVersionIsHeldUnderAnotherProvidersControlPlane(t *testing.T) {
 	t.Parallel()
 	const first, next = fixture.FirstVersion, fixture.NextVersion
-	h := installedLab(t).beginHosted(t)
+	h := installedLab(t, lab.OpenMetrics).beginHosted(t)
 	gate := h.applyGate(beforeUpgrade(changeBoard))
 	h.waitVersionLabels(h.cluster.Object(), v1alpha1.GuardedLabel)
 
 	h.waitRefused(h.writing(next), "waits for board")
 	h.waitRequested(next)
-	h.wantScreen("Upgrade v1.33.2 → v1.34.0 Preparing", "… board", "approve prod --step board --version v1.34.0")
+	h.wantScreen("gate prod (Enforce)", "Upgrade v1.33.2 → v1.34.0 Preparing", "… board", "approve prod --step board --version v1.34.0")
 	h.must(h.planeHas(first)(t.Context()))
 
 	// The record has no Machines and no phase, which must confuse nothing that reads records.
@@ -110,7 +110,7 @@ func TestSlowTheVersionIsHeldUnderAnotherProvidersControlPlane(t *testing.T) {
 		output := h.plugin(strings.Fields(command)...)
 		t.Logf("$ kubectl rollout-gate %s\n%s%s", command, output.Stdout, output.Stderr)
 		h.must(equal("that it names the record", strings.Contains(output.Stdout+output.Stderr, "prod-cluster"), false))
-		h.must(equal("that it fails", output.ExitCode != 0 && command != "doctor", false)) // A lab has no Deployment for doctor to find.
+		h.must(equal("its exit code", output.ExitCode, 0))
 	}
 	metrics, err := lab.Scrape(t.Context(), h.at.server.DiagnosticsAddr)
 	h.must(errors.Join(err, equal("the number of rollouts", metrics.Sum("rollout_gate_rollouts"), 0)))

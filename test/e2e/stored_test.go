@@ -90,6 +90,11 @@ func (o owner) wantFinished(stored *v1alpha1.MachineRollout) {
 			want[0].Holds[i].Since, want[0].Holds[i].Seconds = nil, max(hold.Seconds, got[0].Holds[i].Seconds)
 		}
 		got[0].Holds = got[0].Holds[:len(want[0].Holds)]
-		return errors.Join(equal("the difference", cmp.Diff(want, got), ""), equal("the last generation", record.Spec.LastGeneration, stored.Spec.LastGeneration))
+		last := record.Spec.Generations[len(record.Spec.Generations)-1]
+		return errors.Join(
+			equal("the difference", cmp.Diff(want, got), ""),
+			equal("the last generation", record.Spec.LastGeneration, stored.Spec.LastGeneration),
+			equal("what it is made from", last.Source, newest.Source),
+		)
 	})
 }

@@ -55,7 +55,7 @@ func Build(in Input) Report {
 		Clusters: []Cluster{},
 	}
 	for _, s := range subjects {
-		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s.rollouts), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
+		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s, in.Now), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
 		for i, rollout := range s.rollouts {
 			c.Owners = append(c.Owners, ownerOf(s.Owners[i], rollout, in.Now))
 		}
@@ -68,12 +68,17 @@ func Build(in Input) Report {
 	return r
 }
 
-func gatesOf(rollouts []gate.Rollout) []Gate {
+func gatesOf(s subject, now time.Time) []Gate {
+	var selecting []*v1alpha1.RolloutGate
+	for _, r := range s.rollouts {
+		selecting = append(selecting, r.AllGates.Gates...)
+	}
+	if v, versioned := s.Versioned(); versioned && inventory.HasOtherControlPlane(s.Cluster.Cluster) {
+		selecting = append(selecting, v.Plan(now).Gates...)
+	}
 	gates := []Gate{}
-	for _, r := range rollouts {
-		for _, g := range r.AllGates.Gates {
-			gates = append(gates, Gate{Name: g.Name, Mode: modeOf(policy.Enforces(g))})
-		}
+	for _, g := range selecting {
+		gates = append(gates, Gate{Name: g.Name, Mode: modeOf(policy.Enforces(g))})
 	}
 	slices.SortFunc(gates, func(a, b Gate) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(gates)

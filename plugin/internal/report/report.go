@@ -42,7 +42,7 @@ const (
 type Cluster struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Gates are those that select any of its owners.
+	// Gates are those that select any of its owners, or cover its version under another provider's control plane.
 	Gates []Gate `json:"gates"`
 	// Upgrade is nil unless a Kubernetes version was requested.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
