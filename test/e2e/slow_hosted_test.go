@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,12 +105,9 @@ func TestSlowTheVersionIsHeldUnderAnotherProvidersControlPlane(t *testing.T) {
 	h.must(h.planeHas(first)(t.Context()))
 
 	// The record has no Machines and no phase, which must confuse nothing that reads records.
-	for _, command := range []string{"history prod", "status -A", "doctor"} {
-		output := h.plugin(strings.Fields(command)...)
-		t.Logf("$ kubectl rollout-gate %s\n%s%s", command, output.Stdout, output.Stderr)
-		h.must(equal("that it names the record", strings.Contains(output.Stdout+output.Stderr, "prod-cluster"), false))
-		h.must(equal("its exit code", output.ExitCode, 0))
-	}
+	h.waitExit("history prod", 0, "/prod")
+	h.waitExit("status -A", 0, "v1.34.0 for prod (Preparing)")
+	h.waitExit("doctor", 2, "none is invalid or selects nothing", "1 problem") // The Cluster has no kubeconfig.
 	metrics, err := lab.Scrape(t.Context(), h.at.server.DiagnosticsAddr)
 	h.must(errors.Join(err, equal("the number of rollouts", metrics.Sum("rollout_gate_rollouts"), 0)))
 
