@@ -36,7 +36,7 @@ func (r Rollout) acceptances(match func(model.Acceptance) bool) []model.Acceptan
 	return slices.DeleteFunc(slices.Clone(r.Owner.Acceptances), func(a model.Acceptance) bool { return a.Name == "" || !match(a) })
 }
 
-// noteAcceptances keeps each for good, also one that is taken back: old Machines may have gone on its word.
+// noteAcceptances keeps every acceptance in the history, also one that is taken back: it may have let old Machines go.
 func (r Rollout) noteAcceptances(running *v1alpha1.RecentRollout) {
 	for _, a := range r.acceptances(func(a model.Acceptance) bool { return a.Generation == running.Generation && !r.Spent(a) }) {
 		if len(running.Accepted) < v1alpha1.MaxAcceptances && !slices.Contains(running.Accepted, recorded(a)) {

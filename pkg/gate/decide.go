@@ -108,8 +108,8 @@ func (r Rollout) decide(m model.Machine) Decision {
 	return Decision{Reason: Admitted}
 }
 
-// leftWithout counts the Machines that the floor rests on if one goes. A serving Machine goes only on the word of serving ones.
-// Any other counts all that are at work, or two that wait for an approval would keep each other from being replaced.
+// leftWithout counts the Machines that would make up the floor if m went. If m is serving, only serving Machines count.
+// If m is only at work, all that are at work count. Otherwise two Machines that wait for an approval could never be replaced.
 func (r Rollout) leftWithout(m model.Machine) (left int, tally string) {
 	counts, state := r.Serving, "serving"
 	if r.AtWork(m) && !r.Serving(m) {

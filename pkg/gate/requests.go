@@ -146,8 +146,8 @@ func (r Rollout) superseded(m model.Machine, later []v1alpha1.DeletionRequest) b
 	return wanted <= 0
 }
 
-// DueForSteps returns the Machines whose deletion was asked for and that nothing but their beforeDelete
-// steps can hold. An action may take a Node out of service, so no more are due than may go together.
+// DueForSteps returns the Machines whose deletion was asked for, and waits for nothing but their beforeDelete
+// steps. An action may take a Node out of service, so no more are due than may go together.
 func (r Rollout) DueForSteps() []model.Machine {
 	var due []model.Machine
 	requests := slices.Clone(r.Record.Status.Requests)

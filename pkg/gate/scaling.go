@@ -19,8 +19,8 @@ func (r Rollout) picked(m model.Machine) bool {
 // surplus reports whether the owner has more Machines than its rollout may, which only a scale-down brings about.
 func (r Rollout) surplus() bool { return r.count(r.staying) > r.Owner.Replicas+r.Owner.MaxSurge }
 
-// passedOver returns the Machine that a scale-down should take in place of this one, if there is one. That holds until it
-// leaves, also once its MachineSet is lowered: until then the pool has a surplus, which no pause or window would hold.
+// passedOver returns the Machine that a scale-down should take in place of this one, if there is one. It does so until the picked
+// Machine leaves, also once its MachineSet is lowered: until then the pool has a surplus, and no pause or window would deny the deletion.
 func (r Rollout) passedOver(m model.Machine) (model.Machine, bool) {
 	if r.picked(m) || !r.AtWork(m) || r.Owner.Replicas == 0 || !r.surplus() {
 		return model.Machine{}, false
@@ -30,8 +30,8 @@ func (r Rollout) passedOver(m model.Machine) (model.Machine, bool) {
 	})
 }
 
-// unpaidPicks names the picked replacements that were not at work. The replicas fell for each, but the pool lost no
-// capacity with it, so the floor stays where it was. That ends once the rollout waits for no new Machine.
+// unpaidPicks names the picked replacements that were not at work. A scaler lowered the replicas for each of them, but
+// removing them costs no capacity, so the floor stays where it was. That ends once the rollout waits for no new Machine.
 func (r Rollout) unpaidPicks() []string {
 	var names []string
 	for _, m := range r.Owner.Machines {

@@ -197,9 +197,9 @@ func (r Rollout) NextChange(status v1alpha1.MachineRolloutStatus) (time.Time, bo
 	return slices.MinFunc(times, time.Time.Compare), true
 }
 
-func (r Rollout) setCondition(status *v1alpha1.MachineRolloutStatus, c metav1.Condition, holds bool) {
+func (r Rollout) setCondition(status *v1alpha1.MachineRolloutStatus, c metav1.Condition, isTrue bool) {
 	c.Status, c.LastTransitionTime = metav1.ConditionFalse, metav1.NewTime(r.now)
-	if holds {
+	if isTrue {
 		c.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&status.Conditions, c)

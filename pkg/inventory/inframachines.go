@@ -78,7 +78,7 @@ func infraMachineOf(c client.Client, machine *clusterv1.Machine) (*unstructured.
 	return object, nil
 }
 
-// ReadInfraMachines fills the owners' InfraMachines for the wanted Machines. After an error, they hold what could be read.
+// ReadInfraMachines fills the owners' InfraMachines for the wanted Machines. After an error, they have what could be read.
 func (c *Cluster) ReadInfraMachines(ctx context.Context, live client.Client, wanted func(*clusterv1.Machine) bool) error {
 	for i := range c.Owners {
 		if err := c.Owners[i].readInfraMachines(ctx, live, c.ruleOf(c.Owners[i]), wanted); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/owner"
 	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
 // Cluster is a Cluster with all that belongs to it.
@@ -55,6 +56,11 @@ func (o Owner) Recorded() v1alpha1.MachineRollout {
 // Selectable returns what a gate selects the Cluster by.
 func (c *Cluster) Selectable() model.Cluster {
 	return model.Cluster{Namespace: c.Namespace, Name: c.Name, Labels: c.Labels}
+}
+
+// Gated reports whether any gate selects the Cluster.
+func (c *Cluster) Gated() bool {
+	return slices.ContainsFunc(c.Gates, func(g v1alpha1.RolloutGate) bool { return policy.SelectsCluster(&g, c.Selectable()) })
 }
 
 // Owner returns the named owner, or nil.

@@ -40,7 +40,7 @@ var breaks = map[string]struct{ file, right, wrong, complaint string }{
 	"each retry takes a number":        {"generation/controlplane.go", "slices.Contains(g.Unlabelled, m.Name)", "false", "has come to generation"},
 	"rest needs the server":            {"gate/outage.go", "case r.inRollout:", "case true:", "would wait: true"},
 	"an outage lowers a set":           {"gate/outage.go", "if r.Policy.Enforcing() {", "if false {", "is lost in an outage"},
-	"a rollout is taken for rest":      {"gate/reads.go", "&& !outdated &&", "&& (!outdated || true) &&", belowFloor + "|in a pause|with maxDeleting|never (held|passed)"},
+	"a rollout is taken for rest":      {"gate/reads.go", "&& !outdated &&", "&& (!outdated || true) &&", belowFloor + "|in a pause|with maxDeleting|never passed"},
 	"a refused lowering is forgotten":  {"gate/outage.go", "if i < 0 ||", "if i < 0 || true ||", jammed},
 }
 

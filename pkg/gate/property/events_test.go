@@ -30,7 +30,7 @@ var events = []event{
 	{"a rollback", 3, (*world).rollBack},
 	{"scaling", 3, (*world).rescale},
 	{"steps fail", 5, toMachine(func(m *machine) bool { return m.Role != v1alpha1.RoleIncumbent }, func(w *world, m *machine) { w.setWorks(m, false) })},
-	{"steps hold", 3, toMachine(func(m *machine) bool { return !m.works }, func(w *world, m *machine) { w.setWorks(m, true) })},
+	{"steps pass", 3, toMachine(func(m *machine) bool { return !m.works }, func(w *world, m *machine) { w.setWorks(m, true) })},
 	{"a Node fails", 3, toMachine(func(m *machine) bool { return m.node == ready }, func(w *world, m *machine) { w.setNode(m, pick(w, notReady, silent)) })},
 	{"a Node recovers", 3, toMachine(down, func(w *world, m *machine) { w.setNode(m, ready) })},
 	{"a MachineHealthCheck marks", 3, toMachine(func(m *machine) bool { return down(m) && !m.marked() }, func(w *world, m *machine) {

@@ -10,7 +10,7 @@ import (
 
 // oracle holds the gate to the rule as docs/how-it-works.md words it. It sees the world as it is at
 // every step, and calls nothing in pkg. What no server could know goes in the gate's favour: a
-// deletion is judged by what held during all of its request, and a Node that fails meanwhile still counts.
+// deletion is judged by what was true during all of its request, and a Node that fails meanwhile still counts.
 type oracle struct {
 	*world
 	step int
@@ -32,7 +32,7 @@ type past struct {
 	rebuilt bool
 	// brokeUnwatched is true if its steps have failed since before the server started.
 	brokeUnwatched bool
-	// drainable is true once its beforeDelete step has held.
+	// drainable is true once its beforeDelete step has passed.
 	drainable     bool
 	outdatedSince time.Time
 	generation    int64
@@ -54,7 +54,7 @@ type deletion struct {
 	admitted bool
 	// unguarded is true if that was outside a rollout, where nothing is reserved.
 	unguarded bool
-	// These have held ever since it was sent.
+	// These have been true ever since it was sent.
 	guarded, serving, served, sick, paused, frozen bool
 	// beyondSurge is true if it was a scale-down at any time since, floor is the lowest since, and
 	// counted are the others that may have served since.
@@ -62,7 +62,7 @@ type deletion struct {
 	floor           int
 	counted         []*machine
 	deletingAtFirst []*machine
-	// atWork and passesOver have held ever since too, and working are the others that may have been at work since.
+	// atWork and passesOver have been true ever since too, and working are the others that may have been at work since.
 	atWork, passesOver bool
 	working            []*machine
 }
@@ -214,7 +214,7 @@ func (o *oracle) deleted(d *deletion) {
 	case limit > 0 && deleting >= limit:
 		o.failf("%s was deleted beside %d others, with maxDeleting %d", m.Name, deleting, limit)
 	case o.rules.beforeDelete && !m.past.drainable:
-		o.failf("%s was deleted, though its beforeDelete step has never held", m.Name)
+		o.failf("%s was deleted, though its beforeDelete step has never passed", m.Name)
 	}
 }
 

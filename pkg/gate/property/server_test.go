@@ -5,7 +5,7 @@ import "time"
 // maxLag is how far a cache may be behind.
 const maxLag = 40 * time.Second
 
-// server is one life of our server's two replicas. All that they hold is lost in a restart.
+// server is one life of our server's two replicas. All that they keep in memory is lost in a restart.
 type server struct {
 	started time.Time
 	// calls are the deletions that either replica has yet to answer.

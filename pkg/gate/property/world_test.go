@@ -116,7 +116,7 @@ type machine struct {
 	// infraGeneration is the label of a control-plane Machine's InfraMachine.
 	infraGeneration int64
 	node            nodeState
-	// works is whether its afterCreate steps would hold if they were checked now.
+	// works is whether its afterCreate steps would pass if they were checked now.
 	works bool
 	// expiring is true once its certificates are due, and dismantled once its InfraMachine is gone.
 	expiring, dismantled bool

@@ -52,6 +52,8 @@ type deletion struct {
 // answer is the outcome of a deletion. The zero answer admits it.
 type answer struct {
 	reason gate.Reason
+	// uncounted is true in a Cluster with no gate, which the metric leaves out.
+	uncounted bool
 	// denial says why the deletion is denied, and warning why an auditing gate would deny it.
 	denial, warning string
 	// event is the text of an Event about the owner's record, if a warning is new.
@@ -90,7 +92,7 @@ func (g *guard) Handle(ctx context.Context, req admission.Request) admission.Res
 	if result.event != "" {
 		g.recorder.Eventf(result.owner.Record, machine, corev1.EventTypeWarning, "WouldHaveHeld", "Audit", "Would have held %s", result.event)
 	}
-	if !d.dryRun {
+	if !d.dryRun && !result.uncounted {
 		metrics.Decided(metrics.Deletion, response.Allowed, cmp.Or(result.reason, gate.Exempt))
 	}
 	return response
@@ -101,7 +103,7 @@ func (d *deletion) decide(_ context.Context, s *snapshot) (answer, error) {
 	rollout := s.assess()
 	d.enforced.Store(rollout.Policy.Enforcing())
 	if !rollout.DeletionNeedsMachines() {
-		return answer{reason: gate.Unguarded}, nil
+		return answer{reason: gate.Unguarded, uncounted: !s.cluster.Gated()}, nil
 	}
 	if !s.hasMachines {
 		return answer{}, errNeedsMachines
