@@ -22,6 +22,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/controller/pace"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/controller/upgrade/addonsync"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
@@ -87,7 +88,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder e
 	for _, kind := range append(kinds, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}) {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(r.concerned), edited)
 	}
-	return workloads.Watch(b).Complete(r)
+	return workloads.Watch(b).Complete(pace.BySize(r.cached, r))
 }
 
 // concerned maps an object to its Cluster. Machines and workers matter only to add-ons, which most fleets don't have.
