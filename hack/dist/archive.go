@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"testing/fstest"
 	"time"
 )
 
@@ -17,10 +18,8 @@ import (
 var epoch = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // file is an entry of an archive or of a layer.
-type file struct {
-	name string
-	mode fs.FileMode
-	data []byte
+func file(mode fs.FileMode, data []byte) *fstest.MapFile {
+	return &fstest.MapFile{Mode: mode, Data: data, ModTime: epoch}
 }
 
 func (p platform) pluginName() string {
@@ -47,47 +46,24 @@ func (r release) archive(compile compiler, target platform) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := []file{{"LICENSE", 0o644, license}, {target.pluginName(), 0o755, program}}
+	files := fstest.MapFS{"LICENSE": file(0o644, license), target.pluginName(): file(0o755, program)}
 	if target.os == "windows" {
 		return zipped(files)
 	}
 	return tarball(files)
 }
 
-func tarball(files []file) ([]byte, error) {
+func tarball(files fs.FS) ([]byte, error) {
 	var out bytes.Buffer
 	compressor := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressor)
-	for _, f := range files {
-		header := &tar.Header{Typeflag: tar.TypeReg, Name: f.name, Mode: int64(f.mode.Perm()), Size: int64(len(f.data)), ModTime: epoch}
-		if f.mode.IsDir() {
-			header.Typeflag, header.Name = tar.TypeDir, f.name+"/"
-		}
-		if err := archive.WriteHeader(header); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(f.data); err != nil {
-			return nil, err
-		}
-	}
-	err := errors.Join(archive.Close(), compressor.Close())
+	err := errors.Join(archive.AddFS(files), archive.Close(), compressor.Close())
 	return out.Bytes(), err
 }
 
-func zipped(files []file) ([]byte, error) {
+func zipped(files fs.FS) ([]byte, error) {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
-	for _, f := range files {
-		header := &zip.FileHeader{Name: f.name, Method: zip.Deflate, Modified: epoch}
-		header.SetMode(f.mode)
-		entry, err := archive.CreateHeader(header)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := entry.Write(f.data); err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
+	err := errors.Join(archive.AddFS(files), archive.Close())
 	return out.Bytes(), err
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"io"
+	"io/fs"
 	"path/filepath"
+	"testing/fstest"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -28,7 +30,7 @@ func (r release) imageIndex(compile compiler) (v1.ImageIndex, error) {
 		if err != nil {
 			return nil, err
 		}
-		image, err := r.imageOf(arch, base, []file{{server, 0o755, program}})
+		image, err := r.imageOf(arch, base, fstest.MapFS{server: file(0o755, program)})
 		if err != nil {
 			return nil, err
 		}
@@ -37,8 +39,8 @@ func (r release) imageIndex(compile compiler) (v1.ImageIndex, error) {
 	return index, nil
 }
 
-// imageOf puts each list of files into a layer, on an empty base.
-func (r release) imageOf(arch string, contents ...[]file) (v1.Image, error) {
+// imageOf puts each tree of files into a layer, on an empty base.
+func (r release) imageOf(arch string, contents ...fs.FS) (v1.Image, error) {
 	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	image, err := mutate.ConfigFile(image, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, Created: v1.Time{Time: epoch}, RootFS: v1.RootFS{Type: "layers"},

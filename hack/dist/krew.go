@@ -41,7 +41,7 @@ func (r release) krew(archives assets) ([]byte, error) {
 		return nil, err
 	}
 	manifest.Spec.Version = r.version
-	for _, target := range r.platforms {
+	for _, target := range r.targets {
 		name := r.archiveName(target)
 		manifest.Spec.Platforms = append(manifest.Spec.Platforms, krewPlatform{
 			Selector: metav1.LabelSelector{MatchLabels: map[string]string{"os": target.os, "arch": target.arch}},

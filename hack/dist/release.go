@@ -29,7 +29,7 @@ func (r release) write(compile compiler) error {
 	if err != nil {
 		return err
 	}
-	for _, target := range r.platforms {
+	for _, target := range r.targets {
 		if files[r.archiveName(target)], err = r.archive(compile, target); err != nil {
 			return err
 		}
