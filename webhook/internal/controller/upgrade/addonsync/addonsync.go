@@ -3,12 +3,14 @@ package addonsync
 
 import (
 	"context"
-	"maps"
 	"reflect"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -16,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/addons"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -42,14 +43,15 @@ type Keeper struct {
 	management client.Reader
 	recorder   events.EventRecorder
 	clock      clock.PassiveClock
-	memos      memos
+	// memos has a *memo for each Cluster with add-ons.
+	memos sync.Map
 }
 
 // NewKeeper returns a Keeper that calls wake when a Cluster's add-ons need another look.
 func NewKeeper(mgr ctrl.Manager, wake func(cluster client.ObjectKey)) (*Keeper, error) {
 	k := &Keeper{management: mgr.GetAPIReader(), recorder: announce.Recorder(mgr), clock: clock.RealClock{}}
 	return k, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		k.followEdits(ctx, wake)
+		wait.UntilWithContext(ctx, func(ctx context.Context) { k.noticeEdits(ctx, wake) }, editInterval)
 		return nil
 	}))
 }
@@ -83,13 +85,27 @@ type inputs struct {
 	unreachable string
 }
 
+// memo is the result of a Cluster's last pass. A Cluster changes often, and most changes need no new pass.
+type memo struct {
+	inputs inputs
+	// configMaps is as in pass. edited is set once one of them has changed.
+	configMaps map[string]string
+	edited     atomic.Bool
+	due        time.Time
+	problems   map[string]string
+	// failures has the error of each copy that wasn't applied.
+	failures map[copyKey]error
+}
+
+type copyKey struct{ addon, version string }
+
 // Keep applies the add-ons of the versions that run, are specified or are requested. It removes those of other versions.
 // With nothing changed it writes nothing. Calls for one Cluster mustn't overlap.
 func (k *Keeper) Keep(ctx context.Context, target Target) Outcome {
 	cluster, key := target.Cluster.Cluster, client.ObjectKeyFromObject(target.Cluster)
 	in := inputs{cluster: cluster.UID, addons: addons.List(target.Gates), paused: annotations.IsPaused(cluster, cluster)}
 	if len(in.addons) == 0 || cluster.DeletionTimestamp != nil {
-		k.memos.forget(key)
+		k.memos.Delete(key)
 		return Outcome{}
 	}
 	var nodes corev1.NodeList
@@ -99,23 +115,16 @@ func (k *Keeper) Keep(ctx context.Context, target Target) Outcome {
 	}
 	in.versions = addons.VersionsOf(target.Cluster, nodes.Items, target.Requested)
 
-	last := k.memos.get(key)
-	if !reflect.DeepEqual(in, last.inputs) || !k.clock.Now().Before(last.due) {
+	stored, _ := k.memos.LoadOrStore(key, &memo{due: k.clock.Now()})
+	last := stored.(*memo)
+	if !reflect.DeepEqual(in, last.inputs) || last.edited.Load() || !k.clock.Now().Before(last.due) {
 		p := &pass{
-			inputs: in, cluster: cluster,
-			management: k.management,
-			sources:    &sources{reader: k.management, namespace: cluster.Namespace, read: map[string]string{}},
-			workload:   &workload{client: target.Workload.Live, down: unreachable},
+			inputs: in, cluster: cluster, management: k.management, configMaps: map[string]string{},
+			workload: &workload{client: target.Workload.Live, down: unreachable},
 		}
-		last = k.conclude(ctx, p, p.run(ctx), last)
-		k.memos.set(key, last)
+		p.run(ctx)
+		last = k.conclude(ctx, p, last)
+		k.memos.Store(key, last)
 	}
-
-	outcome := Outcome{Problems: maps.Clone(last.problems), Again: max(last.due.Sub(k.clock.Now()), time.Second)}
-	for _, version := range target.Requested {
-		if problem, ok := last.problems[names.Version(version)]; ok {
-			outcome.Problems[version] = problem
-		}
-	}
-	return outcome
+	return Outcome{Problems: last.problems, Again: max(last.due.Sub(k.clock.Now()), time.Second)}
 }

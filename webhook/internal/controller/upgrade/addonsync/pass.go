@@ -22,13 +22,11 @@ type pass struct {
 	inputs     inputs
 	cluster    *clusterv1.Cluster
 	management client.Reader
-	sources    *sources
 	workload   *workload
-}
 
-// result is what a pass found and did.
-type result struct {
-	copies addons.Copies
+	// configMaps has the resourceVersion of each that was asked for, or "" if it wasn't read.
+	configMaps map[string]string
+	copies     addons.Copies
 	// chains has, for each version that a topology reaches through others, the versions on the way.
 	chains map[string][]string
 	// chainsErr says why they aren't known.
@@ -40,28 +38,26 @@ type result struct {
 }
 
 // run renders every copy, tries it in a dry run, applies those that may be applied, and removes what no version needs.
-func (p *pass) run(ctx context.Context) (r result) {
-	var versions addons.Versions
-	versions, r.chains, r.chainsErr = p.versionsWithChains(ctx)
-	stored, err := p.workload.readRoster(ctx)
-	r.copies = p.render(ctx, versions)
-	r.copies.RefuseRivals()
+func (p *pass) run(ctx context.Context) {
+	err := p.workload.readRoster(ctx)
+	p.render(ctx, p.followChains(ctx))
+	p.copies.RefuseRivals()
 	if err != nil {
-		failAll(r.copies, err)
-		return r
+		failAll(p.copies, err)
+		return
 	}
-	for _, c := range r.copies {
+	for _, c := range p.copies {
 		c.Err = p.try(ctx, c)
 	}
 	if p.inputs.paused {
-		return r
+		return
 	}
 
 	// The roster is written first, so that a crash can't leave an object that it doesn't list.
-	admitted := r.copies.Admit(stored.roster)
-	if err := p.workload.writeRoster(ctx, stored, stored.roster.With(admitted)); err != nil {
+	admitted := p.copies.Admit(p.workload.roster)
+	if err := p.workload.writeRoster(ctx, p.workload.roster.With(admitted)); err != nil {
 		failAll(admitted, err)
-		return r
+		return
 	}
 	for _, c := range admitted {
 		if !c.Changes() {
@@ -69,28 +65,27 @@ func (p *pass) run(ctx context.Context) (r result) {
 		}
 		c.Err = p.workload.apply(ctx, c)
 		if c.Err == nil {
-			r.applied = append(r.applied, c)
+			p.applied = append(p.applied, c)
 		}
 	}
-	if r.chainsErr != nil {
-		return r // A version on the way may need an object that looks unused.
+	if p.chainsErr != nil {
+		return // A version on the way may need an object that looks unused.
 	}
-	r.removed, r.removeErr = p.prune(ctx, stored, r.copies)
-	return r
+	p.removeErr = p.prune(ctx)
 }
 
-// versionsWithChains adds the versions that a topology passes on its way to one that is several minor versions ahead.
-func (p *pass) versionsWithChains(ctx context.Context) (addons.Versions, map[string][]string, error) {
-	if len(p.inputs.versions.Distant()) == 0 {
-		return p.inputs.versions, nil, nil
+// followChains adds the versions that a topology passes on its way to one that is several minor versions ahead.
+func (p *pass) followChains(ctx context.Context) addons.Versions {
+	versions := p.inputs.versions
+	if len(versions.Distant()) == 0 {
+		return versions
 	}
 	class := &clusterv1.ClusterClass{}
-	err := p.management.Get(ctx, p.cluster.GetClassKey(), class)
-	if err != nil {
-		err = unread(ctx, err, "ClusterClass", p.cluster.GetClassKey())
+	if err := p.management.Get(ctx, p.cluster.GetClassKey(), class); err != nil {
+		p.chainsErr = unread(ctx, err, "ClusterClass", p.cluster.GetClassKey())
 	}
-	versions, chains := p.inputs.versions.Chains(class)
-	return versions, chains, err
+	versions, p.chains = versions.Chains(class)
+	return versions
 }
 
 // try returns why a copy can't be applied, or nil.
@@ -114,42 +109,41 @@ func failAll(copies addons.Copies, err error) {
 	}
 }
 
-func (p *pass) render(ctx context.Context, versions addons.Versions) (copies addons.Copies) {
+func (p *pass) render(ctx context.Context, versions addons.Versions) {
 	renderer := addons.Renderer{Cluster: p.cluster, Namespaced: p.workload.namespaced}
 	for _, addon := range p.inputs.addons {
-		manifests, err := p.sources.manifests(ctx, addon)
+		manifests, err := p.manifests(ctx, addon)
 		for _, version := range versions.All() {
 			c := &addons.Copy{Addon: addon.Name, Version: version, Counts: addon.Counts, InUse: versions.InUse.Has(version), Err: err}
 			if err == nil {
 				c.Objects, c.Err = renderer.Render(addon.Addon, manifests, version)
 			}
-			copies = append(copies, c)
+			p.copies = append(p.copies, c)
 		}
 	}
-	return copies
 }
 
 // prune removes the objects that no version needs, and then takes them off the roster.
-func (p *pass) prune(ctx context.Context, stored *storedRoster, copies addons.Copies) (removed []addons.Ref, err error) {
-	kept, obsolete := stored.roster.Prune(copies)
-	if equality.Semantic.DeepEqual(kept, stored.roster) {
-		return nil, nil
+func (p *pass) prune(ctx context.Context) error {
+	kept, obsolete := p.workload.roster.Prune(p.copies)
+	if equality.Semantic.DeepEqual(kept, p.workload.roster) {
+		return nil
 	}
 	if sure, err := p.knowsAllVersions(ctx); !sure {
-		return nil, err
+		return err
 	}
 	var errs []error
 	for _, ref := range obsolete {
 		deleted, err := p.workload.remove(ctx, ref)
 		errs = append(errs, err)
 		if deleted {
-			removed = append(removed, ref)
+			p.removed = append(p.removed, ref)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
-		return removed, err
+		return err
 	}
-	return removed, p.workload.writeRoster(ctx, stored, kept)
+	return p.workload.writeRoster(ctx, kept)
 }
 
 // knowsAllVersions reads the Cluster from the API server. A cache may show that a request has ended before it shows

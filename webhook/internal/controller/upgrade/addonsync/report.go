@@ -20,13 +20,13 @@ import (
 )
 
 // conclude records an Event for each thing that a pass did or newly found, and returns its memo.
-func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) memo {
+func (k *Keeper) conclude(ctx context.Context, p *pass, last *memo) *memo {
 	event := func(eventType, reason, format string, args ...any) {
 		announce.Apart(ctx, k.recorder, p.cluster, eventType, reason, "KeepAddons", wording.OneLine(fmt.Sprintf(format, args...)))
 	}
-	next := memo{inputs: p.inputs, configMaps: p.sources.read, failures: map[copyKey]error{}}
+	next := &memo{inputs: p.inputs, configMaps: p.configMaps, failures: map[copyKey]error{}}
 	unchanged := reflect.DeepEqual(next.inputs, last.inputs) && maps.Equal(next.configMaps, last.configMaps)
-	for _, c := range r.copies {
+	for _, c := range p.copies {
 		if c.Err == nil {
 			continue
 		}
@@ -41,21 +41,21 @@ func (k *Keeper) conclude(ctx context.Context, p *pass, r result, last memo) mem
 			event(corev1.EventTypeWarning, v1alpha1.AddonFailedReason, "%s: %s (Audit): %v", c.Version, c.Addon, c.Err)
 		}
 	}
-	for _, c := range r.applied {
+	for _, c := range p.applied {
 		event(corev1.EventTypeNormal, "AddonApplied", "Applied %s for %s", c.Addon, c.Version)
 	}
-	for _, ref := range r.removed {
+	for _, ref := range p.removed {
 		event(corev1.EventTypeNormal, "AddonRemoved", "Removed %s, which no version needs", ref)
 	}
-	if r.removeErr != nil {
-		next.failures[copyKey{}] = r.removeErr
+	if p.removeErr != nil {
+		next.failures[copyKey{}] = p.removeErr
 		if last.failures[copyKey{}] == nil {
-			event(corev1.EventTypeWarning, "AddonNotRemoved", "%v", r.removeErr)
+			event(corev1.EventTypeWarning, "AddonNotRemoved", "%v", p.removeErr)
 		}
 	}
 
-	next.problems, next.due = r.problems(), k.clock.Now().Add(restInterval)
-	if len(next.failures) > 0 || r.chainsErr != nil {
+	next.problems, next.due = p.problems(), k.clock.Now().Add(restInterval)
+	if len(next.failures) > 0 || p.chainsErr != nil {
 		next.due = k.clock.Now().Add(retryInterval)
 	}
 	return next
@@ -74,21 +74,21 @@ func sameTypos(a, b error) bool {
 }
 
 // problems says for each version why it isn't ready for its first Machine.
-func (r result) problems() map[string]string {
+func (p *pass) problems() map[string]string {
 	problems := map[string]string{}
-	for _, c := range r.copies {
-		chain, distant := r.chains[c.Version]
-		onTheWay := slices.IndexFunc(chain, func(version string) bool { return r.copies.Failure(version) != nil })
+	for _, c := range p.copies {
+		chain, distant := p.chains[c.Version]
+		onTheWay := slices.IndexFunc(chain, func(version string) bool { return p.copies.Failure(version) != nil })
 		var problem string
-		switch failure := r.copies.Failure(c.Version); {
+		switch failure := p.copies.Failure(c.Version); {
 		case !c.Counts:
 			continue
 		case failure != nil:
 			problem = fmt.Sprintf("%s: %v", failure.Addon, failure.Err)
-		case distant && r.chainsErr != nil:
-			problem = fmt.Sprintf("%s: the versions on the way aren't known: %v", c.Addon, r.chainsErr)
+		case distant && p.chainsErr != nil:
+			problem = fmt.Sprintf("%s: the versions on the way aren't known: %v", c.Addon, p.chainsErr)
 		case onTheWay >= 0:
-			failure = r.copies.Failure(chain[onTheWay])
+			failure = p.copies.Failure(chain[onTheWay])
 			problem = fmt.Sprintf("%s: for %s, which is on the way: %v", failure.Addon, failure.Version, failure.Err)
 		default:
 			continue

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,27 +21,20 @@ const (
 	abandonAfter = 10 * time.Minute
 )
 
-// sources reads manifests for one pass.
-type sources struct {
-	reader    client.Reader
-	namespace string
-	// read has the resourceVersion of each ConfigMap that was asked for, or "" if it wasn't read.
-	read map[string]string
-}
-
-func (s *sources) manifests(ctx context.Context, addon addons.Listed) ([]addons.Manifest, error) {
+// manifests reads an add-on's ConfigMaps.
+func (p *pass) manifests(ctx context.Context, addon addons.Listed) ([]addons.Manifest, error) {
 	if addon.Invalid != "" {
 		return nil, errors.New(addon.Invalid)
 	}
 	var all []addons.Manifest
 	for _, source := range addon.ConfigMaps {
-		configMap := &corev1.ConfigMap{}
-		err := s.reader.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: source.Name}, configMap)
-		if _, seen := s.read[source.Name]; !seen {
-			s.read[source.Name] = configMap.ResourceVersion
+		key, configMap := client.ObjectKey{Namespace: p.cluster.Namespace, Name: source.Name}, &corev1.ConfigMap{}
+		err := p.management.Get(ctx, key, configMap)
+		if _, seen := p.configMaps[source.Name]; !seen {
+			p.configMaps[source.Name] = configMap.ResourceVersion
 		}
 		if err != nil {
-			return nil, unread(ctx, err, "ConfigMap", client.ObjectKey{Namespace: s.namespace, Name: source.Name})
+			return nil, unread(ctx, err, "ConfigMap", key)
 		}
 		manifests, err := addons.Manifests(configMap, source.Keys)
 		if err != nil {
@@ -62,17 +54,13 @@ func unread(ctx context.Context, err error, kind string, key client.ObjectKey) e
 	return fmt.Errorf("%s %s can't be read, and the server's log says why", kind, key)
 }
 
-// followEdits wakes the Clusters whose ConfigMaps have changed, until ctx ends.
-func (k *Keeper) followEdits(ctx context.Context, wake func(client.ObjectKey)) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) { k.noticeEdits(ctx, wake) }, editInterval)
-}
-
-// noticeEdits reads each ConfigMap once, however many Clusters use it.
+// noticeEdits wakes the Clusters whose ConfigMaps have changed. It reads each ConfigMap once, however many Clusters use it.
 func (k *Keeper) noticeEdits(ctx context.Context, wake func(client.ObjectKey)) {
 	current := map[client.ObjectKey]string{}
-	for cluster, last := range k.memos.all() {
+	for memoKey, stored := range k.memos.Range {
+		cluster, last := memoKey.(client.ObjectKey), stored.(*memo)
 		if k.clock.Since(last.due) > abandonAfter {
-			k.memos.forget(cluster)
+			k.memos.CompareAndDelete(cluster, last)
 			continue
 		}
 		for name, read := range last.configMaps {
@@ -85,7 +73,7 @@ func (k *Keeper) noticeEdits(ctx context.Context, wake func(client.ObjectKey)) {
 				current[key] = configMap.ResourceVersion
 			}
 			if current[key] != read {
-				k.memos.expire(cluster, k.clock.Now())
+				last.edited.Store(true)
 				wake(cluster)
 			}
 		}

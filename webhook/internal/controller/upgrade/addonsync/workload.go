@@ -2,9 +2,11 @@ package addonsync
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,6 +27,9 @@ type workload struct {
 	client client.Client
 	// down is returned for the rest of the pass. Otherwise each object would wait for the same timeout.
 	down error
+	// roster is what rosterMap has. That ConfigMap may not exist yet.
+	roster    addons.Roster
+	rosterMap corev1.ConfigMap
 }
 
 // refusal is the API server's answer to an object.
@@ -48,12 +53,16 @@ func (w *workload) call(request func() error) error {
 	return err
 }
 
-func (w *workload) namespaced(kind schema.GroupVersionKind) (bool, error) {
-	var mapping *meta.RESTMapping
-	err := w.call(func() (err error) {
-		mapping, err = w.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+func (w *workload) mapping(kind schema.GroupKind, versions ...string) (mapping *meta.RESTMapping, err error) {
+	err = w.call(func() error {
+		mapping, err = w.client.RESTMapper().RESTMapping(kind, versions...)
 		return err
 	})
+	return mapping, err
+}
+
+func (w *workload) namespaced(kind schema.GroupVersionKind) (bool, error) {
+	mapping, err := w.mapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
 		return false, fmt.Errorf("the cluster doesn't serve that kind in %s", kind.GroupVersion())
 	}
@@ -170,11 +179,7 @@ func (w *workload) send(ctx context.Context, object *addons.Object, options ...c
 // remove deletes an object if it is still ours, and reports whether it did.
 func (w *workload) remove(ctx context.Context, ref addons.Ref) (bool, error) {
 	// An upgrade may have removed the API version that the object was applied in.
-	var mapping *meta.RESTMapping
-	err := w.call(func() (err error) {
-		mapping, err = w.client.RESTMapper().RESTMapping(ref.GroupKind())
-		return err
-	})
+	mapping, err := w.mapping(ref.GroupKind())
 	if meta.IsNoMatchError(err) {
 		return false, nil
 	} else if err != nil {
@@ -192,4 +197,43 @@ func (w *workload) remove(ctx context.Context, ref addons.Ref) (bool, error) {
 		return false, fmt.Errorf("removing %s: %w", ref, err)
 	}
 	return err == nil, nil
+}
+
+const rosterEntry = "objects.json"
+
+var rosterKey = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "rollout-gate-addons"}
+
+func (w *workload) readRoster(ctx context.Context) error {
+	switch err := w.call(func() error { return w.client.Get(ctx, rosterKey, &w.rosterMap) }); {
+	case apierrors.IsNotFound(err):
+		w.rosterMap.Namespace, w.rosterMap.Name = rosterKey.Namespace, rosterKey.Name
+	case w.down != nil:
+		return w.down
+	case err != nil:
+		return fmt.Errorf("reading ConfigMap %s: %w", rosterKey, err)
+	case json.Unmarshal([]byte(w.rosterMap.Data[rosterEntry]), &w.roster) != nil:
+		return fmt.Errorf("the workload cluster's ConfigMap %s isn't a list of our objects: delete it to start a new one", rosterKey)
+	}
+	return nil
+}
+
+func (w *workload) writeRoster(ctx context.Context, roster addons.Roster) error {
+	if equality.Semantic.DeepEqual(roster, w.roster) {
+		return nil
+	}
+	text, err := json.MarshalIndent(roster, "", " ")
+	if err != nil {
+		return err
+	}
+	w.rosterMap.Data = map[string]string{rosterEntry: string(text)}
+	if err := w.call(func() error {
+		if w.rosterMap.ResourceVersion == "" {
+			return w.client.Create(ctx, &w.rosterMap, fieldOwner)
+		}
+		return w.client.Update(ctx, &w.rosterMap, fieldOwner)
+	}); err != nil {
+		return fmt.Errorf("writing ConfigMap %s: %w", rosterKey, err)
+	}
+	w.roster = roster
+	return nil
 }
