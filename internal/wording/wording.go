@@ -60,3 +60,6 @@ func OneLine(text string) string {
 	}, text)
 	return Cut(strings.Join(strings.Fields(text), " "), MaxLine)
 }
+
+// OfStep is the message of a verdict that a step doesn't pass.
+func OfStep(step, why string) string { return step + ": " + why }

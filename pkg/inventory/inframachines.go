@@ -176,3 +176,17 @@ func (c *Cluster) ReadUnlabelled(ctx context.Context, live client.Client) error 
 func (c *Cluster) HasMachine(match func(*clusterv1.Machine) bool) bool {
 	return slices.ContainsFunc(c.Owners, func(o Owner) bool { return slices.ContainsFunc(o.Machines, match) })
 }
+
+// ReadSchema reads what the API server accepts of a kind, at a version or else at the preferred one. The client must be uncached.
+func ReadSchema(ctx context.Context, c client.Client, kind schema.GroupKind, version ...string) (placement.Schema, error) {
+	mapping, err := c.RESTMapper().RESTMapping(kind, version...)
+	if err != nil {
+		return placement.Schema{}, err
+	}
+	crd := &unstructured.Unstructured{}
+	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
+	if err := c.Get(ctx, client.ObjectKey{Name: mapping.Resource.GroupResource().String()}, crd); err != nil {
+		return placement.Schema{}, err
+	}
+	return placement.SchemaOf(crd, mapping.Resource.Version)
+}

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
@@ -34,9 +33,4 @@ func ChosenFor(members []model.Machine) string {
 		}
 	}
 	return ""
-}
-
-// emptiest returns the first of the groups that have the fewest Machines.
-func (o Occupancy) emptiest(groups []string) string {
-	return slices.MinFunc(groups, func(a, b string) int { return cmp.Compare(o[a], o[b]) })
 }

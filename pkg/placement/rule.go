@@ -3,11 +3,14 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
@@ -61,9 +64,7 @@ func (r Rule) Overrules(gate *v1alpha1.RolloutGate) string {
 }
 
 func defaulted(spec v1alpha1.PlacementRule) v1alpha1.PlacementRule {
-	if spec.Mode == "" {
-		spec.Mode = v1alpha1.PlacementHint
-	}
+	spec.Mode = cmp.Or(spec.Mode, v1alpha1.PlacementHint)
 	return spec
 }
 
@@ -102,10 +103,10 @@ func (r Rule) Gives(generation int64, group string) bool {
 	return group == r.name(generation)
 }
 
-// Choose returns the group of a new generation.
+// Choose returns the group of a new generation. Of listed groups, that is the first with the fewest Machines.
 func (r Rule) Choose(generation int64, occupancy Occupancy) string {
 	if r.Pooled() {
-		return occupancy.emptiest(r.spec.Groups)
+		return slices.MinFunc(r.spec.Groups, func(a, b string) int { return cmp.Compare(occupancy[a], occupancy[b]) })
 	}
 	return r.name(generation)
 }
@@ -114,5 +115,6 @@ func (r Rule) name(generation int64) string {
 	if r.spec.NameTemplate == "" {
 		return r.owner.DefaultGroup(generation)
 	}
-	return render(r.spec.NameTemplate, r.owner, generation)
+	name, _ := expand(r.spec.NameTemplate, r.owner, generation) // The template is valid, and no error depends on the owner or the generation.
+	return names.Fit(name, "", validation.LabelValueMaxLength)
 }

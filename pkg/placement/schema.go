@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -16,27 +17,14 @@ type Schema struct{ open *spec.Schema }
 
 // SchemaOf reads the schema of one version from a CustomResourceDefinition.
 func SchemaOf(crd *unstructured.Unstructured, version string) (Schema, error) {
-	var definition struct {
-		Spec struct {
-			Versions []struct {
-				Name   string `json:"name"`
-				Schema struct {
-					OpenAPIV3Schema json.RawMessage `json:"openAPIV3Schema"`
-				} `json:"schema"`
-			} `json:"versions"`
-		} `json:"spec"`
-	}
-	text, err := json.Marshal(crd.Object)
-	if err == nil {
-		err = json.Unmarshal(text, &definition)
-	}
-	if err != nil {
-		return Schema{}, err
-	}
-	for _, v := range definition.Spec.Versions {
-		if v.Name == version {
+	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	list, _ := versions.([]any)
+	for _, each := range list {
+		if v, _ := each.(map[string]any); v["name"] == version {
+			open, _, _ := unstructured.NestedFieldNoCopy(v, "schema", "openAPIV3Schema")
+			text, err := json.Marshal(open)
 			var s Schema
-			err := json.Unmarshal(v.Schema.OpenAPIV3Schema, &s.open)
+			err = cmp.Or(err, json.Unmarshal(text, &s.open))
 			return s, err
 		}
 	}

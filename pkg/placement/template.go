@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/internal/placeholder"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -37,12 +36,6 @@ func expand(template string, owner model.Owner, generation int64) (string, error
 		return "", errors.New("must use {{ .generation }}, or all generations would share one group; for that, list it in groups")
 	}
 	return name, err
-}
-
-// render returns the name that a valid template gives. It fits a label.
-func render(template string, owner model.Owner, generation int64) string {
-	name, _ := expand(template, owner, generation) // No error depends on the owner or the generation.
-	return names.Fit(name, "", validation.LabelValueMaxLength)
 }
 
 // checkTemplate tries the shortest values. All values begin and end as a label does, so if these are valid then any are.

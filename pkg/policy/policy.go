@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
@@ -76,10 +79,7 @@ func merge(owner model.Owner, gates []*v1alpha1.RolloutGate) Policy {
 			}
 		}
 
-		deadline := defaultProgressDeadline
-		if d := gate.Spec.ProgressDeadline; d != nil {
-			deadline = d.Duration
-		}
+		deadline := ptr.Deref(gate.Spec.ProgressDeadline, metav1.Duration{Duration: defaultProgressDeadline}).Duration
 		if p.ProgressDeadline == 0 || deadline < p.ProgressDeadline {
 			p.ProgressDeadline = deadline
 		}
@@ -108,4 +108,15 @@ func floorOf(gate *v1alpha1.RolloutGate, owner model.Owner) (floor int, stated b
 // ChecksBeforeDelete reports whether a Machine's deletion waits for the verdict of a beforeDelete step.
 func (p Policy) ChecksBeforeDelete() bool {
 	return slices.ContainsFunc(p.Gates, func(g *v1alpha1.RolloutGate) bool { return len(g.Spec.BeforeDelete) > 0 })
+}
+
+// Validate checks what the schema can't of a gate's selectors and windows. Its steps are left to package steps.
+func Validate(spec v1alpha1.RolloutGateSpec, path *field.Path) field.ErrorList {
+	var strict metavalidation.LabelSelectorValidationOptions
+	errs := metavalidation.ValidateLabelSelector(spec.ClusterSelector, strict, path.Child("clusterSelector"))
+	if t := spec.Targets; t != nil && t.Workers != nil {
+		errs = append(errs, metavalidation.ValidateLabelSelector(t.Workers.Selector, strict, path.Child("targets", "workers", "selector"))...)
+	}
+	_, windowErrs := window.Parse(spec.Windows, path.Child("windows"))
+	return append(errs, windowErrs...)
 }

@@ -44,7 +44,11 @@ func Register(server webhook.Server, live client.Client, recorder events.EventRe
 	// This webhook enforces too. Its path keeps the word audit, because the path names its metrics.
 	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{deletions, decoder, recorder, scope, false, time.Now()}, RecoverPanic: failOpen})
 	server.Register("/guard-machineset", &admission.Webhook{Handler: admission.HandlerFunc(admitLowering)})
-	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), placementValidator{gateValidator{}, live}))
+	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), gateValidator{live}))
+	server.Register("/guard-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, true}})
+	server.Register("/audit-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, false}, RecoverPanic: failOpen})
+	// No label selects a MachineDeployment, so this one hears of Clusters with no gate too, and must fail open.
+	server.Register("/guard-workers-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, false}, RecoverPanic: failOpen})
 }
 
 // about adds a Machine and its Cluster to the context's logger.

@@ -112,7 +112,6 @@ func newFuzzScene(t *testing.T) fuzzScene {
 	s.client = builder.Build()
 	server := webhook.NewServer(webhook.Options{})
 	Register(server, s.client, &events.FakeRecorder{}, scope.Scope{})
-	RegisterVersions(server, s.client, &events.FakeRecorder{})
 	s.handler = server.WebhookMux()
 	return s
 }

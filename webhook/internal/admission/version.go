@@ -18,7 +18,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -40,22 +39,13 @@ const (
 	decideAgain = 250 * time.Millisecond
 )
 
-// RegisterVersions adds the webhooks on a Cluster's Kubernetes version to a server. The client must be uncached.
-func RegisterVersions(server webhook.Server, live client.Client, recorder events.EventRecorder) {
-	decoder := admission.NewDecoder(live.Scheme())
-	server.Register("/guard-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, v1alpha1.ModeEnforce}})
-	server.Register("/audit-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, v1alpha1.ModeAudit}, RecoverPanic: ptr.To(false)})
-	// No label selects a MachineDeployment, so this one hears of Clusters with no gate too, and must fail open.
-	server.Register("/guard-workers-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, v1alpha1.ModeAudit}, RecoverPanic: ptr.To(false)})
-}
-
 // versionGuard decides on a change of the Kubernetes version.
 type versionGuard struct {
 	client   client.Client
 	decoder  admission.Decoder
 	recorder events.EventRecorder
-	// mode decides only what an error does: Enforce refuses the write, and Audit lets it through.
-	mode v1alpha1.Mode
+	// failClosed has an error refuse the write. Otherwise an error lets it through.
+	failClosed bool
 }
 
 // versionChange is a write to a Cluster, a control plane or a MachineDeployment.
@@ -103,13 +93,13 @@ func (g *versionGuard) Handle(ctx context.Context, req admission.Request) admiss
 	switch {
 	case change.dryRun:
 	case err != nil:
-		metrics.Decided(metrics.Version, g.mode == v1alpha1.ModeAudit, metrics.Undecided)
+		metrics.Decided(metrics.Version, !g.failClosed, metrics.Undecided)
 	case result.Reason != "":
 		metrics.Decided(metrics.Version, result.denial == "", result.Reason)
 	}
 
 	switch {
-	case err != nil && (g.mode == v1alpha1.ModeAudit || change.dryRun):
+	case err != nil && (!g.failClosed || change.dryRun):
 		return admission.Allowed("")
 	case err != nil:
 		return admission.Errored(http.StatusInternalServerError, fmt.Errorf("couldn't decide, so the version stays; try again, or annotate it %s=%q: %w",

@@ -2,7 +2,9 @@
 package server
 
 import (
+	"errors"
 	"flag"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
 	verdictcontroller "github.com/rollout-gate/rollout-gate/webhook/internal/controller/verdict"
@@ -20,14 +23,11 @@ import (
 
 type options struct {
 	scope       scope.Scope
-	webhookHost string
-	webhookPort int
-	certDir     string
-	healthAddr  string
-	leaderElect bool
+	webhook     webhook.Options
+	manager     ctrl.Options
+	leaseID     string
 	concurrency int
-	manager     capiflags.ManagerOptions
-	operator    operatorOptions
+	capi        capiflags.ManagerOptions
 	verdicts    verdictcontroller.Options
 	logs        *logs.Options
 }
@@ -62,14 +62,32 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.AddGoFlag(flag.Lookup("kubeconfig")) // controller-runtime registers it and reads it.
 	flags.StringVar(&o.scope.Namespace, "namespace", "", "Look after the Clusters of this namespace only. The default is all namespaces.")
 	flags.StringVar(&o.scope.WatchFilter, "watch-filter", "", "Look after only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.")
-	flags.StringVar(&o.webhookHost, "webhook-host", "", "The address that the webhooks listen on. The default is every address.")
-	flags.IntVar(&o.webhookPort, "webhook-port", 9443, "The port that the webhooks listen on.")
-	flags.StringVar(&o.certDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs/", "The directory with the webhooks' tls.crt and tls.key.")
-	flags.StringVar(&o.healthAddr, "health-addr", ":9440", "The address of /healthz and /readyz.")
-	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Run the controllers in one replica at a time. Every replica serves the webhooks.")
+	flags.StringVar(&o.webhook.Host, "webhook-host", "", "The address that the webhooks listen on. The default is every address.")
+	flags.IntVar(&o.webhook.Port, "webhook-port", 9443, "The port that the webhooks listen on.")
+	flags.StringVar(&o.webhook.CertDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs/", "The directory with the webhooks' tls.crt and tls.key.")
+	flags.StringVar(&o.manager.HealthProbeBindAddress, "health-addr", ":9440", "The address of /healthz and /readyz.")
+	flags.BoolVar(&o.manager.LeaderElection, "leader-elect", false, "Run the controllers in one replica at a time. Every replica serves the webhooks.")
 	flags.IntVar(&o.concurrency, "concurrency", 10, "How many Clusters are worked on at once. Ten times as many may wait for their workload clusters.")
-	capiflags.AddManagerOptions(flags, &o.manager)
-	o.operator.addFlags(flags)
+	capiflags.AddManagerOptions(flags, &o.capi)
+	o.addOperatorFlags(flags)
 	o.verdicts.AddFlags(flags)
 	logsv1.AddFlags(o.logs, flags)
+}
+
+// mostVerbose is the last level at which client-go logs no bodies of requests and answers, such as Secrets.
+const mostVerbose = 7
+
+func keepSecretsOut(o *logs.Options) {
+	o.Verbosity = min(o.Verbosity, mostVerbose)
+	for i := range o.VModule {
+		o.VModule[i].Verbosity = min(o.VModule[i].Verbosity, mostVerbose)
+	}
+}
+
+// withoutURL keeps the URL out of pflag's error, since it may contain a password.
+func withoutURL(_ *cobra.Command, err error) error {
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Name == "allow-url" {
+		return fmt.Errorf("--allow-url %w", bad.Unwrap())
+	}
+	return err
 }

@@ -1,11 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/clock"
@@ -65,7 +63,6 @@ func (o *options) run(ctx context.Context) error {
 
 	recorder, webhooks := announce.Recorder(mgr), metrics.Timed{Server: mgr.GetWebhookServer()}
 	admission.Register(webhooks, live, recorder, o.scope)
-	admission.RegisterVersions(webhooks, live, recorder)
 	o.verdicts.Concurrency, o.verdicts.Scope = o.concurrency, o.scope
 	if err := errors.Join(
 		cache.Setup(ctx, mgr),
@@ -73,7 +70,7 @@ func (o *options) run(ctx context.Context) error {
 		rolloutcontroller.Setup(mgr, live, recorder, o.scope, o.concurrency),
 		gatecontroller.Setup(mgr, recorder, o.verdicts.AllowedURLs, o.scope),
 		verdictcontroller.Setup(ctx, mgr, clusters, o.verdicts),
-		upgradecontroller.Setup(ctx, mgr, live, recorder, clusters, upgradecontroller.Options{Scope: o.scope, Concurrency: o.concurrency, AllowedURLs: o.verdicts.AllowedURLs}),
+		upgradecontroller.Setup(ctx, mgr, live, recorder, clusters, o.verdicts.AllowedURLs, o.scope, o.concurrency),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 	); err != nil {
@@ -88,23 +85,19 @@ func (o *options) newManager() (ctrl.Manager, error) {
 		return nil, fmt.Errorf("finding the management cluster: %w", err)
 	}
 	config.UserAgent = remote.DefaultClusterAPIUserAgent(name)
-	tlsOptions, diagnostics, err := capiflags.GetManagerOptions(o.manager)
+	tlsOptions, diagnostics, err := capiflags.GetManagerOptions(o.capi)
 	if err != nil {
 		return nil, err
 	}
+	o.webhook.TLSOpts = tlsOptions
 
-	options := ctrl.Options{
-		Scheme:                        inventory.NewScheme(),
-		MapperProvider:                newMapper,
-		Metrics:                       *diagnostics,
-		HealthProbeBindAddress:        o.healthAddr,
-		LeaderElection:                o.leaderElect,
-		LeaderElectionID:              o.scope.LeaseName(),
-		LeaderElectionNamespace:       cmp.Or(os.Getenv("POD_NAMESPACE"), "rollout-gate-system"),
-		LeaderElectionReleaseOnCancel: true,
-		WebhookServer:                 webhook.NewServer(webhook.Options{Host: o.webhookHost, Port: o.webhookPort, CertDir: o.certDir, TLSOpts: tlsOptions}),
-	}
-	o.operator.applyTo(&options)
+	options := o.manager
+	options.Scheme = inventory.NewScheme()
+	options.MapperProvider = newMapper
+	options.Metrics = *diagnostics
+	options.LeaderElectionNamespace, options.LeaderElectionID = o.lease()
+	options.LeaderElectionReleaseOnCancel = true
+	options.WebhookServer = webhook.NewServer(o.webhook)
 	cache.Configure(&options, o.scope.Namespace)
 	return ctrl.NewManager(config, options)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/component-base/logs"
-	ctrl "sigs.k8s.io/controller-runtime"
 )
 
 func TestTheFlagsOfTheClusterAPIOperatorAreTaken(t *testing.T) {
@@ -19,9 +18,9 @@ func TestTheFlagsOfTheClusterAPIOperatorAreTaken(t *testing.T) {
 		--sync-period=600s --profiler-address=:4 --v=2 --feature-gates=ClusterTopology=true,MachinePool=false`)); err != nil {
 		t.Fatal(err)
 	}
-	var m ctrl.Options
-	o.operator.applyTo(&m)
-	got := fmt.Sprintln(o.concurrency, o.manager.DiagnosticsAddress, m.LeaderElectionNamespace, m.LeaderElectionID,
+	m := o.manager
+	m.LeaderElectionNamespace, m.LeaderElectionID = o.lease()
+	got := fmt.Sprintln(o.concurrency, o.capi.DiagnosticsAddress, m.LeaderElectionNamespace, m.LeaderElectionID,
 		m.LeaseDuration, m.RenewDeadline, m.RetryPeriod, m.Cache.SyncPeriod, m.PprofBindAddress)
 	if want := "3 :2 capi gate 1m0s 40s 5s 10m0s :4\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)

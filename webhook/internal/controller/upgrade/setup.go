@@ -34,23 +34,16 @@ import (
 
 const (
 	name = "upgrades"
-	// spareWorkers multiplies Concurrency: a workload cluster that stops answering ties up a worker until it times out.
+	// spareWorkers multiplies the concurrency: a workload cluster that stops answering ties up a worker until it times out.
 	spareWorkers = 10
 	// parallelism lets an edited step make its call while the call from before the edit still hangs.
 	parallelism = 2
 )
 
-// Options configure the controller.
-type Options struct {
-	Scope scope.Scope
-	// Concurrency is how many Clusters are checked at once.
-	Concurrency int
-	// AllowedURLs is what steps may call.
-	AllowedURLs endpoint.AllowedURLs
-}
-
 // Setup adds the controller to a manager. The client must be uncached.
-func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, clusters *workload.Clusters, options Options) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder events.EventRecorder, clusters *workload.Clusters,
+	allowed endpoint.AllowedURLs, served scope.Scope, concurrency int,
+) error {
 	workloads := clusters.For(name)
 	keeper, err := addonsync.NewKeeper(mgr, workloads.Wake)
 	if err != nil {
@@ -65,12 +58,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder e
 		return err
 	}
 	r := &reconciler{
-		cached: mgr.GetClient(), live: live, recorder: recorder, scope: options.Scope, workloads: workloads, keep: keeper.Keep,
+		cached: mgr.GetClient(), live: live, recorder: recorder, scope: served, workloads: workloads, keep: keeper.Keep,
 		engine: &steps.Engine{
 			Management:  live,
 			Clock:       clock.RealClock{},
 			Background:  background,
-			AllowedURLs: options.AllowedURLs,
+			AllowedURLs: allowed,
 			Checked:     metrics.Checked,
 		},
 	}
@@ -82,7 +75,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, live client.Client, recorder e
 		For(&clusterv1.Cluster{}, edited).
 		Watches(&v1alpha1.RolloutGate{}, handler.EnqueueRequestsFromMapFunc(scope.ClustersOf(r.cached)), edited).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: spareWorkers * max(options.Concurrency, 1),
+			MaxConcurrentReconciles: spareWorkers * max(concurrency, 1),
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
 		})
 	for _, kind := range append(kinds, &clusterv1.Machine{}, &v1alpha1.MachineRollout{}) {
