@@ -43,13 +43,13 @@ type Baseline struct {
 	workload client.Reader
 	nodes    []*corev1.Node
 	// devices has each Node's DRA drivers.
-	devices func() (map[string]sets.Set[string], error)
+	devices func() (map[string][]string, error)
 }
 
 // Of looks at the old Nodes.
 func Of(ctx context.Context, workload client.Reader, from Source) (*Baseline, error) {
 	b := &Baseline{workload: workload, Working: sets.New[podstate.Revision](), Broken: sets.New[podstate.Revision]()}
-	b.devices = sync.OnceValues(func() (map[string]sets.Set[string], error) { return readDevices(ctx, workload) })
+	b.devices = sync.OnceValues(func() (map[string][]string, error) { return readDevices(ctx, workload) })
 	if from.Recorded != nil {
 		from.Recorded.DeepCopyInto(&b.OldNodes)
 	}

@@ -2,6 +2,7 @@ package baseline
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,12 +88,8 @@ func (b *Baseline) MissingDevices(ctx context.Context, node *corev1.Node) ([]Dif
 	if err != nil {
 		return nil, err
 	}
-	missing, err := b.stillInstalled(ctx, sets.New(b.DRADrivers...).Difference(devices[node.Name]), func() (sets.Set[string], error) {
-		offered := sets.New[string]()
-		for _, drivers := range devices {
-			offered.Insert(drivers.UnsortedList()...)
-		}
-		return offered, nil
+	missing, err := b.stillInstalled(ctx, sets.New(b.DRADrivers...).Delete(devices[node.Name]...), func() (sets.Set[string], error) {
+		return sets.New(slices.Concat(slices.Collect(maps.Values(devices))...)...), nil
 	})
 	var found []Difference
 	for _, name := range sets.List(missing) {
@@ -137,11 +134,11 @@ func extendedResources(node *corev1.Node) []string {
 }
 
 // readDevices returns by Node the DRA drivers that publish a device for it.
-func readDevices(ctx context.Context, workload client.Reader) (map[string]sets.Set[string], error) {
-	byNode := map[string]sets.Set[string]{}
+func readDevices(ctx context.Context, workload client.Reader) (map[string][]string, error) {
+	byNode := map[string][]string{}
 	note := func(node *string, driver string, devices int) {
 		if node != nil && *node != "" && devices > 0 {
-			byNode[*node] = byNode[*node].Clone().Insert(driver)
+			byNode[*node] = append(byNode[*node], driver)
 		}
 	}
 	var list resourcev1.ResourceSliceList

@@ -62,22 +62,23 @@ func (b *Baseline) traitsOf(ctx context.Context, node *corev1.Node, pods []*core
 	drivers, driversErr := CSIDrivers(ctx, b.workload, node.Name)
 	add(v1alpha1.DifferenceCSI, drivers...)
 	devices, devicesErr := b.devices()
-	add(v1alpha1.DifferenceDRA, devices[node.Name].UnsortedList()...)
+	add(v1alpha1.DifferenceDRA, devices[node.Name]...)
 	return traits, cmp.Or(driversErr, devicesErr)
 }
 
 func (b *Baseline) has(t trait) bool {
-	if pods := b.podsOfKind(t.kind); pods != nil {
+	pods, names := b.listOf(t.kind)
+	if pods != nil {
 		return slices.Contains(*pods, v1alpha1.NamespacedName(t.name))
 	}
-	return slices.Contains(*b.namesOfKind(t.kind), t.name)
+	return slices.Contains(*names, t.name)
 }
 
 func (b *Baseline) add(t trait) {
-	if pods := b.podsOfKind(t.kind); pods != nil {
+	if pods, names := b.listOf(t.kind); pods != nil {
 		insert(pods, v1alpha1.NamespacedName(t.name))
 	} else {
-		insert(b.namesOfKind(t.kind), t.name)
+		insert(names, t.name)
 	}
 }
 
@@ -86,30 +87,24 @@ func insert[T cmp.Ordered](sorted *[]T, item T) {
 	*sorted = slices.Insert(*sorted, at, item)
 }
 
-func (b *Baseline) podsOfKind(kind v1alpha1.DifferenceKind) *[]v1alpha1.NamespacedName {
+// listOf returns the stored list for a kind of trait. One of the two results is nil.
+func (b *Baseline) listOf(kind v1alpha1.DifferenceKind) (pods *[]v1alpha1.NamespacedName, names *[]string) {
 	switch kind {
 	case v1alpha1.DifferenceDaemonSet:
-		return &b.DaemonSets
+		return &b.DaemonSets, nil
 	case v1alpha1.DifferenceStaticPod:
-		return &b.StaticPods
-	default:
-		return nil
-	}
-}
-
-func (b *Baseline) namesOfKind(kind v1alpha1.DifferenceKind) *[]string {
-	switch kind {
+		return &b.StaticPods, nil
 	case v1alpha1.DifferenceCSI:
-		return &b.CSIDrivers
+		return nil, &b.CSIDrivers
 	case v1alpha1.DifferenceResource:
-		return &b.Resources
+		return nil, &b.Resources
 	case v1alpha1.DifferenceDRA:
-		return &b.DRADrivers
+		return nil, &b.DRADrivers
 	case v1alpha1.DifferenceTaint:
-		return &b.Taints
+		return nil, &b.Taints
 	case v1alpha1.DifferenceCondition:
-		return &b.Conditions
+		return nil, &b.Conditions
 	default:
-		return &b.LiveConditions
+		return nil, &b.LiveConditions
 	}
 }

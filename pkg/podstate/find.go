@@ -1,6 +1,7 @@
 package podstate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,10 +29,7 @@ func List(ctx context.Context, workload client.Reader, options ...client.ListOpt
 		pods[i] = &list.Items[i]
 	}
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		if a.Namespace != b.Namespace {
-			return strings.Compare(a.Namespace, b.Namespace)
-		}
-		return strings.Compare(a.Name, b.Name)
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	return pods, nil
 }

@@ -26,8 +26,8 @@ func Ready(pod *corev1.Pod) bool {
 // of the kubelet leaves the Ready condition as it was, so restarts count too.
 func Since(pod *corev1.Pod) time.Time {
 	times := []time.Time{pod.CreationTimestamp.Time, condition(pod, corev1.PodReady).LastTransitionTime.Time}
-	for _, c := range restarted(pod) {
-		if c.State.Running != nil {
+	for _, c := range containers(pod) {
+		if c.RestartCount > 0 && c.State.Running != nil {
 			times = append(times, c.State.Running.StartedAt.Time)
 		}
 	}
@@ -38,7 +38,7 @@ func Since(pod *corev1.Pod) time.Time {
 // that died after 3 minutes must outlast those 3 minutes by stableFor, or it would pass in each of its runs.
 func RecoversAt(pod *corev1.Pod, stableFor time.Duration) time.Time {
 	var last time.Time
-	for _, c := range restarted(pod) {
+	for _, c := range containers(pod) {
 		if at := recoversAt(c, stableFor); at.After(last) {
 			last = at
 		}
@@ -47,7 +47,7 @@ func RecoversAt(pod *corev1.Pod, stableFor time.Duration) time.Time {
 }
 
 func recoversAt(c corev1.ContainerStatus, stableFor time.Duration) time.Time {
-	if c.State.Running == nil || stableFor == 0 {
+	if c.RestartCount == 0 || c.State.Running == nil || stableFor == 0 {
 		return time.Time{}
 	}
 	if run := lastRun(c); run < shortRun {
@@ -76,16 +76,6 @@ func containers(pod *corev1.Pod) []corev1.ContainerStatus {
 		return pod.Status.ContainerStatuses
 	}
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-}
-
-func restarted(pod *corev1.Pod) []corev1.ContainerStatus {
-	var found []corev1.ContainerStatus
-	for _, c := range containers(pod) {
-		if c.RestartCount > 0 {
-			found = append(found, c)
-		}
-	}
-	return found
 }
 
 // completed is true for an init container that has done its work, however many tries that took.

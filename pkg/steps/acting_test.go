@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -213,13 +214,13 @@ func TestNoActionStartsWhileClusterAPIIsPaused(t *testing.T) {
 }
 
 func TestWhatAStepMadeGoesOnceItIsDone(t *testing.T) {
-	thing := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "sys", Name: "thing"}}
+	thing := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "sys", Name: "thing"}}
 	s := newScene(t, "afterCreate: ["+okStep+"]", thing)
 	exists := func() bool {
 		return !apierrors.IsNotFound(s.api.Get(t.Context(), client.ObjectKeyFromObject(thing), thing))
 	}
 	memory := &Memory{}
-	memory.set(s.list()[0].key(), progress{Made: made{APIVersion: "v1", Kind: "ConfigMap", Namespace: "sys", Name: "thing"}})
+	memory.set(s.list()[0].key(), progress{Made: made{APIVersion: "batch/v1", Kind: "Job", Namespace: "sys", Name: "thing"}})
 	memory.Store(s.target.Machine)
 
 	s.approve()

@@ -4,11 +4,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 )
 
 // begun reports whether the start of an action is stored. If not, it notes the start in the memory.
@@ -84,4 +90,49 @@ func (r *run) settled(ctx context.Context) (result, bool) {
 		*r.progress = progress{Attempt: r.progress.Attempt + 1}
 	}
 	return result{}, false
+}
+
+// Tidy forgets every step but those to keep, and removes what forgotten and finished steps have made.
+// It must see the memory as it was stored: an action isn't done until that is written down.
+func (t Target) Tidy(ctx context.Context, keep []Step) error {
+	var errs []error
+	for key, r := range t.Memory.Steps {
+		var err error
+		if !slices.ContainsFunc(keep, func(s Step) bool { return s.key() == key }) {
+			if err = t.undo(ctx, &r); err == nil {
+				r = progress{}
+			}
+		} else if !r.Done.IsZero() {
+			err = t.removeMade(ctx, &r)
+		}
+		t.Memory.set(key, r)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// undo removes what would make the step's next attempt look done.
+func (t Target) undo(ctx context.Context, r *progress) error {
+	if t.Machine != nil {
+		delete(t.Machine.Annotations, r.Approval)
+	} else if approves(t.Cluster, r.Approval, r.Approved) { // It may be for the next version by now.
+		delete(t.Cluster.Annotations, r.Approval)
+	}
+	return t.removeMade(ctx, r)
+}
+
+func (t Target) removeMade(ctx context.Context, r *progress) error {
+	if r.Made == (made{}) {
+		return nil
+	}
+	err := ErrUnreachable
+	if t.Workload.Live != nil {
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: r.Made.Namespace, Name: r.Made.Name}}
+		err = t.Workload.Live.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	}
+	if baseline.IgnoreAbsent(err) != nil {
+		return fmt.Errorf("can't delete Job %s/%s: %w", r.Made.Namespace, r.Made.Name, Stable(err))
+	}
+	r.Made = made{}
+	return nil
 }

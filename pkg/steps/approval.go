@@ -2,10 +2,13 @@ package steps
 
 import (
 	"context"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -45,4 +48,10 @@ func (a approval) request() string {
 		return "needs approval"
 	}
 	return "needs approval (" + a.Message + ")"
+}
+
+// approves reads an annotation whose value is "<version>" or "<version>: <reason>".
+func approves(cluster *clusterv1.Cluster, key, version string) bool {
+	named, _, _ := strings.Cut(cluster.Annotations[key], ":")
+	return named != "" && names.Version(named) == names.Version(version)
 }

@@ -37,7 +37,8 @@ func (s *slowScene) poll(machine types.UID, want string) result {
 			return result{}
 		}
 	})
-	if got := string(res.state.Status()) + " " + res.why; got != want {
+	status, _ := res.state.condition()
+	if got := string(status) + " " + res.why; got != want {
 		s.t.Fatalf("got %q, want %q", got, want)
 	}
 	return res

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -38,7 +37,7 @@ func (e callee) validate(phase Phase, path *field.Path) field.ErrorList {
 	if (e.URL == "") == (e.Service == nil) {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "needs exactly one of url and service")}
 	}
-	errs := validateOptionalDuration(e.Timeout, path.Child("timeout"))
+	errs := validatePositive(e.Timeout, path.Child("timeout"))
 	if e.timeout() > maxTimeout {
 		errs = append(errs, field.Invalid(path.Child("timeout"), e.timeout().String(), "must be at most 1m"))
 	}
@@ -96,32 +95,23 @@ func (e callee) locate(proxy string, facts []fact) (*url.URL, error) {
 	return u, nil
 }
 
-// question is one call of an endpoint, and how to read its answer.
-type question struct {
-	method string
-	// query replaces parameters of the same names in the URL.
-	query  url.Values
-	header http.Header
-	body   []byte
-	judge  func(endpoint.Reply) result
-}
-
-// ask polls the endpoint. The message of a result that doesn't pass begins with the endpoint's name.
-func (e callee) ask(ctx context.Context, r *run, q question) result {
+// ask polls the endpoint. The parameters replace those of the same names in its URL.
+// The message of a result that doesn't pass begins with the endpoint's name.
+func (e callee) ask(ctx context.Context, r *run, request endpoint.Request, parameters url.Values, judge func(endpoint.Reply) result) result {
 	to, err := e.destination(r)
 	if err != nil {
 		return errored(err)
 	}
 	query := to.URL.Query()
-	maps.Copy(query, q.query)
-	to.URL.RawQuery = query.Encode()
+	maps.Copy(query, parameters)
+	to.URL.RawQuery, request.Timeout = query.Encode(), e.timeout()
 	name := to.URL.Host
 	if e.Service != nil {
 		name = fmt.Sprintf("Service %s/%s", e.Service.Namespace, e.Service.Name)
 	}
 
 	return r.poll(ctx, e.interval(), func(ctx context.Context) result {
-		res := e.askOnce(ctx, r, to, q)
+		res := e.askOnce(ctx, r, to, request, judge)
 		if !res.passes() {
 			res.why = name + ": " + res.why
 		}
@@ -138,7 +128,7 @@ func (e callee) destination(r *run) (to endpoint.Destination, err error) {
 		}
 		proxy = to.URL.String()
 	}
-	if to.URL, err = e.locate(proxy, r.subject().facts()); err != nil {
+	if to.URL, err = e.locate(proxy, r.facts()); err != nil {
 		return to, fmt.Errorf("the URL is bad for this %s: %w", whose([]Step{r.step}), err)
 	}
 	if e.Service != nil {
@@ -147,14 +137,14 @@ func (e callee) destination(r *run) (to endpoint.Destination, err error) {
 	return endpoint.Direct(to.URL, &r.engine.AllowedURLs)
 }
 
-func (e callee) askOnce(ctx context.Context, r *run, to endpoint.Destination, q question) result {
+func (e callee) askOnce(ctx context.Context, r *run, to endpoint.Destination, request endpoint.Request, judge func(endpoint.Reply) result) result {
 	if e.SecretName != "" {
 		var err error
-		if to, err = to.WithSecret(ctx, r.engine.Management, client.ObjectKey{Namespace: r.step.Gate.Namespace, Name: e.SecretName}); err != nil {
+		if to, err = to.WithSecret(ctx, cmp.Or(r.engine.Live, r.engine.Management), client.ObjectKey{Namespace: r.step.Gate.Namespace, Name: e.SecretName}); err != nil {
 			return errored(err)
 		}
 	}
-	answer, err := to.Call(ctx, endpoint.Request{Method: q.method, Header: q.header, Body: q.body, Timeout: e.timeout()})
+	answer, err := to.Call(ctx, request)
 	if err != nil {
 		return errored(err)
 	}
@@ -163,7 +153,7 @@ func (e callee) askOnce(ctx context.Context, r *run, to endpoint.Destination, q 
 	if e.Service != nil && json.Unmarshal(answer.Body, &status) == nil && status.Kind == "Status" && status.Status == metav1.StatusFailure {
 		return unknown("the API server can't reach it (%s)", answer.StatusText())
 	}
-	res := q.judge(answer)
+	res := judge(answer)
 	res.why = to.Redact(res.why)
 	return res
 }

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,12 +12,10 @@ import (
 
 type csi struct{ *v1alpha1.CSIStep }
 
-func (csi) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceCSI }
-
 func (c csi) comparesWithBaseline() bool { return len(c.Drivers) == 0 }
 
-func (c csi) claims() claim {
-	return claim{checked: named(v1alpha1.DifferenceCSI, c.Drivers), excepted: named(v1alpha1.DifferenceCSI, c.Except)}
+func (c csi) claims() (checked, excepted []v1alpha1.Difference) {
+	return named(v1alpha1.DifferenceCSI, c.Drivers), named(v1alpha1.DifferenceCSI, c.Except)
 }
 
 func (c csi) validate(phase Phase, path *field.Path) field.ErrorList {
@@ -27,21 +24,15 @@ func (c csi) validate(phase Phase, path *field.Path) field.ErrorList {
 
 func (c csi) check(ctx context.Context, r *run) result {
 	if c.comparesWithBaseline() {
-		b, err := r.Baseline()
-		if err != nil {
-			return errored(err)
-		}
-		return r.differing(b.MissingCSIDrivers(ctx, r.node))
+		return comparison(compareCSI).check(ctx, r)
 	}
 	registered, err := baseline.CSIDrivers(ctx, r.Workload.Cached, r.node.Name)
 	if err != nil {
 		return errored(err)
 	}
 	var found []result
-	for _, driver := range sets.List(sets.New(c.Drivers...)) {
-		if !slices.Contains(registered, driver) {
-			found = append(found, r.absent("driver %s is not registered on the Node", driver))
-		}
+	for _, driver := range sets.List(sets.New(c.Drivers...).Delete(registered...)) {
+		found = append(found, r.absent("driver %s is not registered on the Node", driver))
 	}
 	return worst(found...)
 }

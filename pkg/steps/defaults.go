@@ -17,18 +17,20 @@ type defaultStep struct {
 	// kindName is its Step.Kind. A listed step of that kind which names nothing takes its place.
 	kindName string
 	kind     kind
+	// asksFor is its list in the baseline.
+	asksFor v1alpha1.DifferenceKind
 	// needsDaemons is true if the step asks for something that a daemon provides, such as a CSI driver.
 	needsDaemons bool
 }
 
 var defaultSteps = []defaultStep{
-	{v1alpha1.DefaultDaemons, "daemonSets", daemonSets{&v1alpha1.DaemonSetsStep{}}, false},
-	{v1alpha1.DefaultStaticPods, "staticPods", staticPods{}, false},
-	{v1alpha1.DefaultCSI, "csi", csi{&v1alpha1.CSIStep{}}, true},
-	{v1alpha1.DefaultResources, "resources", resources{&v1alpha1.ResourcesStep{}}, true},
-	{v1alpha1.DefaultDevices, "devices", devices{}, true},
-	{v1alpha1.DefaultNode, "node", nodeBaseline{}, true},
-	{v1alpha1.DefaultWorkloads, "workloads", applications{}, false},
+	{v1alpha1.DefaultDaemons, "daemonSets", daemonSets{&v1alpha1.DaemonSetsStep{}}, v1alpha1.DifferenceDaemonSet, false},
+	{v1alpha1.DefaultStaticPods, "staticPods", comparison(compareStaticPods), v1alpha1.DifferenceStaticPod, false},
+	{v1alpha1.DefaultCSI, "csi", comparison(compareCSI), v1alpha1.DifferenceCSI, true},
+	{v1alpha1.DefaultResources, "resources", comparison(compareResources), v1alpha1.DifferenceResource, true},
+	{v1alpha1.DefaultDevices, "devices", comparison(compareDevices), v1alpha1.DifferenceDRA, true},
+	{v1alpha1.DefaultNode, "node", comparison(compareNode), v1alpha1.DifferenceCondition, true},
+	{v1alpha1.DefaultWorkloads, "workloads", applications{compareApplications}, v1alpha1.DifferenceWorkload, false},
 }
 
 // comparer is a kind that may ask for what the old Nodes have.
@@ -36,17 +38,9 @@ type comparer interface {
 	comparesWithBaseline() bool
 }
 
-// lister is a comparer that asks for the names in one list of the baseline.
-type lister interface {
-	baselineList() v1alpha1.DifferenceKind
-}
-
-// claim is the parts of the baseline that a step names: those that it checks itself, and those in its except.
-type claim struct{ checked, excepted []v1alpha1.Difference }
-
-// claimer is a kind that names parts of the baseline.
+// claimer is a kind that names parts of the baseline: those that it checks itself, and those in its except.
 type claimer interface {
-	claims() claim
+	claims() (checked, excepted []v1alpha1.Difference)
 }
 
 // opener is a kind that waits for a taint to go or a label to come. Until then, daemons may be kept off the Node on purpose.
@@ -62,9 +56,6 @@ func compares(k kind) bool {
 // UsesBaseline reports whether the step asks for what the old Nodes have.
 func (s Step) UsesBaseline() bool { return compares(s.kind) }
 
-// IsDefault reports whether the gates have the step without listing it.
-func (s Step) IsDefault() bool { return s.isDefault }
-
 // defaultsFor returns the default steps that any of the gates asks for. Each runs once, for the enforcing gates if any of those asks.
 func defaultsFor(allGates policy.Policy) []Step {
 	var list []Step
@@ -76,7 +67,7 @@ func defaultsFor(allGates policy.Policy) []Step {
 		if len(asking) > 0 {
 			list = append(list, Step{
 				Name: string(d.name), Phase: AfterCreate, Kind: d.kindName, Counts: policy.Enforces(asking[0]) || !allGates.Enforcing(),
-				Gate: asking[0], Spec: v1alpha1.Step{Name: string(d.name)}, kind: d.kind, isDefault: true, needsDaemons: d.needsDaemons, gates: asking,
+				Gate: asking[0], Spec: v1alpha1.Step{Name: string(d.name)}, kind: d.kind, Default: true, needsDaemons: d.needsDaemons, gates: asking,
 			})
 		}
 	}
@@ -99,19 +90,19 @@ func withExceptions(list []Step) []Step {
 			}
 		}
 		if k, ok := s.kind.(claimer); ok {
-			own := k.claims()
-			excepted[s.Gate.Name].Insert(own.excepted...)
+			checks, excepts := k.claims()
+			excepted[s.Gate.Name].Insert(excepts...)
 			if s.Acts() {
-				lifted.Insert(own.checked...)
+				lifted.Insert(checks...)
 			} else if s.Phase == AfterCreate {
-				checked[s.Gate.Name].Insert(own.checked...)
+				checked[s.Gate.Name].Insert(checks...)
 			}
 		}
 	}
 	for i, s := range list {
 		for j, gate := range s.gates {
 			left := excepted[gate.Name].Union(lifted)
-			if s.isDefault {
+			if s.Default {
 				left = left.Union(checked[gate.Name])
 			}
 			if j > 0 {
@@ -166,11 +157,11 @@ func Asked(list []Step, old *v1alpha1.OldNodes) *v1alpha1.OldNodes {
 }
 
 func askedOf[Name ~string](list []Step, kind v1alpha1.DifferenceKind, names []Name) []Name {
+	asker := defaultSteps[slices.IndexFunc(defaultSteps, func(d defaultStep) bool { return d.asksFor == kind })]
 	return slices.DeleteFunc(slices.Clone(names), func(entry Name) bool {
 		name, _, _ := strings.Cut(string(entry), "=") // A condition has its status there.
 		return !slices.ContainsFunc(list, func(s Step) bool {
-			k, ok := s.kind.(lister)
-			return ok && k.baselineList() == kind && s.UsesBaseline() && !s.leavesOut.Has(kind.Named(name))
+			return s.Kind == asker.kindName && s.UsesBaseline() && !s.leavesOut.Has(kind.Named(name))
 		})
 	})
 }

@@ -28,9 +28,10 @@ func defaultScene(t *testing.T, spec string) *scene {
 // wantState is want, with the reason and the differences too.
 func (s *scene) wantState(state State, message string, differences ...v1alpha1.Difference) Outcome {
 	s.t.Helper()
-	outcome := s.want(string(state.Status()) + " " + message)
-	if v := outcome.Verdict; v.Reason != state.Reason() || !slices.Equal(v.Step.Differences, differences) {
-		s.t.Fatalf("the verdict is %s about %v, not %s about %v", v.Reason, v.Step.Differences, state.Reason(), differences)
+	status, reason := state.condition()
+	outcome := s.want(string(status) + " " + message)
+	if v := outcome.Verdict; v.Reason != reason || !slices.Equal(v.Step.Differences, differences) {
+		s.t.Fatalf("the verdict is %s about %v, not %s about %v", v.Reason, v.Step.Differences, reason, differences)
 	}
 	return outcome
 }

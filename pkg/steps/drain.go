@@ -25,16 +25,16 @@ type drain struct {
 	awaited []*corev1.Pod
 }
 
-func planDrain(ctx context.Context, r *run) (drain, error) {
+func planDrain(ctx context.Context, r *run, machine *clusterv1.Machine, node string) (drain, error) {
 	var plan drain
-	if _, excluded := r.Machine.Annotations[clusterv1.ExcludeNodeDrainingAnnotation]; excluded {
+	if _, excluded := machine.Annotations[clusterv1.ExcludeNodeDrainingAnnotation]; excluded {
 		return plan, nil
 	}
-	pods, err := podstate.On(ctx, r.Workload.Cached, r.node.Name)
+	pods, err := podstate.On(ctx, r.Workload.Cached, node)
 	if err != nil {
 		return plan, err
 	}
-	rules, err := drainRules(ctx, r)
+	rules, err := drainRules(ctx, r, machine)
 	if err != nil {
 		return plan, err
 	}
@@ -52,14 +52,14 @@ func planDrain(ctx context.Context, r *run) (drain, error) {
 }
 
 // drainRules returns the Machine's MachineDrainRules, in the order in which they are tried.
-func drainRules(ctx context.Context, r *run) ([]clusterv1.MachineDrainRule, error) {
+func drainRules(ctx context.Context, r *run, machine *clusterv1.Machine) ([]clusterv1.MachineDrainRule, error) {
 	var list clusterv1.MachineDrainRuleList
-	if err := r.engine.Management.List(ctx, &list, client.InNamespace(r.Machine.Namespace)); err != nil {
+	if err := r.engine.Management.List(ctx, &list, client.InNamespace(machine.Namespace)); err != nil {
 		return nil, fmt.Errorf("can't read MachineDrainRules: %w", err)
 	}
 	rules := slices.DeleteFunc(list.Items, func(rule clusterv1.MachineDrainRule) bool {
 		return len(rule.Spec.Machines) > 0 && !slices.ContainsFunc(rule.Spec.Machines, func(s clusterv1.MachineDrainRuleMachineSelector) bool {
-			return admits(s.Selector, r.Machine) && admits(s.ClusterSelector, r.Cluster)
+			return admits(s.Selector, machine) && admits(s.ClusterSelector, r.Cluster)
 		})
 	})
 	slices.SortFunc(rules, func(a, b clusterv1.MachineDrainRule) int { return cmp.Compare(a.Name, b.Name) })

@@ -22,9 +22,10 @@ import (
 
 // Engine runs steps.
 type Engine struct {
-	// Management reads the management cluster. It must not cache Secrets.
+	// Management reads the management cluster.
 	Management client.Reader
-	// Live reads it with no cache. With none, a Target's Machine is taken to be up to date.
+	// Live reads it with no cache. It reads Secrets too, since a cache would watch all of them.
+	// With none, Management reads those, and a Target's Machine is taken to be up to date.
 	Live  client.Reader
 	Clock clock.PassiveClock
 	// Background runs slow checks. With none, the caller waits for them.
@@ -54,17 +55,17 @@ func (e *Engine) Run(ctx context.Context, list []Step, phase Phase, target Targe
 	if phase != BeforeUpgrade && !target.Machine.Status.NodeRef.IsDefined() {
 		return Outcome{Verdict: waitingForNode(list)}
 	}
-	p := pass{engine: e, target: target, now: e.Clock.Now().UTC()}
+	r := &run{Target: target, engine: e, now: e.Clock.Now().UTC()}
 	if phase == AfterCreate {
-		target.Memory.join(p.now)
+		target.Memory.join(r.now)
 	}
 	if phase != BeforeUpgrade && len(list) > 0 {
-		p.node, p.nodeErr = nodeOf(ctx, target)
-		list, p.closed = deferDefaults(list, p.node)
+		r.readNode(ctx)
+		list, r.closed = deferDefaults(list, r.node)
 	}
 	for {
 		// An action may change what the steps before it see.
-		if outcome, acted := p.through(ctx, list); !acted {
+		if outcome, acted := r.through(ctx, list); !acted {
 			return outcome
 		}
 	}
@@ -80,28 +81,16 @@ func waitingForNode(list []Step) v1alpha1.StepsVerdict {
 	return v1alpha1.StepsVerdict{Status: metav1.ConditionUnknown, Reason: v1alpha1.WaitingForNodeReason, Message: message}
 }
 
-func nodeOf(ctx context.Context, target Target) (*corev1.Node, error) {
-	node, name := &corev1.Node{}, target.Machine.Status.NodeRef.Name
-	err := target.Workload.Cached.Get(ctx, client.ObjectKey{Name: name}, node)
-	if apierrors.IsNotFound(err) {
-		err = fmt.Errorf("the Node %s doesn't exist", name)
+func (r *run) readNode(ctx context.Context) {
+	name := r.Machine.Status.NodeRef.Name
+	r.node = &corev1.Node{}
+	if r.nodeErr = r.Workload.Cached.Get(ctx, client.ObjectKey{Name: name}, r.node); apierrors.IsNotFound(r.nodeErr) {
+		r.nodeErr = fmt.Errorf("the Node %s doesn't exist", name)
 	}
-	return node, err
-}
-
-// pass is one Machine's way through a list of steps, at one moment.
-type pass struct {
-	engine  *Engine
-	target  Target
-	now     time.Time
-	node    *corev1.Node
-	nodeErr error
-	// closed is true while a listed step waits for a taint to go or a label to come.
-	closed bool
 }
 
 // through checks the steps in order, up to the first that counts and doesn't pass, or that finishes an action.
-func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted bool) {
+func (r *run) through(ctx context.Context, list []Step) (outcome Outcome, acted bool) {
 	outcome.Verdict = verdictOf(Step{}, passes())
 	// An auditing gate beside an enforcing one stops its own later steps, and no others.
 	stopped := sets.New[string]()
@@ -115,15 +104,16 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		if !step.Counts && stopped.Has(step.Gate.Name) {
 			continue
 		}
-		res, done := p.check(ctx, step, passingSince)
-		if p.engine.Checked != nil {
-			p.engine.Checked(step, res.state.Status())
+		res, done := r.check(ctx, step, passingSince)
+		status, reason := res.state.condition()
+		if r.engine.Checked != nil {
+			r.engine.Checked(step, status)
 		}
 		if done {
 			return Outcome{}, true
 		}
 		outcome.Again = Sooner(outcome.Again, res.again)
-		outcome.Steps = append(outcome.Steps, v1alpha1.StepStatus{Name: step.Name, Status: res.state.Status(), Reason: res.state.Reason(), Message: wording.OneLine(res.why)})
+		outcome.Steps = append(outcome.Steps, v1alpha1.StepStatus{Name: step.Name, Status: status, Reason: reason, Message: wording.OneLine(res.why)})
 		if res.passes() {
 			if step.Spec.Mode != v1alpha1.ModeAudit && (step.Counts || !slices.ContainsFunc(list[i:], counts)) {
 				passingSince = latest(passingSince, res.since)
@@ -142,7 +132,7 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 		}
 		// A step that couldn't look yet doesn't restart a soak. Otherwise every restart of the server would.
 		if !res.unseen {
-			p.breakSoaks(step, list[i+1:])
+			r.Memory.BreakSoaks(slices.DeleteFunc(slices.Clone(list[i+1:]), func(s Step) bool { return !step.Counts && step.Gate != s.Gate }))
 		}
 		if !step.Counts {
 			stopped.Insert(step.Gate.Name)
@@ -154,13 +144,13 @@ func (p *pass) through(ctx context.Context, list []Step) (outcome Outcome, acted
 // looksPast reports whether a step is still checked after an earlier step's result. A wait mustn't hide a failure.
 // So steps that look are checked during stableFor, and all default steps are checked while one of them waits.
 func looksPast(earlier Step, res result, step Step) bool {
-	switch res.severity() {
-	case isPassed:
+	switch res.state {
+	case Passes:
 		return true
-	case soaks:
+	case Soaks:
 		return !earlier.Acts() && !step.Acts()
-	case waits:
-		return earlier.isDefault && step.isDefault
+	case Waits:
+		return earlier.Default && step.Default
 	default:
 		return false
 	}
@@ -169,7 +159,8 @@ func looksPast(earlier Step, res result, step Step) bool {
 func counts(s Step) bool { return s.Counts }
 
 func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
-	verdict := v1alpha1.StepsVerdict{Status: res.state.Status(), Reason: res.state.Reason()}
+	var verdict v1alpha1.StepsVerdict
+	verdict.Status, verdict.Reason = res.state.condition()
 	if res.passes() {
 		return verdict
 	}
@@ -186,22 +177,19 @@ func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
 	return verdict
 }
 
-func (p *pass) breakSoaks(failing Step, later []Step) {
-	p.target.Memory.BreakSoaks(slices.DeleteFunc(slices.Clone(later), func(s Step) bool { return !failing.Counts && failing.Gate != s.Gate }))
-}
-
 // check runs one step, and reports whether that finished an action.
-func (p *pass) check(ctx context.Context, step Step, passingSince time.Time) (res result, done bool) {
+// It works on a copy of the run, which a slow check may go on reading while later steps are checked.
+func (r run) check(ctx context.Context, step Step, passingSince time.Time) (res result, done bool) {
 	if step.invalid != nil {
 		return unknown("gate %s is invalid: %v", step.Gate.Name, step.invalid), false
 	}
-	if step.Phase == AfterCreate && p.target.Accepted.Has(model.MachineStep(p.target.Machine.Name, step.Name)) {
-		p.target.Memory.StopWaiting([]Step{step})
+	if step.Phase == AfterCreate && r.Accepted.Has(model.MachineStep(r.Machine.Name, step.Name)) {
+		r.Memory.StopWaiting([]Step{step})
 		return passes(), false
 	}
-	saved, begun := p.target.Memory.Steps[step.key()]
-	r := &run{Target: p.target, engine: p.engine, step: step, now: p.now, node: p.node, closed: p.closed, progress: &saved, passingSince: passingSince}
-	defer func() { p.target.Memory.set(step.key(), saved) }()
+	saved, begun := r.Memory.Steps[step.key()]
+	r.step, r.progress, r.passingSince = step, &saved, passingSince
+	defer func() { r.Memory.set(step.key(), saved) }()
 
 	if step.Acts() {
 		if !begun && r.excused() {
@@ -211,11 +199,11 @@ func (p *pass) check(ctx context.Context, step Step, passingSince time.Time) (re
 			return res, false
 		}
 	}
-	if p.nodeErr != nil {
-		return errored(p.nodeErr), false
+	if r.nodeErr != nil {
+		return errored(r.nodeErr), false
 	}
 
-	if res = step.kind.check(ctx, r); res.severity() <= soaks {
+	if res = step.kind.check(ctx, &r); res.state <= Soaks {
 		saved.Missed = time.Time{}
 	}
 	// A Node that is at work gets no label, which would start an agent there. A replacement needs the label to pass.
@@ -223,7 +211,39 @@ func (p *pass) check(ctx context.Context, step Step, passingSince time.Time) (re
 		saved.Label = step.waitingLabel()
 	}
 	if done = step.Acts() && res.passes(); done {
-		saved.Done = p.now
+		saved.Done = r.now
 	}
 	return res, done
+}
+
+// Finding is what one step says of one Machine.
+type Finding struct {
+	State State
+	// Why and Differences are empty if the step passes.
+	Why         string
+	Differences []v1alpha1.Difference
+}
+
+// Look checks one of an owner's steps for a Machine, whatever the steps before it say, and writes nothing.
+// A step that acts isn't run, and is unknown. The engine must have no Background, or slow checks would be unknown too.
+func (e *Engine) Look(ctx context.Context, list []Step, step Step, target Target) Finding {
+	switch u := urlOf(step.kind, AfterCreate); {
+	case step.Acts():
+		return Finding{State: Unknown, Why: "it acts"}
+	case !target.Machine.Status.NodeRef.IsDefined():
+		return Finding{State: Unknown, Why: noNodeYet}
+	case u != nil && e.AllowedURLs.CheckPattern(u) != nil:
+		// The step's own message would blame the server's flag, and not the caller's.
+		return Finding{State: Unknown, Why: wording.OneLine("it calls " + u.Scheme + "://" + u.Host + ", which --allow-url doesn't allow")}
+	}
+	// No server has noted when it first missed something here, and every look would start the startupTimeout afresh.
+	if saved := target.Memory.Steps[step.key()]; target.Memory.Joined.IsZero() && saved.Missed.IsZero() {
+		saved.Missed = target.Machine.CreationTimestamp.Time
+		target.Memory.set(step.key(), saved)
+	}
+	r := &run{Target: target, engine: e, now: e.Clock.Now().UTC()}
+	r.readNode(ctx)
+	_, r.closed = deferDefaults(list, r.node)
+	res, _ := r.check(ctx, step, time.Time{})
+	return Finding{State: res.state, Why: wording.OneLine(res.why), Differences: sets.List(sets.New(res.differences...))}
 }

@@ -3,8 +3,10 @@ package steps
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -16,8 +18,6 @@ type httpCall struct{ *v1alpha1.HTTPStep }
 
 func (h httpCall) acts() bool { return h.Method == v1alpha1.HTTPMethodPost }
 
-func (h httpCall) leavesNoTrace() bool { return h.acts() }
-
 func (h httpCall) callee() callee { return callee{Endpoint: h.Endpoint} }
 
 func (h httpCall) validate(phase Phase, path *field.Path) field.ErrorList {
@@ -27,21 +27,23 @@ func (h httpCall) validate(phase Phase, path *field.Path) field.ErrorList {
 func (h httpCall) check(ctx context.Context, r *run) result {
 	if !h.acts() {
 		query := url.Values{}
-		for _, fact := range r.subject().facts() {
+		for _, fact := range r.facts() {
 			query.Set(fact.name, fact.value)
 		}
-		return h.callee().ask(ctx, r, question{method: http.MethodGet, query: query, judge: judgeLook})
+		return h.callee().ask(ctx, r, endpoint.Request{Method: http.MethodGet}, query, judgeLook)
 	}
 
 	if !r.begun() {
 		return starting()
 	}
-	body, err := json.Marshal(r.subject())
-	if err != nil {
-		return errored(err)
+	// The order is fixed, since an endpoint may compare the bodies that come with one key.
+	var members []string
+	for _, fact := range r.facts() {
+		members = append(members, fmt.Sprintf("%q:%s", fact.name, asJSON(fact.value)))
 	}
+	body := []byte("{" + strings.Join(members, ",") + "}")
 	header := http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {r.attemptID()}}
-	return h.callee().ask(ctx, r, question{method: http.MethodPost, header: header, body: body, judge: judgeStatus})
+	return h.callee().ask(ctx, r, endpoint.Request{Method: http.MethodPost, Header: header, Body: body}, nil, judgeStatus)
 }
 
 func judgeLook(answer endpoint.Reply) result {

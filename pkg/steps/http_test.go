@@ -3,9 +3,9 @@ package steps
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -62,16 +62,12 @@ func TestHTTPPostActsOnceUnderOneKey(t *testing.T) {
 	s.want("True")
 	wantEqual(t, l.count(), 2)
 	wantEqual(t, l.last().Header.Get("Idempotency-Key"), key)
-	var body map[string]string
-	s.must(json.NewDecoder(l.last().Body).Decode(&body))
-	for _, fact := range (subject{
-		Phase: AfterCreate, Gate: "g", Step: "ask", Namespace: "fleet", Cluster: "prod", OwnerKind: "MachineDeployment",
-		Owner: "md", machineSubject: &machineSubject{Machine: "m", Node: "new", Generation: "2", Version: "v1.34.0"},
-	}).facts() {
-		wantEqual(t, body[fact.name], fact.value)
-	}
+	body, err := io.ReadAll(l.last().Body)
+	s.must(err)
+	wantEqual(t, string(body), `{"phase":"afterCreate","gate":"g","step":"ask","namespace":"fleet","cluster":"prod","ownerKind":"MachineDeployment",`+
+		`"owner":"md","machine":"m","node":"new","nodeIP":"","providerID":"","generation":"2","version":"v1.34.0"}`)
 
-	_, err := Retry(s.list(), s.target.Machine, "ask")
+	_, err = Retry(s.list(), s.target.Machine, "ask")
 	s.must(err)
 	s.begin("ask")
 	s.want("True")

@@ -86,7 +86,7 @@ func (j job) build(r *run, key client.ObjectKey) (*batchv1.Job, error) {
 		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists})
 	}
 	var env []corev1.EnvVar
-	for _, fact := range r.subject().facts() {
+	for _, fact := range r.facts() {
 		env = append(env, corev1.EnvVar{Name: "ROLLOUT_GATE_" + fact.variable, Value: fact.value})
 	}
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {

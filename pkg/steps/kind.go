@@ -27,11 +27,6 @@ type actor interface {
 	acts() bool
 }
 
-// tracelessActor is a kind whose action leaves nothing to find afterwards, so only the server knows that it was done.
-type tracelessActor interface {
-	leavesNoTrace() bool
-}
-
 // essentialActor is a kind whose action a Node can't work without. It is also done on Machines that are older than the gate.
 type essentialActor interface {
 	essential()
@@ -83,10 +78,8 @@ func (s Step) SoakTime() time.Duration {
 	return 0
 }
 
-func (s Step) leavesNoTrace() bool {
-	a, ok := s.kind.(tracelessActor)
-	return ok && a.leavesNoTrace()
-}
+// leavesNoTrace reports whether the step acts by calling an endpoint. Only the server then knows that it was done.
+func (s Step) leavesNoTrace() bool { return s.Acts() && is[endpointCaller](s) }
 
 // kindsOf returns the kinds that a step sets, by field name. A valid step has one.
 func kindsOf(s v1alpha1.Step) map[string]kind {
@@ -118,10 +111,3 @@ func acts(k kind) bool {
 	a, ok := k.(actor)
 	return ok && a.acts()
 }
-
-// onlyDefault is part of each kind that a gate can't list.
-type onlyDefault struct{}
-
-func (onlyDefault) validate(Phase, *field.Path) field.ErrorList { return nil }
-
-func (onlyDefault) comparesWithBaseline() bool { return true }

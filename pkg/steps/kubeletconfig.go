@@ -66,7 +66,7 @@ func (k kubeletConfig) check(ctx context.Context, r *run) result {
 		if err != nil {
 			return errored(fmt.Errorf("can't read the kubelet's configuration: %w", err))
 		}
-		return failedIfAny(differences(nil, k.wanted(), live))
+		return worstOf(failed, differences(nil, k.wanted(), live))
 	})
 }
 
@@ -152,6 +152,6 @@ func goesUnreported(path []string, value any) bool {
 }
 
 func asJSON(value any) []byte {
-	text, _ := json.Marshal(value) // It was read from JSON.
+	text, _ := json.Marshal(value) // It is a string, or was read from JSON.
 	return text
 }

@@ -2,6 +2,7 @@
 package steps
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -51,11 +52,12 @@ type Step struct {
 	Kind string
 	// Counts is false for a step whose failure is only reported.
 	Counts bool
-	Gate   *v1alpha1.RolloutGate
-	Spec   v1alpha1.Step
+	// Default is true for a step that the gates have without listing it.
+	Default bool
+	Gate    *v1alpha1.RolloutGate
+	Spec    v1alpha1.Step
 
-	kind      kind
-	isDefault bool
+	kind kind
 	// needsDaemons is that of a defaultStep.
 	needsDaemons bool
 	// gates are those that ask for the step: Gate, or for a default step maybe more.
@@ -100,7 +102,7 @@ func qualified(list []Step) []Step {
 		uses[step.Name]++
 	}
 	for i, step := range list {
-		if uses[step.Name] > 1 && !step.isDefault {
+		if uses[step.Name] > 1 && !step.Default {
 			list[i].Name = step.Gate.Name + "/" + step.Name
 		}
 	}
@@ -129,4 +131,20 @@ func (s Step) waitingLabel() string { return v1alpha1.WaitingLabelPrefix + s.Spe
 func (s Step) approvedAnnotation() string {
 	name := strings.ReplaceAll(s.Name, "/", ".")
 	return v1alpha1.ApprovedAnnotationPrefix + names.Fit(name, "", validation.LabelValueMaxLength)
+}
+
+// ListUpgrade returns the gates' beforeUpgrade steps, in the order in which they run. What is
+// remembered of them counts for this request alone. It may be nil for a list that isn't run.
+func ListUpgrade(gates []*v1alpha1.RolloutGate, request *v1alpha1.UpgradeRequest) []Step {
+	var list []Step
+	for _, gate := range gates {
+		for _, spec := range gate.Spec.BeforeUpgrade {
+			step := newStep(policy.Policy{Gates: gates}, gate, BeforeUpgrade, spec)
+			if request != nil {
+				step.request = fmt.Sprint(request.Version, "@", request.RequestedAt.Unix())
+			}
+			list = append(list, step)
+		}
+	}
+	return qualified(list)
 }

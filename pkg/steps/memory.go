@@ -3,7 +3,6 @@ package steps
 import (
 	"cmp"
 	"encoding/json"
-	"reflect"
 	"strings"
 	"time"
 
@@ -59,7 +58,7 @@ type progress struct {
 	Retry bool `json:"retry,omitempty"`
 }
 
-// made is an object that a step made in the workload cluster.
+// made is the Job that a step made in the workload cluster.
 type made struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -211,7 +210,7 @@ func (m *Memory) StopWaiting(list []Step) {
 }
 
 func (m *Memory) set(key string, p progress) {
-	if reflect.ValueOf(p).IsZero() {
+	if p == (progress{}) {
 		delete(m.Steps, key)
 		return
 	}

@@ -78,3 +78,25 @@ func find(list []Step, name string) (Step, error) {
 		return Step{}, fmt.Errorf("there is no step %q: the %s's steps are %s", name, whose(list), strings.Join(all, ", "))
 	}
 }
+
+// ApproveVersion annotates a Cluster as approved for one version, for the named step of a ListUpgrade.
+// It returns that step, and false if it was approved already. It may come before the request.
+func ApproveVersion(list []Step, cluster *clusterv1.Cluster, name, version, reason string) (Step, bool, error) {
+	step, err := findApproval(list, name)
+	if err != nil || approves(cluster, step.approvedAnnotation(), version) {
+		return step, false, err
+	}
+	if reason != "" {
+		version += ": " + reason
+	}
+	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, step.approvedAnnotation(), version)
+	return step, true, nil
+}
+
+// whose says whose steps a list has.
+func whose(list []Step) string {
+	if slices.ContainsFunc(list, func(s Step) bool { return s.Phase == BeforeUpgrade }) {
+		return "upgrade"
+	}
+	return "Machine"
+}

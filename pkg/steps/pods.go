@@ -55,7 +55,7 @@ func (p pods) check(ctx context.Context, r *run) result {
 		if err != nil {
 			return errored(err)
 		}
-		if res := r.judgePod("Pod "+string(nameOf(pod)), pod, minReady); res.severity() <= soaks {
+		if res := r.judgePod("Pod "+string(nameOf(pod)), pod, minReady); res.state <= Soaks {
 			ready = append(ready, res)
 		} else {
 			unready = append(unready, res)

@@ -28,7 +28,7 @@ const (
 	tenantHeader = "X-Scope-OrgID"
 )
 
-var comparisons = map[v1alpha1.ComparisonOperator]struct {
+var operators = map[v1alpha1.ComparisonOperator]struct {
 	words string
 	meets func(got, limit float64) bool
 }{
@@ -49,8 +49,8 @@ func (p prometheus) validate(phase Phase, path *field.Path) field.ErrorList {
 	if _, err := expand(p.Query, sampleFacts(phase), forPromQL); err != nil {
 		errs = append(errs, field.Invalid(path.Child("query"), p.Query, err.Error()))
 	}
-	if _, known := comparisons[p.Condition.Operator]; !known {
-		errs = append(errs, field.NotSupported(path.Child("condition", "operator"), p.Condition.Operator, slices.Sorted(maps.Keys(comparisons))))
+	if _, known := operators[p.Condition.Operator]; !known {
+		errs = append(errs, field.NotSupported(path.Child("condition", "operator"), p.Condition.Operator, slices.Sorted(maps.Keys(operators))))
 	}
 	if limit, err := strconv.ParseFloat(p.Condition.Value, 64); err != nil || math.IsNaN(limit) {
 		errs = append(errs, field.Invalid(path.Child("condition", "value"), p.Condition.Value, "must be a number"))
@@ -59,7 +59,7 @@ func (p prometheus) validate(phase Phase, path *field.Path) field.ErrorList {
 }
 
 func (p prometheus) check(ctx context.Context, r *run) result {
-	query, err := expand(p.Query, r.subject().facts(), forPromQL)
+	query, err := expand(p.Query, r.facts(), forPromQL)
 	if err != nil {
 		return errored(err)
 	}
@@ -67,7 +67,7 @@ func (p prometheus) check(ctx context.Context, r *run) result {
 	if p.Tenant != "" {
 		header.Set(tenantHeader, p.Tenant)
 	}
-	return p.callee().ask(ctx, r, question{method: http.MethodGet, query: url.Values{"query": {query}}, header: header, judge: p.judge})
+	return p.callee().ask(ctx, r, endpoint.Request{Method: http.MethodGet, Header: header}, url.Values{"query": {query}}, p.judge)
 }
 
 func (p prometheus) judge(answer endpoint.Reply) result {
@@ -98,9 +98,9 @@ func (p prometheus) judge(answer endpoint.Reply) result {
 }
 
 func (p prometheus) judgeSeries(all []series) result {
-	comparison := comparisons[p.Condition.Operator]
+	operator := operators[p.Condition.Operator]
 	limit, _ := strconv.ParseFloat(p.Condition.Value, 64) // It was validated.
-	wanted := fmt.Sprintf("want %s %s", comparison.words, p.Condition.Value)
+	wanted := fmt.Sprintf("want %s %s", operator.words, p.Condition.Value)
 	switch {
 	case len(all) > 0:
 	case p.EmptyResult == v1alpha1.EmptyResultPass:
@@ -114,12 +114,12 @@ func (p prometheus) judgeSeries(all []series) result {
 	slices.SortFunc(all, func(a, b series) int { return cmp.Compare(a.name, b.name) })
 	var problems []string
 	for _, s := range all {
-		if math.IsNaN(s.value) || comparison.meets(s.value, limit) {
+		if math.IsNaN(s.value) || operator.meets(s.value, limit) {
 			continue
 		}
 		// Fewer digits change less often, but mustn't seem to meet the condition.
 		shown, _ := strconv.ParseFloat(strconv.FormatFloat(s.value, 'g', 2, 64), 64)
-		if comparison.meets(shown, limit) || s.value == math.Trunc(s.value) {
+		if operator.meets(shown, limit) || s.value == math.Trunc(s.value) {
 			shown = s.value
 		}
 		problems = append(problems, s.got(shown)+", "+wanted)
@@ -127,7 +127,7 @@ func (p prometheus) judgeSeries(all []series) result {
 	if i := slices.IndexFunc(all, func(s series) bool { return math.IsNaN(s.value) }); i >= 0 && len(problems) == 0 {
 		return unknown("%s, %s", all[i].got(math.NaN()), wanted)
 	}
-	res := failedIfAny(problems)
+	res := worstOf(failed, problems)
 	res.drifts = !res.passes()
 	return res
 }

@@ -13,12 +13,10 @@ import (
 
 type resources struct{ *v1alpha1.ResourcesStep }
 
-func (resources) baselineList() v1alpha1.DifferenceKind { return v1alpha1.DifferenceResource }
-
 func (s resources) comparesWithBaseline() bool { return len(s.AtLeast) == 0 }
 
-func (s resources) claims() claim {
-	return claim{checked: named(v1alpha1.DifferenceResource, slices.Collect(maps.Keys(s.AtLeast))), excepted: named(v1alpha1.DifferenceResource, s.Except)}
+func (s resources) claims() (checked, excepted []v1alpha1.Difference) {
+	return named(v1alpha1.DifferenceResource, slices.Collect(maps.Keys(s.AtLeast))), named(v1alpha1.DifferenceResource, s.Except)
 }
 
 func (s resources) validate(phase Phase, path *field.Path) field.ErrorList {
@@ -36,11 +34,7 @@ func (s resources) validate(phase Phase, path *field.Path) field.ErrorList {
 
 func (s resources) check(ctx context.Context, r *run) result {
 	if s.comparesWithBaseline() {
-		b, err := r.Baseline()
-		if err != nil {
-			return errored(err)
-		}
-		return r.differing(b.MissingResources(ctx, r.node))
+		return comparison(compareResources).check(ctx, r)
 	}
 	var found []result
 	for _, name := range slices.Sorted(maps.Keys(s.AtLeast)) {

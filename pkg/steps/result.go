@@ -13,33 +13,37 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-const (
-	// errorRetry is how soon a step is checked again after an error.
-	errorRetry = 5 * time.Second
-)
+// errorRetry is how soon a step is checked again after an error.
+const errorRetry = 5 * time.Second
 
-// State is what a step comes to.
+// State is what a step comes to. The greater it is, the more a person needs to see it. The zero value is Unknown.
 type State int
 
 const (
-	// Unknown means that the step can't be checked. Not knowing is neither passing nor failing.
-	Unknown State = iota
 	// Passes means that all is as the step wants it.
-	Passes
-	// Waits means that it isn't yet, and nothing is known to be wrong.
+	Passes State = iota - 3
+	// Soaks means that the step only waits for time.
+	Soaks
+	// Waits means that the step doesn't pass yet, and nothing is known to be wrong.
 	Waits
+	// Unknown means that the step can't be checked. Not knowing is neither passing nor failing.
+	Unknown
 	// Fails means that something is wrong.
 	Fails
 )
 
-// Status is the state as a condition has it.
-func (s State) Status() metav1.ConditionStatus {
-	return [...]metav1.ConditionStatus{Unknown: metav1.ConditionUnknown, Passes: metav1.ConditionTrue, Waits: metav1.ConditionFalse, Fails: metav1.ConditionFalse}[s]
-}
-
-// Reason is the reason that goes with Status.
-func (s State) Reason() string {
-	return [...]string{Unknown: v1alpha1.StepUnknownReason, Passes: v1alpha1.PassedReason, Waits: v1alpha1.StepWaitingReason, Fails: v1alpha1.StepFailedReason}[s]
+// condition is the state as a condition has it.
+func (s State) condition() (status metav1.ConditionStatus, reason string) {
+	switch s {
+	case Passes:
+		return metav1.ConditionTrue, v1alpha1.PassedReason
+	case Soaks, Waits:
+		return metav1.ConditionFalse, v1alpha1.StepWaitingReason
+	case Fails:
+		return metav1.ConditionFalse, v1alpha1.StepFailedReason
+	default:
+		return metav1.ConditionUnknown, v1alpha1.StepUnknownReason
+	}
 }
 
 // result is what one step found.
@@ -79,9 +83,7 @@ func soaking(until, now time.Time, format string, args ...any) result {
 	if !now.Before(until) {
 		return passes()
 	}
-	res := waiting(format, args...).after(until.Sub(now))
-	res.until = until
-	return res
+	return result{state: Soaks, why: fmt.Sprintf(format, args...), until: until, again: until.Sub(now)}
 }
 
 // unknown is for a step that can't tell yet. Something else must bring the next check: see after.
@@ -96,9 +98,7 @@ func errored(err error) result {
 	return res
 }
 
-// failedIfAny names the first problem and counts the rest. With none, it passes.
-func failedIfAny(problems []string) result { return worstOf(failed, problems) }
-
+// worstOf names the first problem and counts the rest. With none, it passes.
 func worstOf(as func(string, ...any) result, problems []string) result {
 	var found []result
 	for _, problem := range problems {
@@ -107,27 +107,9 @@ func worstOf(as func(string, ...any) result, problems []string) result {
 	return worst(found...)
 }
 
-// severity orders results by how much a person needs to see them.
-type severity int
-
-const (
-	isPassed severity = iota
-	soaks
-	waits
-	isUnknown
-	fails
-)
-
-func (r result) severity() severity {
-	if !r.until.IsZero() {
-		return soaks
-	}
-	return [...]severity{Unknown: isUnknown, Passes: isPassed, Waits: waits, Fails: fails}[r.state]
-}
-
 // bySeverity takes the soak that ends later for the worse one, so that one message stands until all have ended.
 func bySeverity(a, b result) int {
-	return cmp.Or(cmp.Compare(a.severity(), b.severity()), a.until.Compare(b.until))
+	return cmp.Or(cmp.Compare(a.state, b.state), a.until.Compare(b.until))
 }
 
 // worst sums up the results for several things: it is the first of the worst, and counts the others that are as bad.
@@ -140,7 +122,7 @@ func worst(found ...result) result {
 	sum.differences = nil
 	for _, res := range found {
 		sum.again, sum.since = Sooner(sum.again, res.again), latest(sum.since, res.since)
-		if res.severity() == sum.severity() && res.severity() > soaks {
+		if res.state == sum.state && res.state > Soaks {
 			others.Insert(res.why)
 			sum.differences = append(sum.differences, res.differences...)
 		}
@@ -153,7 +135,7 @@ func worst(found ...result) result {
 
 // about names the difference from the baseline that a result is about.
 func (r result) about(d v1alpha1.Difference) result {
-	if r.severity() > soaks && r.known() {
+	if r.state > Soaks && r.known() {
 		r.differences = []v1alpha1.Difference{d}
 	}
 	return r

@@ -5,40 +5,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
-	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 // requestTimeout limits a step's requests to an API server.
 const requestTimeout = 10 * time.Second
-
-// Workload is the way to a workload cluster.
-type Workload struct {
-	// Cached serves what steps look at. In the server, a read starts a watch, and a change to what
-	// was read brings the next check. A kind that isn't served gives a NoMatch error.
-	Cached client.Reader
-	// Live writes, and reads what isn't worth a watch. Like Config, it is nil only if Cached fails every read.
-	Live   client.Client
-	Config *rest.Config
-}
-
-// path returns the way to a path of the workload cluster's API server.
-func (w Workload) path(elements ...string) (endpoint.Destination, error) {
-	if w.Config == nil {
-		return endpoint.Destination{}, ErrUnreachable
-	}
-	to, err := endpoint.ThroughAPIServer(w.Config, elements...)
-	if err != nil {
-		return to, ErrUnreachable
-	}
-	return to, nil
-}
 
 // Target is what steps are run for.
 type Target struct {
@@ -67,16 +42,19 @@ type Target struct {
 	RolloutBegan time.Time
 }
 
-// run is one check of one step.
+// run is a Target's way through its steps, at one moment.
 type run struct {
 	Target
 	engine *Engine
-	step   Step
 	now    time.Time
 	// node is the Machine's Node, and nil for an upgrade. It belongs to the engine: copy it before a write.
-	node *corev1.Node
+	node    *corev1.Node
+	nodeErr error
 	// closed is true while a listed step keeps daemons off the Node.
 	closed bool
+
+	// step is the one that is being checked.
+	step Step
 	// progress is stored after the check.
 	progress *progress
 	// passingSince is the latest result.since of the steps before this one.

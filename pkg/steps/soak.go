@@ -16,7 +16,7 @@ func (soak) acts() bool { return true }
 func (s soak) soakTime() time.Duration { return s.Duration.Duration }
 
 func (s soak) validate(_ Phase, path *field.Path) field.ErrorList {
-	return validatePositive(s.Duration, path.Child("duration"))
+	return validatePositive(&s.Duration, path.Child("duration"))
 }
 
 func (s soak) check(_ context.Context, r *run) result {

@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
-	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
@@ -49,25 +47,6 @@ func (r *run) waitFrom(began time.Time, why string) result {
 		return waiting("%s", why).after(left)
 	}
 	return failed("%s", why)
-}
-
-// differing is absent for each difference from the baseline that the step doesn't leave out.
-func (r *run) differing(differences []baseline.Difference, err error) result {
-	if err != nil {
-		return errored(err)
-	}
-	var found []result
-	for _, d := range differences {
-		if !r.leavesOut(d.Name) {
-			found = append(found, r.absent("%s", d.Text).about(d.Name))
-		}
-	}
-	return worst(found...)
-}
-
-// leavesOut reports whether a difference is accepted, excepted, or another step's.
-func (r *run) leavesOut(d v1alpha1.Difference) bool {
-	return r.step.leavesOut.Has(d) || r.Accepted.Has(string(d))
 }
 
 // judgePod is the result for a Pod that must work. The subject names it in the message.

@@ -49,14 +49,10 @@ func validateStep(step v1alpha1.Step, phase Phase, path *field.Path) field.Error
 	}
 	name, k := kindOf(step)
 	errs := k.validate(phase, path.Child(name))
-	switch {
-	case step.ValidFor == nil:
-	case !acts(k):
-		errs = append(errs, field.Forbidden(path.Child("validFor"), "this step only looks, and is checked again whenever it matters"))
-	default:
-		errs = append(errs, validatePositive(*step.ValidFor, path.Child("validFor"))...)
+	if step.ValidFor != nil && !acts(k) {
+		return append(errs, field.Forbidden(path.Child("validFor"), "this step only looks, and is checked again whenever it matters"))
 	}
-	return errs
+	return append(errs, validatePositive(step.ValidFor, path.Child("validFor"))...)
 }
 
 // onlyIn refuses a step outside the phases in which it means something.
@@ -67,18 +63,11 @@ func onlyIn(phase Phase, path *field.Path, allowed ...Phase) field.ErrorList {
 	return field.ErrorList{field.Forbidden(path, "means nothing in "+string(phase))}
 }
 
-func validatePositive(d metav1.Duration, path *field.Path) field.ErrorList {
-	if d.Duration > 0 {
+func validatePositive(d *metav1.Duration, path *field.Path) field.ErrorList {
+	if d == nil || d.Duration > 0 {
 		return nil
 	}
 	return field.ErrorList{field.Invalid(path, d.Duration.String(), "must be above zero")}
-}
-
-func validateOptionalDuration(d *metav1.Duration, path *field.Path) field.ErrorList {
-	if d == nil {
-		return nil
-	}
-	return validatePositive(*d, path)
 }
 
 func durationOr(d *metav1.Duration, omitted time.Duration) time.Duration {

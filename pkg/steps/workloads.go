@@ -26,20 +26,20 @@ const (
 
 type workloads struct{ *v1alpha1.WorkloadsStep }
 
-func (w workloads) claims() claim {
-	return claim{excepted: named(v1alpha1.DifferenceWorkload, w.Except)}
+func (w workloads) claims() (checked, excepted []v1alpha1.Difference) {
+	return nil, named(v1alpha1.DifferenceWorkload, w.Except)
 }
 
 func (w workloads) validate(phase Phase, path *field.Path) field.ErrorList {
 	return slices.Concat(
 		onlyIn(phase, path, BeforeDelete),
 		validateSelector(w.BlockingPods, path.Child("blockingPods")),
-		validateOptionalDuration(w.BrokenAfter, path.Child("brokenAfter")),
+		validatePositive(w.BrokenAfter, path.Child("brokenAfter")),
 	)
 }
 
 func (w workloads) check(ctx context.Context, r *run) result {
-	plan, err := planDrain(ctx, r)
+	plan, err := planDrain(ctx, r, r.Machine, r.node.Name)
 	if err != nil {
 		return errored(err)
 	}

@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -71,12 +70,16 @@ func (c *census) take(ctx context.Context, o *Owner, leaving []model.Machine) (r
 
 	var found []result
 	counts := map[string]int32{}
-	for _, revision := range c.revisions() {
+	for _, text := range c.revisions() {
+		revision, ok := podstate.ParseRevision(text)
+		if !ok {
+			continue
+		}
 		controller := revision
 		controller.Hash = ""
 		res, wanted := c.count(ctx, revision, byController[controller])
 		if wanted > 0 && len(counts) < v1alpha1.MaxWorkloads {
-			counts[revision.String()] = int32(wanted)
+			counts[text] = int32(wanted)
 		}
 		if res.passes() || c.leavesOut(workloadOf(revision)) {
 			continue
@@ -107,21 +110,12 @@ func (c *census) retires(ctx context.Context, pods []*corev1.Pod) (bool, error) 
 }
 
 // revisions are those on record, and then those that work on the old Nodes now.
-func (c *census) revisions() []podstate.Revision {
-	var further []string
+func (c *census) revisions() []string {
+	recorded, working := sets.KeySet(c.old.Workloads), sets.New[string]()
 	for revision := range c.old.Working {
-		if _, recorded := c.old.Workloads[revision.String()]; !recorded {
-			further = append(further, revision.String())
-		}
+		working.Insert(revision.String())
 	}
-	slices.Sort(further)
-	var revisions []podstate.Revision
-	for _, text := range slices.Concat(slices.Sorted(maps.Keys(c.old.Workloads)), further) {
-		if revision, ok := podstate.ParseRevision(text); ok {
-			revisions = append(revisions, revision)
-		}
-	}
-	return revisions
+	return append(sets.List(recorded), sets.List(working.Difference(recorded))...)
 }
 
 // count judges one revision by its controller's Pods, and returns how many of them must work.

@@ -15,20 +15,20 @@ import (
 
 // applications is the half of default-workloads that is about one Machine. Owner.Drains is the other.
 // It never waits: Pods come and go on a Node all the time, and the Machine serves meanwhile.
-type applications struct{ onlyDefault }
+type applications struct{ comparison }
 
 func workloadOf(revision podstate.Revision) v1alpha1.Difference {
 	return v1alpha1.DifferenceWorkload.Named(revision.Workload())
 }
 
-func (applications) check(ctx context.Context, r *run) result {
+func (a applications) check(ctx context.Context, r *run) result {
 	if !r.Replacing {
 		return passes()
 	}
-	b, err := r.Baseline()
-	if err != nil {
-		return errored(err)
-	}
+	return a.comparison.check(ctx, r)
+}
+
+func compareApplications(ctx context.Context, r *run, b *baseline.Baseline) result {
 	onNode, err := podstate.On(ctx, r.Workload.Cached, r.node.Name)
 	if err != nil {
 		return errored(err)

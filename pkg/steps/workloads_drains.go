@@ -31,7 +31,7 @@ type Drained struct {
 // Drains checks whether the Pods that the running rollout has evicted work again. It is the half of default-workloads that
 // is about the owner. Unlike a beforeDelete step it is checked ahead of time, so a healthy rollout's deletions needn't be denied first.
 func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
-	i := slices.IndexFunc(o.Steps, func(s Step) bool { return s.isDefault && s.Name == string(v1alpha1.DefaultWorkloads) })
+	i := slices.IndexFunc(o.Steps, func(s Step) bool { return s.Default && s.Name == string(v1alpha1.DefaultWorkloads) })
 	if i < 0 || !o.inRollout {
 		return Drained{}
 	}
@@ -120,14 +120,12 @@ func (o *Owner) census(r *run, b *baseline.Baseline, since *metav1.Time) *census
 
 // toBeEvicted returns the Pods that a Machine's drain is about to evict. One whose budget has no room isn't among them:
 // that drain may never end, and mustn't hold the next deletion.
-func (o *Owner) toBeEvicted(ctx context.Context, shared *run, m model.Machine) ([]*corev1.Pod, error) {
-	r := *shared
-	r.Machine, r.node = o.Object(m), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Node}}
-	plan, err := planDrain(ctx, &r)
+func (o *Owner) toBeEvicted(ctx context.Context, r *run, m model.Machine) ([]*corev1.Pod, error) {
+	plan, err := planDrain(ctx, r, o.Object(m), m.Node)
 	if err != nil {
 		return nil, err
 	}
-	budgets, err := budgetsOver(ctx, &r, plan.evicted)
+	budgets, err := budgetsOver(ctx, r, plan.evicted)
 	for _, budget := range budgets {
 		if budget.Status.DisruptionsAllowed == 0 && len(budget.Status.DisruptedPods) == 0 {
 			plan.evicted = slices.DeleteFunc(plan.evicted, func(pod *corev1.Pod) bool { return guards(budget, pod) })

@@ -17,7 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
 
-var results = map[steps.State]Result{steps.Passes: Passes, steps.Waits: Waits, steps.Fails: Fails, steps.Unknown: Unknown}
+var results = map[steps.State]Result{steps.Passes: Passes, steps.Soaks: Waits, steps.Waits: Waits, steps.Fails: Fails, steps.Unknown: Unknown}
 
 // parallelism is how many Machines are checked at once. Some steps make a call for each.
 const parallelism = 10
@@ -57,7 +57,7 @@ func checkOwner(ctx context.Context, engine *steps.Engine, target steps.Target, 
 	list, machines := owner.Steps, rollout.Owner.Machines
 	o := Owner{Kind: rollout.Owner.Kind, Name: rollout.Owner.Name, Steps: []Step{}, Machines: make([]Machine, len(machines))}
 	for _, s := range list {
-		o.Steps = append(o.Steps, Step{Name: s.Name, Phase: s.Phase, Kind: s.Kind, Acts: s.Acts(), Audits: s.Spec.Mode == v1alpha1.ModeAudit, Default: s.IsDefault()})
+		o.Steps = append(o.Steps, Step{Name: s.Name, Phase: s.Phase, Kind: s.Kind, Acts: s.Acts(), Audits: s.Spec.Mode == v1alpha1.ModeAudit, Default: s.Default})
 	}
 
 	target.Baseline = sync.OnceValues(func() (*baseline.Baseline, error) {

@@ -1,10 +1,14 @@
 package verdict
 
 import (
+	"context"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/utils/lru"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -54,4 +58,21 @@ func strip(object client.Object) {
 
 func stripPod(spec *corev1.PodSpec) {
 	spec.Containers, spec.InitContainers, spec.EphemeralContainers, spec.Volumes = nil, nil, nil, nil
+}
+
+// wholeMachines reads what the server's cache has trimmed, once for each version of a Machine that is being checked.
+func wholeMachines(live client.Reader) func(context.Context, *clusterv1.Machine) (*clusterv1.Machine, error) {
+	recent := lru.New(256)
+	return func(ctx context.Context, trimmed *clusterv1.Machine) (*clusterv1.Machine, error) {
+		if known, ok := recent.Get(trimmed.UID); ok && known.(*clusterv1.Machine).ResourceVersion == trimmed.ResourceVersion {
+			return known.(*clusterv1.Machine), nil
+		}
+		whole := &clusterv1.Machine{}
+		if err := live.Get(ctx, client.ObjectKeyFromObject(trimmed), whole); err != nil {
+			return nil, err
+		}
+		whole.ManagedFields = nil
+		recent.Add(trimmed.UID, whole)
+		return whole, nil
+	}
 }

@@ -127,7 +127,6 @@ func newFleet(t testing.TB, spec v1alpha1.RolloutGateSpec) *fleet {
 		workloads: workload.NewClusters(f.connection).For(name),
 		engine:    &steps.Engine{Clock: clock},
 		written:   cache.NewExpiringWithClock(clock),
-		resting:   cache.NewExpiringWithClock(clock),
 	}
 	f.live = f.client
 	return f

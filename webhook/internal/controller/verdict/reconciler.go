@@ -3,6 +3,7 @@ package verdict
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -16,14 +17,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/webhook/internal/workload"
 )
 
-const (
-	// restPerMachine spaces out the checks of a large Cluster. When a rollout begins, each of 500 Machines has an event,
-	// and a check of all 500 for each event would cost 100 times what 50 Machines do. They rest for a second instead.
-	restPerMachine = 2 * time.Millisecond
-	// maxRest keeps the verdicts of the largest Clusters fresh.
-	maxRest = 2 * time.Second
-)
-
 // reconciler checks all the Machines of one Cluster.
 type reconciler struct {
 	client    client.Client
@@ -35,17 +28,9 @@ type reconciler struct {
 
 	// written has the resourceVersion of our last write to a Machine, by UID.
 	written *cache.Expiring
-	// resting has the time before which a Cluster isn't checked again, by its key.
-	resting *cache.Expiring
-	// restPerMachine is how long a Cluster rests after a check, for each of its Machines.
-	restPerMachine time.Duration
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	now := r.engine.Clock.Now()
-	if until, ok := r.resting.Get(req.NamespacedName); ok && now.Before(until.(time.Time)) {
-		return ctrl.Result{RequeueAfter: until.(time.Time).Sub(now)}, nil
-	}
 	defer r.workloads.Finish(req.NamespacedName)
 	fleet, err := inventory.Get(ctx, r.client, req.NamespacedName)
 	if err != nil {
@@ -56,7 +41,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 
-	rollouts := cluster.Assess(now)
+	rollouts := cluster.Assess(r.engine.Clock.Now())
 	v := newVisit(ctx, r.workloads, req.NamespacedName)
 	shared := steps.Target{
 		Cluster:      cluster.Cluster,
@@ -65,19 +50,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		RolloutBegan: inventory.EarliestStart(rollouts),
 	}
 	var errs []error
-	var rest time.Duration
 	for i, rollout := range rollouts {
 		if rollout.Owner.Deleting {
 			continue
 		}
 		errs = append(errs, r.reconcileOwner(ctx, newOwnerScope(v, &cluster.Owners[i], rollout, shared)))
-		rest += r.restPerMachine * time.Duration(len(rollout.Owner.Machines))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return ctrl.Result{}, err
 	}
-	rest = min(rest, maxRest)
-	r.resting.Set(req.NamespacedName, r.engine.Clock.Now().Add(rest), rest)
 	return ctrl.Result{RequeueAfter: v.again}, nil
 }
 
@@ -88,3 +69,34 @@ func ignoreStale(err error) error {
 	}
 	return err
 }
+
+// retrySoon is how soon to try again after a request to a workload cluster has failed.
+const retrySoon = 5 * time.Second
+
+// visit is one reconcile's way to the workload cluster, and when the next reconcile is due.
+type visit struct {
+	// connect connects when it is first called. The reconcile of a Cluster at rest never calls it.
+	connect func() (connected steps.Workload, connecting bool)
+	again   time.Duration
+}
+
+func newVisit(ctx context.Context, workloads *workload.Workloads, cluster client.ObjectKey) *visit {
+	// Both results are taken at one moment. Otherwise a connection that is made in between would look like a failed try.
+	return &visit{connect: sync.OnceValues(func() (steps.Workload, bool) {
+		connected := workloads.Connect(ctx, cluster)
+		return connected, connected.Live == nil && workloads.Untried(ctx, cluster)
+	})}
+}
+
+func (v *visit) workload() steps.Workload {
+	connected, _ := v.connect()
+	return connected
+}
+
+// connecting is true until the first try to reach the workload cluster has ended.
+func (v *visit) connecting() bool {
+	_, connecting := v.connect()
+	return connecting
+}
+
+func (v *visit) checkAgainIn(d time.Duration) { v.again = steps.Sooner(v.again, d) }

@@ -73,16 +73,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, clusters *workload.Clusters, o
 		return err
 	}
 	r := &reconciler{
-		client:         mgr.GetClient(),
-		live:           mgr.GetAPIReader(),
-		recorder:       announce.Recorder(mgr),
-		workloads:      workloads,
-		scope:          options.Scope,
-		written:        cache.NewExpiring(),
-		resting:        cache.NewExpiring(),
-		restPerMachine: restPerMachine,
+		client:    mgr.GetClient(),
+		live:      mgr.GetAPIReader(),
+		recorder:  announce.Recorder(mgr),
+		workloads: workloads,
+		scope:     options.Scope,
+		written:   cache.NewExpiring(),
 		engine: &steps.Engine{
-			Management:   uncachedSecrets{Reader: mgr.GetClient(), live: mgr.GetAPIReader()},
+			Management:   mgr.GetClient(),
 			Live:         mgr.GetAPIReader(),
 			Clock:        clock.RealClock{},
 			Background:   background,

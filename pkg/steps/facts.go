@@ -9,9 +9,55 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	"github.com/rollout-gate/rollout-gate/internal/placeholder"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 )
+
+// fact is one thing that an endpoint or a Job is told, with its names in a query or a body, in a template and in a container's environment.
+type fact struct{ name, placeholder, variable, value string }
+
+func (r *run) facts() []fact {
+	common := []fact{
+		{"phase", ".phase", "PHASE", string(r.step.Phase)},
+		{"gate", ".gate.name", "GATE", r.step.Gate.Name},
+		{"step", ".step.name", "STEP", r.step.Spec.Name},
+		{"namespace", ".cluster.namespace", "NAMESPACE", r.Cluster.Namespace},
+		{"cluster", ".cluster.name", "CLUSTER", r.Cluster.Name},
+		{"ownerKind", ".owner.kind", "OWNER_KIND", string(r.Owner.Kind)},
+		{"owner", ".owner.name", "OWNER", r.Owner.Name},
+	}
+	if r.step.Phase == BeforeUpgrade {
+		return append(common, fact{"fromVersion", ".upgrade.from", "FROM_VERSION", r.Upgrade.From}, fact{"toVersion", ".upgrade.to", "TO_VERSION", r.Upgrade.Version})
+	}
+	var ip string
+	for _, address := range r.node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP && ip == "" {
+			ip = address.Address
+		}
+	}
+	return append(common, []fact{
+		{"machine", ".machine.name", "MACHINE", r.Machine.Name},
+		{"node", ".node.name", "NODE", r.node.Name},
+		{"nodeIP", ".node.ip", "NODE_IP", ip},
+		{"providerID", ".machine.providerID", "PROVIDER_ID", r.Machine.Spec.ProviderID},
+		{"generation", ".generation", "GENERATION", r.Machine.Labels[v1alpha1.GenerationLabel]},
+		{"version", ".machine.version", "VERSION", r.Machine.Spec.Version},
+	}...)
+}
+
+// sampleFacts are those of a phase, with endpoint.Wildcard for each value.
+func sampleFacts(phase Phase) []fact {
+	blank := Target{Cluster: &clusterv1.Cluster{}, Machine: &clusterv1.Machine{}, Upgrade: &v1alpha1.UpgradeRequest{}}
+	facts := (&run{Target: blank, node: &corev1.Node{}, step: Step{Phase: phase, Gate: &v1alpha1.RolloutGate{}}}).facts()
+	for i := range facts {
+		facts[i].value = endpoint.Wildcard
+	}
+	return facts
+}
 
 // escaper makes a value safe to put after some of a template's text.
 type escaper func(before, value string) (string, error)
@@ -40,18 +86,6 @@ func notAPlaceholder(written string, facts []fact) error {
 		return fmt.Errorf("%s isn't a placeholder in %s, as {{ .upgrade.to }} is", written, BeforeUpgrade)
 	}
 	return fmt.Errorf("%s isn't a placeholder, as {{ .node.name }} is", written)
-}
-
-func sampleFacts(phase Phase) []fact {
-	sample := subject{machineSubject: &machineSubject{}}
-	if phase == BeforeUpgrade {
-		sample = subject{upgradeSubject: &upgradeSubject{}}
-	}
-	facts := sample.facts()
-	for i := range facts {
-		facts[i].value = endpoint.Wildcard
-	}
-	return facts
 }
 
 // forURL suits a path as well as a query.
