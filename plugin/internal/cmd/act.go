@@ -76,13 +76,9 @@ func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) er
 	return nil
 }
 
-// annotating returns a patch that sets an annotation, or with nil removes it. It changes
+// annotating returns a patch that sets annotations, and removes those that are nil. It changes
 // nothing else, so it needs no lock. The UID keeps it off a new object of the same name.
-func annotating(object client.Object, key string, value *string) client.Patch {
-	return annotatingAll(object, map[string]*string{key: value})
-}
-
-func annotatingAll(object client.Object, changes map[string]*string) client.Patch {
+func annotating(object client.Object, changes map[string]*string) client.Patch {
 	type metadata struct {
 		UID         types.UID          `json:"uid"`
 		Annotations map[string]*string `json:"annotations"`

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,26 +15,23 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
-type approveOptions struct{ stepOptions }
-
 func newApprove(p *plugin) *cobra.Command {
-	o := &approveOptions{}
-	o.plugin = p
+	o := &stepOptions{actOptions: actOptions{plugin: p}}
 	cmd := &cobra.Command{
 		Use:   "approve MACHINE|CLUSTER --step NAME [--version VERSION]",
 		Short: "Approve a Machine or a Kubernetes version for an approval step",
-		Long: long(`
+		Long: `
 			Let one Machine through an approval step: a new Machine into service, or an old one out of it.
 			With --version, let a Cluster's upgrade to that one version through a beforeUpgrade step.
-			You may approve before the step is reached. The other steps must still pass.`),
-		Example: templates.Examples(`
+			You may approve before the step is reached. The other steps must still pass.`,
+		Example: `
 			# Approve a new Machine for the step "inspect"
 			kubectl rollout-gate approve prod-cp-x7k2p --step inspect -n fleet --reason "burn-in passed"
 
 			# Approve an upgrade for the step "change-board"
-			kubectl rollout-gate approve prod --step change-board --version v1.34.0 -n fleet`),
+			kubectl rollout-gate approve prod --step change-board --version v1.34.0 -n fleet`,
 		Args: arguments(o.complete),
-		RunE: p.connected(o.run),
+		RunE: p.connected(o.approve),
 	}
 	cmd.Flags().StringVar(&o.step, "step", "", "The approval step, as status names it (required)")
 	o.addVersionTo(cmd)
@@ -43,13 +39,13 @@ func newApprove(p *plugin) *cobra.Command {
 	return cmd
 }
 
-func (o *approveOptions) run(ctx context.Context, c *management.Connection) error {
+func (o *stepOptions) approve(ctx context.Context, c *management.Connection) error {
 	if o.cluster != "" {
 		return o.approveVersion(ctx, c)
 	}
 	return o.withSteps(ctx, c, func(machine *clusterv1.Machine, list []steps.Step) error {
 		if o.step == "" {
-			return fmt.Errorf("say which step with --step; approval steps of this Machine: %s", wording.Some(approvals(list)))
+			return fmt.Errorf("say which step with --step; approval steps of this Machine: %s", wording.Some(namesOfSteps(list, steps.Step.NeedsApproval)))
 		}
 		before := machine.DeepCopy()
 		step, err := steps.Approve(list, machine, o.step, o.reason)
@@ -70,10 +66,10 @@ func (o *approveOptions) run(ctx context.Context, c *management.Connection) erro
 	})
 }
 
-func (o *approveOptions) approveVersion(ctx context.Context, c *management.Connection) error {
+func (o *stepOptions) approveVersion(ctx context.Context, c *management.Connection) error {
 	return o.withUpgradeSteps(ctx, c, func(v inventory.Versioned, plan upgrade.Plan, list []steps.Step) error {
 		if o.step == "" {
-			return fmt.Errorf("say which step with --step; approval steps before an upgrade: %s", wording.Some(approvals(list)))
+			return fmt.Errorf("say which step with --step; approval steps before an upgrade: %s", wording.Some(namesOfSteps(list, steps.Step.NeedsApproval)))
 		}
 		cluster := v.DeepCopy()
 		step, changed, err := steps.ApproveVersion(list, cluster, o.step, o.version, o.reason)
@@ -100,14 +96,4 @@ func (o *approveOptions) approveVersion(ctx context.Context, c *management.Conne
 		}
 		return nil
 	})
-}
-
-func approvals(list []steps.Step) []string {
-	var names []string
-	for _, step := range list {
-		if step.NeedsApproval() {
-			names = append(names, step.Name)
-		}
-	}
-	return names
 }

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
-	"k8s.io/kubectl/pkg/util/templates"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -41,7 +41,7 @@ func newCheck(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check CLUSTER",
 		Short: "Try a gate on a Cluster's current Nodes, and change nothing",
-		Long: long(`
+		Long: `
 			Run a gate's steps on every Machine of a Cluster, and show each result. Steps that act, such as a Job,
 			aren't run. Nothing is written, and rollout-gate doesn't have to be installed.
 
@@ -53,8 +53,8 @@ func newCheck(p *plugin) *cobra.Command {
 
 			The default steps share one column, which shows their worst result; -o wide gives each its own.
 
-			It exits with 0 if the steps pass, with 2 if one fails, waits or is unknown, and with 1 on an error.`),
-		Example: templates.Examples(`
+			It exits with 0 if the steps pass, with 2 if one fails, waits or is unknown, and with 1 on an error.`,
+		Example: `
 			# See what the default steps, or the Cluster's gates, say today
 			kubectl rollout-gate check prod -n fleet
 
@@ -62,7 +62,7 @@ func newCheck(p *plugin) *cobra.Command {
 			kubectl rollout-gate check prod -n fleet -f gate.yaml
 
 			# Use your own credentials for the workload cluster
-			kubectl rollout-gate check prod -n fleet --workload-context prod`),
+			kubectl rollout-gate check prod -n fleet --workload-context prod`,
 		Args:    arguments(o.complete),
 		PreRunE: func(*cobra.Command, []string) error { return o.readFiles() },
 		RunE:    p.connected(o.run),
@@ -77,13 +77,10 @@ func newCheck(p *plugin) *cobra.Command {
 }
 
 func (o *checkOptions) complete(args []string) (err error) {
-	switch o.cluster, err = oneCluster(args); {
-	case err != nil:
-		return err
-	case slices.Contains(o.files, ""):
+	if o.cluster, err = oneCluster(args); err == nil && slices.Contains(o.files, "") {
 		return errors.New("the name after -f is empty")
 	}
-	return nil
+	return err
 }
 
 func (o *checkOptions) readFiles() error {
@@ -155,11 +152,7 @@ func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connectio
 func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connection) (*rest.Config, error) {
 	const ownWay = "give your own with --workload-kubeconfig or --workload-context"
 	if o.workloadKubeconfig != "" || o.workloadContext != "" {
-		path := o.workloadKubeconfig
-		if path == "" {
-			path = *o.flags.KubeConfig
-		}
-		config, err := workload.FromFile(path, o.workloadContext)
+		config, err := workload.FromFile(cmp.Or(o.workloadKubeconfig, *o.flags.KubeConfig), o.workloadContext)
 		if err != nil {
 			return nil, fmt.Errorf("can't use the workload cluster's kubeconfig: %w", err)
 		}

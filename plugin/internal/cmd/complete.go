@@ -10,7 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/acceptance"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
@@ -21,8 +29,8 @@ const completionPatience = 10 * time.Second
 // source lists what a word may be, given the arguments before it.
 type source func(ctx context.Context, c *management.Connection, cmd *cobra.Command, args []string) ([]string, error)
 
-// addCompletions completes each command's arguments by the words of its Use, and its flags by their names.
-func (p *plugin) addCompletions(root *cobra.Command) {
+// addCompletions completes a command's arguments by the words of its Use, and its flags by their names.
+func (p *plugin) addCompletions(cmd *cobra.Command) {
 	positional := map[string]source{"CLUSTER": clusterNames, "MACHINE": machineNames, "MACHINE|CLUSTER": machineOrClusterNames, "OWNER": p.ownerNames, "DIFFERENCE...": p.differenceNames}
 	flags := map[string]cobra.CompletionFunc{
 		"namespace":        p.fromCluster(namespaceNames),
@@ -39,49 +47,36 @@ func (p *plugin) addCompletions(root *cobra.Command) {
 	// These take a path, which the shell completes.
 	paths := []string{"kubeconfig", "cache-dir", "certificate-authority", "client-certificate", "client-key", "workload-kubeconfig", "filename", "dir"}
 
-	for _, cmd := range append(root.Commands(), root) {
-		if cmd != root {
-			cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-				if list := positional[placeholder(cmd, len(args))]; list != nil {
-					return p.fromCluster(list)(cmd, args, word)
-				}
-				return nil, cobra.ShellCompDirectiveNoFileComp
+	if cmd.HasParent() {
+		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+			if list := positional[placeholder(cmd, len(args))]; list != nil {
+				return p.fromCluster(list)(cmd, args, word)
 			}
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			complete := flags[flag.Name]
-			if complete == nil && !slices.Contains(paths, flag.Name) {
-				complete = cobra.NoFileCompletions
-			}
-			if complete != nil {
-				_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // It fails only for a flag that has one of its own.
-			}
-		})
 	}
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		complete := flags[flag.Name]
+		if complete == nil {
+			complete = cobra.NoFileCompletions
+		}
+		if !slices.Contains(paths, flag.Name) {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // It fails only for a flag that has one of its own.
+		}
+	})
 }
 
-// placeholder is the word in a command's Use for the argument at a place, if it takes one there.
+// placeholder is the word in a command's Use for the argument at a place, such as OWNER at 1 in "pause CLUSTER [OWNER]".
 func placeholder(cmd *cobra.Command, place int) string {
-	switch words := placeholders(cmd); {
-	case place < len(words):
-		return words[place]
-	case len(words) > 0 && strings.HasSuffix(words[len(words)-1], "..."):
-		return words[len(words)-1]
-	default:
-		return ""
-	}
-}
-
-// placeholders are the arguments in a command's Use, such as CLUSTER and OWNER in "pause CLUSTER [OWNER]".
-func placeholders(cmd *cobra.Command) []string {
-	var words []string
-	for _, word := range strings.Fields(cmd.Use)[1:] {
-		if word = strings.Trim(word, "[]()"); strings.HasPrefix(word, "-") {
-			break
+	for i, word := range strings.Fields(cmd.Use)[1:] {
+		switch word = strings.Trim(word, "[]()"); {
+		case strings.HasPrefix(word, "-"):
+			return ""
+		case i == place || strings.HasSuffix(word, "..."):
+			return word
 		}
-		words = append(words, word)
 	}
-	return words
+	return ""
 }
 
 // fromCluster offers nothing after an error: a message would land in the middle of the command line.
@@ -116,4 +111,119 @@ func offer(candidates []string, word string) ([]string, cobra.ShellCompDirective
 	})
 	slices.Sort(candidates)
 	return slices.Compact(candidates), cobra.ShellCompDirectiveNoFileComp
+}
+
+var clusterList, machineList = clusterv1.GroupVersion.WithKind("ClusterList"), clusterv1.GroupVersion.WithKind("MachineList")
+
+// listed takes words from the metadata of each object, which is all that it reads.
+func listed(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, namespace string, words func(metav1.ObjectMeta) []string) ([]string, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind)
+	err := c.List(ctx, list, client.InNamespace(namespace))
+	var all []string
+	for _, object := range list.Items {
+		all = append(all, words(object.ObjectMeta)...)
+	}
+	return all, err
+}
+
+func itsName(object metav1.ObjectMeta) []string { return []string{object.Name} }
+
+func clusterNames(ctx context.Context, c *management.Connection, _ *cobra.Command, _ []string) ([]string, error) {
+	return listed(ctx, c, clusterList, c.Namespace, itsName)
+}
+
+func machineNames(ctx context.Context, c *management.Connection, _ *cobra.Command, _ []string) ([]string, error) {
+	return listed(ctx, c, machineList, c.Namespace, itsName)
+}
+
+// machineOrClusterNames is for the commands that act on a Machine, or with --version on a Cluster's upgrade.
+func machineOrClusterNames(ctx context.Context, c *management.Connection, cmd *cobra.Command, args []string) ([]string, error) {
+	clusters, err := clusterNames(ctx, c, cmd, args)
+	if cmd.Flags().Changed("version") {
+		return clusters, err
+	}
+	machines, err := machineNames(ctx, c, cmd, args)
+	return append(clusters, machines...), err
+}
+
+// namespaceNames are those with a Cluster, or for a user who can't tell, all.
+func namespaceNames(ctx context.Context, c *management.Connection, _ *cobra.Command, _ []string) ([]string, error) {
+	names, err := listed(ctx, c, clusterList, "", func(cluster metav1.ObjectMeta) []string { return []string{cluster.Namespace} })
+	if err == nil && len(names) > 0 {
+		return names, nil
+	}
+	return listed(ctx, c, corev1.SchemeGroupVersion.WithKind("NamespaceList"), "", itsName)
+}
+
+func clusterLabels(ctx context.Context, c *management.Connection, cmd *cobra.Command, _ []string) ([]string, error) {
+	namespace := c.Namespace
+	if all, _ := cmd.Flags().GetBool("all-namespaces"); all {
+		namespace = ""
+	}
+	return listed(ctx, c, clusterList, namespace, func(cluster metav1.ObjectMeta) (labels []string) {
+		for key, value := range cluster.Labels {
+			labels = append(labels, key+"="+value)
+		}
+		return labels
+	})
+}
+
+func (p *plugin) ownerNames(ctx context.Context, c *management.Connection, _ *cobra.Command, args []string) ([]string, error) {
+	target, err := (&pausableArguments{cluster: args[0]}).find(ctx, c, p.Clock.Now())
+	return target.owners(func(gate.Rollout) bool { return true }), err
+}
+
+// differenceNames are those that the named owner's verdicts report, and that aren't on the command line yet.
+func (p *plugin) differenceNames(ctx context.Context, c *management.Connection, _ *cobra.Command, args []string) ([]string, error) {
+	var target pausableArguments
+	if err := target.complete(args[:2]); err != nil {
+		return nil, err
+	}
+	owner, err := target.find(ctx, c, p.Clock.Now())
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(acceptance.Reported(owner.rollouts[0]), func(name string) bool { return slices.Contains(args[2:], name) }), nil
+}
+
+// stepNames are those steps of the named Machine, or of the named Cluster's upgrade, that the command can take.
+func (p *plugin) stepNames(ctx context.Context, c *management.Connection, cmd *cobra.Command, args []string) ([]string, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	var list []steps.Step
+	if machine, err := c.Machine(ctx, args[0]); err == nil {
+		rollout, _, err := c.RolloutOf(ctx, machine, p.Clock.Now())
+		if err != nil {
+			return nil, err
+		}
+		list = steps.List(rollout.AllGates)
+	} else {
+		_, v, err := readVersioned(ctx, c, args[0])
+		if err != nil {
+			return nil, err
+		}
+		list = steps.ListUpgrade(v.Plan(p.Clock.Now()).Gates, nil)
+	}
+
+	return namesOfSteps(list, map[string]func(steps.Step) bool{
+		"accept":  isAfterCreate,
+		"approve": steps.Step.NeedsApproval,
+		"retry":   func(step steps.Step) bool { return step.NeedsApproval() || step.Acts() },
+	}[cmd.Name()]), nil
+}
+
+func (p *plugin) requestedVersion(ctx context.Context, c *management.Connection, _ *cobra.Command, args []string) ([]string, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	_, v, err := readVersioned(ctx, c, args[0])
+	if err != nil {
+		return nil, err
+	}
+	if request, _ := v.Plan(p.Clock.Now()).Advance(); request != nil {
+		return []string{request.Version}, nil
+	}
+	return nil, nil
 }

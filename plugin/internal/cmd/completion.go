@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 )
 
 // The names by which kubectl looks for the plugin and for its completion on PATH.
@@ -39,17 +38,17 @@ func newCompletion(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "completion",
 		Short: "Set up tab completion of commands, Clusters, Machines and steps",
-		Long: long(`
+		Long: `
 			kubectl completes a plugin's arguments by running kubectl_complete-rollout_gate from your PATH. This
 			command creates that file: a link to the plugin, or on Windows a batch file that runs the plugin. Run it once.
 
-			It works in every shell in which kubectl's own completion is set up: see "kubectl completion --help".`),
-		Example: templates.Examples(`
+			It works in every shell in which kubectl's own completion is set up: see "kubectl completion --help".`,
+		Example: `
 			# Put it beside the plugin
 			kubectl rollout-gate completion
 
 			# Put it in another directory of your PATH
-			kubectl rollout-gate completion --dir ~/.local/bin`),
+			kubectl rollout-gate completion --dir ~/.local/bin`,
 		Args: arguments(func(args []string) error {
 			if len(args) > 0 {
 				return errors.New("this command takes no shell name: it works for every shell in which kubectl's completion is set up")

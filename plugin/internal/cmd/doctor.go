@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/doctor"
@@ -23,17 +22,17 @@ func newDoctor(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [CLUSTER]",
 		Short: "Find what is wrong with the install or the gates, and how to fix it",
-		Long: long(`
+		Long: `
 			Check the server, its certificate, permissions and versions, and then a namespace's gates and
 			Clusters. It changes nothing. A check that you have no permission for is shown as not checked.
 
-			It exits with 2 if it finds a problem, with 1 on an error, and otherwise with 0.`),
-		Example: templates.Examples(`
+			It exits with 2 if it finds a problem, with 1 on an error, and otherwise with 0.`,
+		Example: `
 			# Check the install and the whole fleet
 			kubectl rollout-gate doctor -A
 
 			# Check the install, one Cluster, and the gates of its namespace
-			kubectl rollout-gate doctor prod -n fleet`),
+			kubectl rollout-gate doctor prod -n fleet`,
 		Args: arguments(o.clusters.complete),
 		RunE: p.connected(o.run),
 	}

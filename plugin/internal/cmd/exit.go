@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
 
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
@@ -24,7 +28,7 @@ const (
 	exitInterrupted exitCode = 130
 )
 
-// exit ends a command with a code of its own.
+// exit ends a command with a code of its own. With no message, nothing is printed.
 type exit struct {
 	code    exitCode
 	message string
@@ -37,9 +41,6 @@ func (e *exit) Error() string { return e.message }
 func exitf(code exitCode, format string, args ...any) error {
 	return &exit{code, fmt.Sprintf(format, args...)}
 }
-
-// exitSilently is exitf for a command whose output has said it all.
-func exitSilently(code exitCode) error { return &exit{code: code} }
 
 // conclude prints a command's error, if it has one, and returns its exit code.
 func conclude(ctx context.Context, err error, stderr io.Writer) exitCode {
@@ -58,4 +59,30 @@ func conclude(ctx context.Context, err error, stderr io.Writer) exitCode {
 	// Some errors of cobra and client-go take several lines.
 	fmt.Fprintln(stderr, "error:", terminal.Escape(oneLine(err.Error())))
 	return code
+}
+
+// interruptGrace is how long a command has to tidy up after Ctrl-C.
+const interruptGrace = 5 * time.Second
+
+// Process runs the process's own command line until it ends or is interrupted, and returns its exit code.
+func Process() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	env := ProcessEnvironment()
+	done := make(chan int, 1)
+	go func() { done <- Main(ctx, env, commandLine(os.Args)) }()
+	select {
+	case code := <-done:
+		return code
+	case <-ctx.Done():
+		stop() // A second Ctrl-C ends it at once.
+	}
+
+	select {
+	case code := <-done:
+		return code
+	case <-time.After(interruptGrace):
+		// Reading stdin, discovery and credential plugins take no context.
+		return int(conclude(ctx, ctx.Err(), env.ErrOut))
+	}
 }

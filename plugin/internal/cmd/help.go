@@ -37,13 +37,13 @@ Flags:
 "{{.Root.CommandPath}} options" lists the flags of every command, such as -n and --context.
 `
 
-// long makes a command's description from indented paragraphs.
-func long(text string) string {
+// formatHelp takes the source's indents out of a command's description and examples, and wraps the description.
+func formatHelp(cmd *cobra.Command) {
 	var paragraphs []string
-	for paragraph := range strings.SplitSeq(templates.LongDesc(text), "\n\n") {
+	for paragraph := range strings.SplitSeq(templates.LongDesc(cmd.Long), "\n\n") {
 		paragraphs = append(paragraphs, strings.Join(terminal.Wrap(oneLine(paragraph), terminal.Columns), "\n"))
 	}
-	return strings.Join(paragraphs, "\n\n")
+	cmd.Long, cmd.Example = strings.Join(paragraphs, "\n\n"), templates.Examples(cmd.Example)
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
@@ -60,9 +60,9 @@ func newOptions() *cobra.Command {
 	return &cobra.Command{
 		Use:   "options",
 		Short: "List the flags that every command takes",
-		Example: templates.Examples(`
+		Example: `
 			# List kubectl's connection flags
-			kubectl rollout-gate options`),
+			kubectl rollout-gate options`,
 		Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintf(cmd.OutOrStdout(), "Every command takes kubectl's connection flags:\n\n%s", cmd.InheritedFlags().FlagUsagesWrapped(terminal.Columns))

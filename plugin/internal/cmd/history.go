@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
@@ -24,18 +23,18 @@ func newHistory(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history CLUSTER [OWNER]",
 		Short: "Show recent rollouts: their cause, their duration and what held them",
-		Long: long(`
+		Long: `
 			Show the last ten rollouts of each of a Cluster's owners, newest first: the generation, the cause, the
 			version, how long it took, how long it was held and by which step, what was accepted, and the Machines that
 			were overridden.
 
-			The server records them, with or without a gate. A fix or a rollback is a rollout of its own.`),
-		Example: templates.Examples(`
+			The server records them, with or without a gate. A fix or a rollback is a rollout of its own.`,
+		Example: `
 			# See a Cluster's recent rollouts
 			kubectl rollout-gate history prod -n fleet
 
 			# Get those of one pool of workers for a script
-			kubectl rollout-gate history prod md/prod-gpu -n fleet -o json`),
+			kubectl rollout-gate history prod md/prod-gpu -n fleet -o json`,
 		Args: arguments(o.target.complete),
 		RunE: p.connected(o.run),
 	}

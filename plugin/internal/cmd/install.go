@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/printers"
-	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
@@ -30,19 +30,19 @@ func newInstall(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Install the server in the management cluster, or upgrade it",
-		Long: long(`
+		Long: `
 			Install the server in the namespace rollout-gate-system, from the manifests that are built
 			into this plugin, and wait until its webhook answers. The cluster needs Cluster API and
 			cert-manager. Until there is a gate, the server only labels Machines.
 
 			Run it again to upgrade. Gates and holds stay, as do the args, tolerations, replicas and
-			requests that you added to the Deployment. It exits with 3 if --timeout runs out.`),
-		Example: templates.Examples(`
+			requests that you added to the Deployment. It exits with 3 if --timeout runs out.`,
+		Example: `
 			# Install or upgrade, with the image that "make dist push" has built from this version
 			kubectl rollout-gate install --image example.com/rollout-gate-webhook:v0.1.0
 
 			# Print the manifests for a GitOps repository; this needs no cluster
-			kubectl rollout-gate install --image example.com/rollout-gate-webhook:v0.1.0 --dry-run -o yaml`),
+			kubectl rollout-gate install --image example.com/rollout-gate-webhook:v0.1.0 --dry-run -o yaml`,
 		Args: arguments(o.complete),
 		RunE: o.run,
 	}
@@ -135,4 +135,46 @@ func (o *installOptions) check(ctx context.Context, c *management.Connection) er
 		return errors.New("this build of the plugin knows no image: " + imageAdvice)
 	}
 	return nil
+}
+
+// installerOptions are what install and uninstall share.
+type installerOptions struct {
+	*plugin
+	dryRun  dryRun
+	timeout time.Duration
+}
+
+func (o *installerOptions) addTo(cmd *cobra.Command) {
+	o.dryRun.addTo(cmd)
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long the whole command may take")
+}
+
+func (o *installerOptions) complete(args []string) error {
+	if o.timeout <= 0 {
+		return errors.New("--timeout must be more than 0")
+	}
+	return none(args)
+}
+
+// bounded is connected under --timeout.
+func (o *installerOptions) bounded(run func(context.Context, *management.Connection) error) func(*cobra.Command, []string) error {
+	return o.connected(func(ctx context.Context, c *management.Connection) error {
+		ctx, cancel := context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+		err := run(ctx, c)
+		if err == nil || ctx.Err() == nil {
+			return err
+		}
+		return exitf(exitTimedOut, `--timeout of %s ran out: %v; it is safe to run this again, and "kubectl rollout-gate doctor" looks for the cause`, o.timeout, err)
+	})
+}
+
+func (o *installerOptions) installer(c *management.Connection) installation.Installer {
+	return installation.Installer{
+		Client: c,
+		DryRun: o.dryRun != dryRunNone,
+		Say:    func(line string) { o.say(line + o.dryRun.suffix()) },
+		Wait:   func(what string) { fmt.Fprintf(o.ErrOut, "Waiting for %s…\n", what) },
+		Warn:   o.warn,
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
@@ -20,8 +19,7 @@ type labelOptions struct {
 	*plugin
 	clusters clusterFlags
 	dryRun   dryRun
-
-	labelled, labelledInfra, refused int
+	labelled int
 }
 
 func newLabel(p *plugin) *cobra.Command {
@@ -29,19 +27,19 @@ func newLabel(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "label [CLUSTER]",
 		Short: "Label existing Machines with their generation",
-		Long: long(`
+		Long: `
 			Label the Machines of a Cluster, or of every Cluster in the namespace, with their generation
 			and placement group, and their InfraMachines too. Cluster API copies the generation to each Node.
 
 			It gives the numbers and groups that the server would, and works without rollout-gate installed.
-			A generation that is set is never changed, so it is safe to run again.`),
-		Example: templates.Examples(`
+			A generation that is set is never changed, so it is safe to run again.`,
+		Example: `
 			# See which generation each Machine would get
 			kubectl rollout-gate label prod -n fleet --dry-run
 
 			# Label the whole fleet, then list the Machines by generation
 			kubectl rollout-gate label -A
-			kubectl get machines -A -L rollout-gate.io/generation`),
+			kubectl get machines -A -L rollout-gate.io/generation`,
 		Args: arguments(o.clusters.complete),
 		RunE: p.connected(o.run),
 	}
@@ -61,39 +59,36 @@ func (o *labelOptions) run(ctx context.Context, c *management.Connection) error 
 	}
 
 	labeller := labelling.Labeller{
-		Client:        o.dryRun.writer(c),
-		Installed:     fleet.Installed,
-		Plan:          o.dryRun == dryRunClient,
-		Now:           o.Clock.Now(),
-		Labelled:      o.tell,
-		LabelledInfra: func() { o.labelledInfra++ },
-		Refused:       func() { o.refused++ },
+		Client:    o.dryRun.writer(c),
+		Installed: fleet.Installed,
+		Plan:      o.dryRun == dryRunClient,
+		Now:       o.Clock.Now(),
+		Labelled:  o.tell,
 	}
-	var machines, left int
+	machines := 0
 	for _, cluster := range fleet.Clusters {
 		for _, owner := range cluster.Owners {
-			n, err := labeller.Label(ctx, cluster, owner.Ref())
-			if err != nil {
+			if err := labeller.Label(ctx, cluster, owner.Ref()); err != nil {
 				return err
 			}
-			machines, left = machines+len(owner.Machines), left+n
+			machines += len(owner.Machines)
 		}
 		if text := report.LeftAloneIn(cluster); text != "" {
 			o.warn(fmt.Sprintf("Cluster %s/%s: %s", cluster.Namespace, cluster.Name, text))
 		}
 	}
 
-	if o.refused > 0 {
+	if labeller.InfraRefused > 0 {
 		o.warn(fmt.Sprintf("left %s unlabelled, since you may not patch that kind. A running server labels InfraMachines itself. "+
-			"If no server runs, ask an administrator to run this command again.", wording.Count(o.refused, "InfraMachine")))
+			"If no server runs, ask an administrator to run this command again.", wording.Count(labeller.InfraRefused, "InfraMachine")))
 	}
 	switch {
-	case left > 0:
-		return fmt.Errorf("left %s for the server to label: a new generation must be recorded first, and you may not patch MachineRollouts", wording.Count(left, "Machine"))
+	case labeller.Left > 0:
+		return fmt.Errorf("left %s for the server to label: a new generation must be recorded first, and you may not patch MachineRollouts", wording.Count(labeller.Left, "Machine"))
 	case machines == 0:
 		o.say("Nothing to change: there is no Machine to label.")
-	case o.labelled == 0 && o.labelledInfra > 0:
-		o.say(fmt.Sprintf("%s labelled, and no Machine changed%s.", wording.Count(o.labelledInfra, "InfraMachine"), o.dryRun.suffix()))
+	case o.labelled == 0 && labeller.InfraLabelled > 0:
+		o.say(fmt.Sprintf("%s labelled, and no Machine changed%s.", wording.Count(labeller.InfraLabelled, "InfraMachine"), o.dryRun.suffix()))
 	case o.labelled == 0:
 		o.say(fmt.Sprintf("Nothing to change: %s already labelled.", wording.Count(machines, "Machine")))
 	default:

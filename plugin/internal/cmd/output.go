@@ -80,5 +80,10 @@ func (p *plugin) showVerdict(o output, document any, well bool, draw func(view.O
 	if err := p.show(o, document, draw); err != nil || well {
 		return err
 	}
-	return exitSilently(exitUnmet)
+	return &exit{code: exitUnmet} // The output has said it all.
+}
+
+// style is how to draw on a stream.
+func (p *plugin) style(stream io.Writer) view.Options {
+	return view.Options{Colour: terminal.Painter(p.Colour(stream))}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -28,7 +27,7 @@ func newOverride(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "override MACHINE|CLUSTER --reason TEXT [--version VERSION]",
 		Short: "Let one Machine be deleted or one version be written, whatever the gates say",
-		Long: long(`
+		Long: `
 			Exempt one Machine from every gate, even if that leaves fewer serving than the floor. It works
 			while the server is down.
 
@@ -36,8 +35,8 @@ func newOverride(p *plugin) *cobra.Command {
 			Until then, you can undo the override: remove the Machine's annotation rollout-gate.io/override.
 
 			With --version, exempt a Cluster's change to that one Kubernetes version from its steps, add-ons
-			and windows. The command doesn't change the version, so apply your change again.`),
-		Example: templates.Examples(`
+			and windows. The command doesn't change the version, so apply your change again.`,
+		Example: `
 			# See what it would leave serving
 			kubectl rollout-gate override prod-cp-b4m9q -n fleet --reason "disk is failing" --dry-run
 
@@ -45,7 +44,7 @@ func newOverride(p *plugin) *cobra.Command {
 			kubectl rollout-gate override prod-cp-b4m9q -n fleet --reason "disk is failing"
 
 			# Let an urgent upgrade through
-			kubectl rollout-gate override prod --version v1.33.9 -n fleet --reason "fixes a CVE"`),
+			kubectl rollout-gate override prod --version v1.33.9 -n fleet --reason "fixes a CVE"`,
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
@@ -83,7 +82,7 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 	rollout, m, unread := c.RolloutOf(ctx, machine, o.Clock.Now())
 	if err := o.do(ctx, c, act{
 		object:  machine,
-		patch:   annotating(machine, v1alpha1.OverrideAnnotation, &o.reason),
+		patch:   annotating(machine, map[string]*string{v1alpha1.OverrideAnnotation: &o.reason}),
 		done:    name + " overridden",
 		event:   "GateOverridden",
 		summary: "Exempted from every gate",
@@ -124,7 +123,7 @@ func (o *overrideOptions) overrideVersion(ctx context.Context, c *management.Con
 	}
 	if err := o.do(ctx, c, act{
 		object:  source,
-		patch:   annotating(source, v1alpha1.OverrideVersionAnnotation, &value),
+		patch:   annotating(source, map[string]*string{v1alpha1.OverrideVersionAnnotation: &value}),
 		done:    fmt.Sprintf("%s: %s overridden", name, o.version),
 		event:   "GateOverridden",
 		summary: fmt.Sprintf("Change to %s exempted from every gate", o.version),

@@ -1,4 +1,4 @@
-// Package cmd has the plugin's commands, a file each.
+// Package cmd has the plugin's commands.
 package cmd
 
 import (
@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
-	"k8s.io/kubectl/pkg/util/templates"
 	"k8s.io/utils/clock"
 
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
@@ -63,16 +63,16 @@ func newRoot(env Environment) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rollout-gate",
 		Short: "See and steer the rollouts of Cluster API",
-		Long: long(`
+		Long: `
 			rollout-gate keeps a Cluster API rollout from taking away working Machines faster than
 			checked ones replace them. This plugin shows why a rollout waits and lets you act on it.
-			Point it at the management cluster.`),
-		Example: templates.Examples(`
+			Point it at the management cluster.`,
+		Example: `
 			# See every rollout in the fleet
 			kubectl rollout-gate status -A
 
 			# See what the rollout of one Cluster waits for
-			kubectl rollout-gate status prod -n fleet`),
+			kubectl rollout-gate status prod -n fleet`,
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rollout-gate"},
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -90,7 +90,10 @@ func newRoot(env Environment) *cobra.Command {
 	addGroup(root, "Changing a Cluster:", newUpgrade(p), newLabel(p))
 	addGroup(root, "Running rollout-gate:", newInstall(p), newUninstall(p), newDoctor(p), newVersion(p), newCompletion(p))
 	root.AddCommand(newOptions())
-	p.addCompletions(root)
+	for _, cmd := range append(root.Commands(), root) {
+		formatHelp(cmd)
+		p.addCompletions(cmd)
+	}
 	return root
 }
 
@@ -120,4 +123,24 @@ func (p *plugin) warn(text string) {
 
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+}
+
+// advised returns the words of a command of ours that reaches the same management cluster.
+func (p *plugin) advised(namespace string, words ...string) []string {
+	return slices.Concat([]string{"kubectl", "rollout-gate"}, words, []string{"-n", namespace}, p.targetFlags())
+}
+
+// targetFlags are the given flags that choose the management cluster. Credentials are never repeated.
+func (p *plugin) targetFlags() []string {
+	var flags []string
+	add := func(name, value string) {
+		if value != "" {
+			flags = append(flags, name+"="+value)
+		}
+	}
+	add("--kubeconfig", *p.flags.KubeConfig)
+	add("--context", *p.flags.Context)
+	add("--cluster", *p.flags.ClusterName)
+	add("--server", *p.flags.APIServer)
+	return flags
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -28,15 +27,15 @@ func newStatus(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [CLUSTER]",
 		Short: "Show how far a rollout is, what it waits for, and what you can do",
-		Long: long(`
+		Long: `
 			With a Cluster's name, show how far its rollouts are, what they wait for, and what you can do.
 			Without one, show a row for each control plane and each pool of workers.
 
 			A Machine is serving while it counts as working. The floor is how many must be left serving.
 
 			With --watch, a terminal shows a live screen until Ctrl-C. A pipe gets the screen once and then a line
-			for each change, or with -o json or yaml a document for each.`),
-		Example: templates.Examples(`
+			for each change, or with -o json or yaml a document for each.`,
+		Example: `
 			# See why a rollout waits
 			kubectl rollout-gate status prod -n fleet
 
@@ -47,7 +46,7 @@ func newStatus(p *plugin) *cobra.Command {
 			kubectl rollout-gate status prod -n fleet --watch
 
 			# See the production Clusters of every namespace
-			kubectl rollout-gate status -A -l env=prod`),
+			kubectl rollout-gate status -A -l env=prod`,
 		Args: arguments(o.clusters.complete),
 		RunE: p.connected(o.run),
 	}
@@ -64,7 +63,7 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 	var read inventory.Overview
 	var err error
 	if scope := o.clusters.in(c); scope.Name == "" && !o.output.isData() {
-		read, err = c.Overview(ctx, scope, o.Clock.Now())
+		read, err = inventory.ListOverview(ctx, c, scope.Namespace, o.Clock.Now(), scope.ListOptions()...)
 	} else {
 		read.Fleet, err = c.Read(ctx, scope)
 	}

@@ -21,7 +21,7 @@ const buildsPatience = 5 * time.Second
 func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (err error) {
 	show := o.toPipe(c)
 	if _, ok := o.Size(o.Out); ok && !o.output.isData() {
-		live := terminal.NewLive(o.Out, func() (terminal.Size, bool) { return o.Size(o.Out) })
+		live := &terminal.Live{Out: o.Out}
 		defer func() { err = errors.Join(err, live.Close()) }()
 		show = o.toTerminal(c, live)
 	}
@@ -52,7 +52,11 @@ func (o *statusOptions) toTerminal(c *management.Connection, live *terminal.Live
 		if lost != nil {
 			frame.Lost = fmt.Sprintf("the connection is lost, so this is the status as of %s: %v. Trying again.", r.Time.Format(time.TimeOnly), lost)
 		}
-		return live.Show(frame.Rows)
+		// A follower looks every second, which also picks up a new size.
+		if size, ok := o.Size(o.Out); ok {
+			return live.Show(size, frame.Rows)
+		}
+		return nil
 	}
 }
 

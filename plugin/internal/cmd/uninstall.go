@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/kubectl/pkg/util/templates"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
@@ -28,19 +27,19 @@ func newUninstall(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove the server, and end every hold",
-		Long: long(`
+		Long: `
 			Remove the webhooks, then the server, then its readiness gates, guards and other stamps, in
 			every namespace. It works while the server is down. Every rollout that was held goes on
 			unchecked at once, so roll back a bad one first.
 
 			Generation labels and the server's namespace stay. So do gates and MachineRollouts, unless
-			you give --delete-gates. It exits with 3 if --timeout runs out.`),
-		Example: templates.Examples(`
+			you give --delete-gates. It exits with 3 if --timeout runs out.`,
+		Example: `
 			# See what would be removed, and which rollouts would go on
 			kubectl rollout-gate uninstall --dry-run
 
 			# Remove it with its CRDs and every gate
-			kubectl rollout-gate uninstall --delete-gates`),
+			kubectl rollout-gate uninstall --delete-gates`,
 		Args: arguments(o.complete),
 		RunE: o.bounded(o.run),
 	}
@@ -96,15 +95,17 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 
 // warnOfHolds is a courtesy, so the uninstall goes on if it fails.
 func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connection) {
-	records, err := installation.Holding(ctx, c)
-	if err != nil || len(records) == 0 {
-		return
-	}
+	var records v1alpha1.MachineRolloutList
+	_ = c.List(ctx, &records)
 	var owners []string
-	for _, record := range records {
-		owners = append(owners, record.Namespace+" "+wording.Owner(record.Spec.Owner.Kind, record.Spec.Owner.Name))
+	for _, r := range records.Items {
+		if slices.Contains([]v1alpha1.Phase{v1alpha1.PhaseHeld, v1alpha1.PhasePaused, v1alpha1.PhaseStalled}, r.Status.Phase) {
+			owners = append(owners, r.Namespace+" "+wording.Owner(r.Spec.Owner.Kind, r.Spec.Owner.Name))
+		}
 	}
-	o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
+	if len(owners) > 0 {
+		o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
+	}
 }
 
 // checkGates refuses an uninstall that would leave every new Node without an add-on, such as kube-proxy.

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/kubectl/pkg/util/templates"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
 type upgradeOptions struct {
@@ -30,7 +34,7 @@ func newUpgrade(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "upgrade CLUSTER --to VERSION",
 		Short: "Request a Kubernetes version, follow its steps, and write it",
-		Long: long(`
+		Long: `
 			Request a Kubernetes version, show the beforeUpgrade steps as they run, and write the version when
 			they pass. With a topology, Cluster API does the rest. Without one, this waits for the control plane
 			and then sets the version of each MachineDeployment. If the command is interrupted, run it again to continue.
@@ -39,8 +43,8 @@ func newUpgrade(p *plugin) *cobra.Command {
 			in Git, make the change there. That change must pass the same steps.
 
 			It exits with 2 if a Job has failed, the request is withdrawn or the control plane stalls, and
-			with 3 when --timeout runs out.`),
-		Example: templates.Examples(`
+			with 3 when --timeout runs out.`,
+		Example: `
 			# See what an upgrade would wait for and change
 			kubectl rollout-gate upgrade prod --to v1.34.0 -n fleet --dry-run
 
@@ -48,7 +52,7 @@ func newUpgrade(p *plugin) *cobra.Command {
 			kubectl rollout-gate upgrade prod --to v1.34.0 -n fleet --timeout 2h
 
 			# Take back a request
-			kubectl rollout-gate upgrade prod --withdraw -n fleet`),
+			kubectl rollout-gate upgrade prod --withdraw -n fleet`,
 		Args: arguments(o.complete),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := p.Connect(p.flags, withoutDryRunWarning{p.ErrOut})
@@ -111,16 +115,27 @@ func (o *upgradeOptions) run(ctx context.Context, c *management.Connection) erro
 	return u.moveWorkers(ctx)
 }
 
+// gitOpsTools names the tools that apply objects from Git, by their field managers.
+var gitOpsTools = map[string]string{
+	"kustomize-controller":          "Flux",
+	"helm-controller":               "Flux",
+	"argocd-controller":             "Argo CD",
+	"argocd-application-controller": "Argo CD",
+}
+
 // warnOfGit warns if the command would write a version that a sync from Git would then revert.
 func (u *upgrader) warnOfGit() {
 	warned := func(name string, object client.Object) bool {
-		tool := gitOpsTool(object)
-		if tool != "" {
-			u.warn(fmt.Sprintf("%s applies %s from Git, so a sync will revert the version unless Git has %s too. "+
-				"To upgrade from Git, commit the annotation %s: %s on the Cluster, and the version when status says Ready.",
-				tool, name, u.to, v1alpha1.PrepareVersionAnnotation, u.to))
+		// Any field counts, since the version has been the plugin's own from the moment that the plugin wrote it.
+		for _, entry := range object.GetManagedFields() {
+			if tool := gitOpsTools[entry.Manager]; tool != "" {
+				u.warn(fmt.Sprintf("%s applies %s from Git, so a sync will revert the version unless Git has %s too. "+
+					"To upgrade from Git, commit the annotation %s: %s on the Cluster, and the version when status says Ready.",
+					tool, name, u.to, v1alpha1.PrepareVersionAnnotation, u.to))
+				return true
+			}
 		}
-		return tool != ""
+		return false
 	}
 	if source, version := u.v.Source(); version != u.to && warned(sourceName(source), source) || u.plan.Topology || u.controlPlaneOnly {
 		return
@@ -140,4 +155,102 @@ func (w withoutDryRunWarning) Write(line []byte) (int, error) {
 		return len(line), nil
 	}
 	return w.Writer.Write(line)
+}
+
+const (
+	// The pause between two looks at the Cluster doubles from the first of these to the second.
+	firstUpgradePause, longestUpgradePause = 50 * time.Millisecond, 3 * time.Second
+	// upgradeTries is how many requests in a row may fail with a temporary error, as while an API server restarts.
+	upgradeTries = 5
+)
+
+// upgrader is one run of the upgrade command. All that it goes by is in the management cluster.
+type upgrader struct {
+	*upgradeOptions
+	c        *management.Connection
+	deadline <-chan time.Time
+
+	fleet inventory.Fleet
+	v     inventory.Versioned
+	plan  upgrade.Plan
+	// shown has by topic what was last printed.
+	shown map[string]string
+}
+
+func (u *upgrader) read(ctx context.Context) error {
+	fleet, v, err := readVersioned(ctx, u.c, u.cluster)
+	if err == nil {
+		u.fleet, u.v, u.plan = fleet, v, v.Plan(u.Clock.Now())
+	}
+	return err
+}
+
+// errUpgradeTimeout is for the caller of until to put into words.
+var errUpgradeTimeout = errors.New("timed out")
+
+// until calls advance on what was read, and then on each new reading, until it is done.
+func (u *upgrader) until(ctx context.Context, advance func(context.Context) (done bool, err error)) error {
+	done, err := advance(ctx)
+	for pause, failures := firstUpgradePause, 0; ; pause = min(2*pause, longestUpgradePause) {
+		if failures++; err == nil {
+			failures = 0
+		}
+		if err == nil && done || err != nil && (!transient(err) || failures >= upgradeTries) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-u.deadline:
+			if err != nil {
+				return err
+			}
+			return errUpgradeTimeout
+		case <-time.After(pause):
+		}
+		if err = u.read(ctx); err == nil {
+			done, err = advance(ctx)
+		}
+	}
+}
+
+func transient(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	return unreachable || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
+		apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)
+}
+
+// look returns the Cluster as status would show it, and warns once of a server that is down.
+func (u *upgrader) look(ctx context.Context) report.Cluster {
+	in := report.Input{Fleet: u.fleet, Flags: u.targetFlags(), Now: u.Clock.Now()}
+	if u.fleet.Installed {
+		in.Deployment = u.c.ServerDeployment(ctx)
+	}
+	r := report.Build(in)
+	if u.news("server", string(r.Server.State)) && r.Server.State != report.ServerUp && u.fleet.Installed {
+		u.warn(r.Server.Message)
+	}
+	return r.Clusters[0]
+}
+
+// news reports whether text differs from what was last shown on a topic, and takes it as shown.
+func (u *upgrader) news(topic, text string) bool {
+	last := u.shown[topic]
+	u.shown[topic] = text
+	return text != last
+}
+
+// tell prints sentences, unless they were the last on their topic.
+func (u *upgrader) tell(topic, text string) {
+	if u.news(topic, text) && text != "" {
+		u.explain(text)
+	}
+}
+
+// handOver ends a run that has written all that it should.
+func (u *upgrader) handOver(message string) {
+	if u.dryRun == dryRunNone {
+		command := u.advised(u.v.Namespace, "wait", u.cluster)
+		fmt.Fprint(u.Out, view.Advice(report.Advice{Message: message, Command: command}, u.style(u.Out)))
+	}
 }

@@ -63,11 +63,7 @@ func (u *upgrader) writeVersion(ctx context.Context) error {
 }
 
 func (r *versionRequest) preview(ctx context.Context) error {
-	var names []string
-	for _, step := range steps.ListUpgrade(r.plan.Gates, nil) {
-		names = append(names, step.Name)
-	}
-	if len(names) > 0 {
+	if names := namesOfSteps(steps.ListUpgrade(r.plan.Gates, nil), nil); len(names) > 0 {
 		r.explain(fmt.Sprintf("Steps before the upgrade: %s.", wording.Some(names)))
 	}
 	if d := r.plan.Decide(r.to); !d.Allowed() {
@@ -135,13 +131,13 @@ func (r *versionRequest) show(ctx context.Context) error {
 		}
 	}
 	for _, step := range c.Upgrade.Steps {
-		if line := view.UpgradeStep(step, r.style()); step.State != report.StepPending && r.news("step "+step.Name, line) {
+		if line := view.UpgradeStep(step, r.style(r.Out)); step.State != report.StepPending && r.news("step "+step.Name, line) {
 			fmt.Fprint(r.Out, line)
 		}
 	}
 	for _, advice := range c.Advice {
 		if slices.Contains(advice.Command, "--step") && slices.Contains(advice.Command, r.to) && r.news(advice.Message, "given") {
-			fmt.Fprint(r.Out, view.Advice(advice, r.style()))
+			fmt.Fprint(r.Out, view.Advice(advice, r.style(r.Out)))
 		}
 	}
 	if c.Upgrade.State == report.UpgradeOutsideWindow {
@@ -161,19 +157,19 @@ func (r *versionRequest) write() act {
 	if r.plan.Topology {
 		path = "/spec/topology/version"
 	}
-	return act{
-		object:  source.DeepCopyObject().(client.Object),
-		patch:   replacing(path, r.from, r.to),
-		done:    fmt.Sprintf("%s set to %s", sourceName(source), r.to),
-		event:   "VersionChanged",
-		summary: fmt.Sprintf("Version changed from %s to %s", r.from, r.to),
-	}
+	return settingVersion(source.DeepCopyObject().(client.Object), sourceName(source), path, r.from, r.to)
 }
 
-// replacing returns a patch of one field that fails if someone else has changed that field.
-func replacing(path, from, to string) client.Patch {
+// settingVersion changes the version at a path, and fails if someone else has changed that field.
+func settingVersion(object client.Object, name, path, from, to string) act {
 	patch, _ := json.Marshal([]map[string]string{{"op": "test", "path": path, "value": from}, {"op": "replace", "path": path, "value": to}}) // Strings always encode.
-	return client.RawPatch(types.JSONPatchType, patch)
+	return act{
+		object:  object,
+		patch:   client.RawPatch(types.JSONPatchType, patch),
+		done:    fmt.Sprintf("%s set to %s", name, to),
+		event:   "VersionChanged",
+		summary: fmt.Sprintf("Version changed from %s to %s", from, to),
+	}
 }
 
 // withdrawRequest removes prepare-version first, or the server would make the request again.
@@ -188,7 +184,7 @@ func (o *upgradeOptions) withdrawRequest(ctx context.Context, c *management.Conn
 		if prepared, _ := plan.Prepared(); prepared != "" {
 			if err := o.do(ctx, c, act{
 				object:  v.Cluster.Cluster,
-				patch:   annotating(v, v1alpha1.PrepareVersionAnnotation, nil),
+				patch:   annotating(v, map[string]*string{v1alpha1.PrepareVersionAnnotation: nil}),
 				done:    fmt.Sprintf("%s: prepare-version %s removed", name, prepared),
 				event:   "UpgradeWithdrawn",
 				summary: fmt.Sprintf("prepare-version %s removed", prepared),

@@ -72,14 +72,8 @@ func (u *upgrader) followControlPlane(ctx context.Context) (done bool, err error
 
 func (u *upgrader) setWorkers(ctx context.Context) error {
 	for _, md := range u.behind() {
-		from := md.Spec.Template.Spec.Version
-		if err := u.do(ctx, u.c, act{
-			object:  md,
-			patch:   replacing("/spec/template/spec/version", from, u.to),
-			done:    fmt.Sprintf("%s set to %s", wording.Owner(v1alpha1.KindMachineDeployment, md.Name), u.to),
-			event:   "VersionChanged",
-			summary: fmt.Sprintf("Version changed from %s to %s", from, u.to),
-		}); err != nil {
+		name := wording.Owner(v1alpha1.KindMachineDeployment, md.Name)
+		if err := u.do(ctx, u.c, settingVersion(md, name, "/spec/template/spec/version", md.Spec.Template.Spec.Version, u.to)); err != nil {
 			return fmt.Errorf("changing MachineDeployment %s: %w", md.Name, err)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
 	"github.com/rollout-gate/rollout-gate/manifests"
@@ -39,16 +38,16 @@ func newVersion(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the versions of the plugin and the server",
-		Long: long(`
+		Long: `
 			Print the version of this plugin, of the server that runs, and of the installed manifests.
 			Asking the server needs permission to create RolloutGates, but no gate is stored. A version that
-			can't be read gives a warning, not an error.`),
-		Example: templates.Examples(`
+			can't be read gives a warning, not an error.`,
+		Example: `
 			# Compare the plugin with the server
 			kubectl rollout-gate version
 
 			# Only the plugin's, for a script
-			kubectl rollout-gate version --client -o json`),
+			kubectl rollout-gate version --client -o json`,
 		Args: arguments(none),
 		RunE: o.run,
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/kubectl/pkg/util/templates"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
@@ -37,19 +36,19 @@ func newWait(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait CLUSTER",
 		Short: "Wait until a Cluster is rolled out, for pipelines",
-		Long: long(`
+		Long: `
 			Wait until Cluster API has seen the last change to a Cluster, no Machine is outdated, and each
 			owner has its replicas, all healthy and the new ones passing. Run it right after the change. It prints
 			only what changes, continues after a lost connection, and needs neither a gate nor the server.
 
 			It exits with 0 when the Cluster is rolled out, 2 when a rollout is stalled, 3 when --timeout runs
-			out, and 1 for any error. It keeps waiting through a hold, a pause or a closed window.`),
-		Example: templates.Examples(`
+			out, and 1 for any error. It keeps waiting through a hold, a pause or a closed window.`,
+		Example: `
 			# Wait for the change that was just applied
 			kubectl rollout-gate wait prod -n fleet --timeout 2h
 
 			# Go on waiting while someone fixes a stalled rollout
-			kubectl rollout-gate wait prod -n fleet --timeout 8h --ignore-stalled`),
+			kubectl rollout-gate wait prod -n fleet --timeout 8h --ignore-stalled`,
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
@@ -101,7 +100,7 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 		return false, fmt.Errorf("the Cluster %s/%s is being deleted", cluster.Namespace, cluster.Name)
 	}
 	p := progress.Of(cluster, nil, o.Clock.Now())
-	if o.ends(p) {
+	if _, stalled := p.Stalled(); p.Complete() || stalled && !o.ignoreStalled {
 		// Watches of different kinds don't keep in step, so what ends the wait is read again.
 		live, err := o.readLive(ctx, c, scope)
 		switch {
@@ -133,11 +132,6 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 		o.say("cluster/" + cluster.Name + " is rolled out")
 	}
 	return p.Complete(), nil
-}
-
-func (o *waitOptions) ends(p progress.Progress) bool {
-	_, stalled := p.Stalled()
-	return p.Complete() || stalled && !o.ignoreStalled
 }
 
 func (o *waitOptions) readLive(ctx context.Context, c *management.Connection, scope management.Scope) (progress.Progress, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,7 +72,7 @@ func (e *exam) certificate(ctx context.Context) []Finding {
 }
 
 // bundle returns when a webhook's CA bundle expires, if it has one, and what is wrong with it.
-func (e *exam) bundle(configuration string, w webhook) ([]time.Time, []Finding) {
+func (e *exam) bundle(configuration string, w admissionv1.ValidatingWebhook) ([]time.Time, []Finding) {
 	const remedy = "cert-manager's cainjector writes it from the Certificate. Check that it runs:"
 	injector := []string{"kubectl", "get", "pods", "-A", "-l", "app.kubernetes.io/component=cainjector"}
 	if len(w.ClientConfig.CABundle) == 0 && w.ClientConfig.Service == nil {

@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/manifests"
@@ -42,8 +45,8 @@ func readOf[T any](value T, err error) read[T] { return read[T]{value, err} }
 type exam struct {
 	Options
 	c *management.Connection
-	// shipped is the install that is built into the plugin.
-	shipped []*unstructured.Unstructured
+	// manifests are the install that is built into the plugin.
+	manifests []*unstructured.Unstructured
 
 	fleet read[inventory.Fleet]
 	// status is that of fleet, if it was read.
@@ -110,7 +113,7 @@ func (e *exam) gather(ctx context.Context) (err error) {
 	if err := e.fleet.err; err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
 		return err
 	}
-	if e.shipped, err = manifests.Objects(manifests.Options{}); err != nil {
+	if e.manifests, err = manifests.Objects(manifests.Options{}); err != nil {
 		return err
 	}
 	var gates v1alpha1.RolloutGateList
@@ -161,4 +164,49 @@ func (e *exam) unread(what string, err error) Finding {
 		return notChecked("You may not read %s.", what)
 	}
 	return notChecked("Can't read %s: %v.", what, e.c.Explain(err))
+}
+
+// get reads an object of a kind that the plugin's scheme lacks into a type that has the fields wanted.
+func get[T any](ctx context.Context, c client.Reader, kind schema.GroupVersionKind, key client.ObjectKey) (into T, err error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	if err := c.Get(ctx, key, object); err != nil {
+		return into, err
+	}
+	return as[T](object)
+}
+
+// list is get for all the objects of a kind. A kind that isn't served has none.
+func list[T any](ctx context.Context, c client.Reader, kind schema.GroupVersionKind) ([]T, error) {
+	objects := &unstructured.UnstructuredList{}
+	objects.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := c.List(ctx, objects); err != nil && !meta.IsNoMatchError(err) {
+		return nil, err
+	}
+	all := make([]T, len(objects.Items))
+	for i := range all {
+		var err error
+		if all[i], err = as[T](&objects.Items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func as[T any](object *unstructured.Unstructured) (into T, err error) {
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &into)
+	return into, err
+}
+
+// shipped returns the built-in objects of a kind. They are compiled in, so one that doesn't fit its type is a bug.
+func shipped[T any](e *exam, kind string) []T {
+	var all []T
+	for _, object := range e.manifests {
+		if object.GetKind() == kind {
+			typed, err := as[T](object)
+			utilruntime.Must(err)
+			all = append(all, typed)
+		}
+	}
+	return all
 }

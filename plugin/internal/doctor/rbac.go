@@ -32,13 +32,9 @@ const (
 type permission = authorizationv1.ResourceAttributes
 
 // permissionsOf lists what a shipped role grants, in a namespace or, if that is empty, in all.
-func (e *exam) permissionsOf(kind, name, namespace string) ([]permission, error) {
+func (e *exam) permissionsOf(kind, name, namespace string) []permission {
 	var all []permission
-	for _, object := range e.shippedOf(kind) {
-		role, err := as[rbacv1.ClusterRole](object) // A Role has the same rules.
-		if err != nil {
-			return nil, err
-		}
+	for _, role := range shipped[rbacv1.ClusterRole](e, kind) { // A Role has the same rules.
 		if role.Name != name {
 			continue
 		}
@@ -53,7 +49,7 @@ func (e *exam) permissionsOf(kind, name, namespace string) ([]permission, error)
 			}
 		}
 	}
-	return all, nil
+	return all
 }
 
 // denied asks the API server about each permission, since RBAC needn't be its only authorizer.
@@ -101,15 +97,8 @@ func (e *exam) serverRBAC(ctx context.Context) []Finding {
 	if e.deployment.err == nil {
 		account, watched = cmp.Or(e.deployment.value.Spec.Template.Spec.ServiceAccountName, "default"), e.serverFlag("namespace")
 	}
-	everywhere, err := e.permissionsOf("ClusterRole", manifests.Name, watched)
-	if err != nil {
-		return []Finding{e.unread("the built-in roles", err)}
-	}
-	atHome, err := e.permissionsOf("Role", manifests.Name, namespace)
-	if err != nil {
-		return []Finding{e.unread("the built-in roles", err)}
-	}
-	lacking, err := denied(ctx, slices.Concat(everywhere, atHome), func(ctx context.Context, p *permission) (bool, error) {
+	wanted := slices.Concat(e.permissionsOf("ClusterRole", manifests.Name, watched), e.permissionsOf("Role", manifests.Name, namespace))
+	lacking, err := denied(ctx, wanted, func(ctx context.Context, p *permission) (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			ResourceAttributes: p,
 			User:               serviceaccount.MakeUsername(namespace, account),
@@ -152,16 +141,12 @@ func (e *exam) userRBAC(ctx context.Context) []Finding {
 	if e.Scope.Namespace == "" {
 		where, bind = "in every namespace", "a ClusterRoleBinding"
 	}
-	askFor := func(role string) string {
-		return fmt.Sprintf("Ask an administrator for %s to the ClusterRole %s.", bind, role)
-	}
-
 	toLook, err := e.lackingOf(ctx, viewerRole)
 	if err != nil {
 		return []Finding{e.unread("your permissions", err)}
 	}
 	if len(toLook) > 0 {
-		return []Finding{problem("You may not %s %s.", wording.Some(toLook), where).fix(askFor(viewerRole))}
+		return []Finding{problem("You may not %s %s.", wording.Some(toLook), where).fix(fmt.Sprintf("Ask an administrator for %s to the ClusterRole %s.", bind, viewerRole))}
 	}
 	switch toAct, err := e.lackingOf(ctx, operatorRole); {
 	case err != nil:
@@ -175,11 +160,7 @@ func (e *exam) userRBAC(ctx context.Context) []Finding {
 
 // lackingOf ignores the permissions to read the install. Each check that needs one of those reports it.
 func (e *exam) lackingOf(ctx context.Context, role string) ([]string, error) {
-	wanted, err := e.permissionsOf("ClusterRole", role, e.Scope.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	wanted = slices.DeleteFunc(wanted, func(p permission) bool {
+	wanted := slices.DeleteFunc(e.permissionsOf("ClusterRole", role, e.Scope.Namespace), func(p permission) bool {
 		return p.Name != "" || p.Group == providerKind.Group || p.Group == extensionKind.Group
 	})
 	return denied(ctx, wanted, func(ctx context.Context, p *permission) (bool, error) {

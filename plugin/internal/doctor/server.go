@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,16 +19,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
 
-// webhookConfiguration is what mutating and validating ones have in common.
-type webhookConfiguration struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Webhooks          []webhook `json:"webhooks"`
-}
-
-type webhook struct {
-	Name         string                          `json:"name"`
-	ClientConfig admissionv1.WebhookClientConfig `json:"clientConfig"`
-}
+// webhookConfiguration serves for a mutating one too, which has the same names and client configurations.
+type webhookConfiguration = admissionv1.ValidatingWebhookConfiguration
 
 // webhookSet is one of our webhook configurations.
 type webhookSet struct {
@@ -41,12 +32,9 @@ type webhookSet struct {
 
 func (e *exam) readWebhooks(ctx context.Context) []webhookSet {
 	var all []webhookSet
-	for _, object := range slices.Concat(e.shippedOf("MutatingWebhookConfiguration"), e.shippedOf("ValidatingWebhookConfiguration")) {
-		set := webhookSet{name: object.GetKind() + " " + object.GetName()}
-		if set.shipped, set.err = as[webhookConfiguration](object); set.err == nil {
-			set.read = readOf(get[webhookConfiguration](ctx, e.c, object.GroupVersionKind(), client.ObjectKeyFromObject(object)))
-		}
-		all = append(all, set)
+	for _, want := range slices.Concat(shipped[webhookConfiguration](e, "MutatingWebhookConfiguration"), shipped[webhookConfiguration](e, "ValidatingWebhookConfiguration")) {
+		have := readOf(get[webhookConfiguration](ctx, e.c, want.GroupVersionKind(), client.ObjectKey{Name: want.Name}))
+		all = append(all, webhookSet{want.Kind + " " + want.Name, want, have})
 	}
 	return all
 }
@@ -59,7 +47,7 @@ func (e *exam) install(context.Context) []Finding {
 	for _, set := range e.webhooks {
 		var missing []string
 		for _, wanted := range set.shipped.Webhooks {
-			if !slices.ContainsFunc(set.value.Webhooks, func(w webhook) bool { return w.Name == wanted.Name }) {
+			if !slices.ContainsFunc(set.value.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return w.Name == wanted.Name }) {
 				missing = append(missing, wanted.Name)
 			}
 		}

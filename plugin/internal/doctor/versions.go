@@ -7,9 +7,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,19 +72,15 @@ func (e *exam) versions(ctx context.Context) []Finding {
 	case server != e.Version:
 		findings = append(findings, skew.fix("Their decisions may differ. "+upgradePlugin))
 	}
-	for _, shipped := range e.shippedOf("CustomResourceDefinition") {
-		findings = append(findings, e.crd(ctx, shipped, server)...)
+	for _, crd := range shipped[apiextensionsv1.CustomResourceDefinition](e, "CustomResourceDefinition") {
+		findings = append(findings, e.crd(ctx, crd, server)...)
 	}
 	return orElse(slices.CompactFunc(findings, sameMessage), ok("The plugin and the server are %s, and the CRDs match that version.", e.Version))
 }
 
 // crd compares fields, since not every way to install labels a CRD with its version.
-func (e *exam) crd(ctx context.Context, object *unstructured.Unstructured, server string) []Finding {
-	shipped, err := as[apiextensionsv1.CustomResourceDefinition](object)
-	var installed apiextensionsv1.CustomResourceDefinition
-	if err == nil {
-		installed, err = get[apiextensionsv1.CustomResourceDefinition](ctx, e.c, object.GroupVersionKind(), client.ObjectKeyFromObject(object))
-	}
+func (e *exam) crd(ctx context.Context, shipped apiextensionsv1.CustomResourceDefinition, server string) []Finding {
+	installed, err := get[apiextensionsv1.CustomResourceDefinition](ctx, e.c, shipped.GroupVersionKind(), client.ObjectKey{Name: shipped.Name})
 	if apierrors.IsNotFound(err) {
 		return []Finding{problem("There is no CRD %s.", shipped.Name).reinstall("Install it again:")}
 	}
@@ -94,8 +88,8 @@ func (e *exam) crd(ctx context.Context, object *unstructured.Unstructured, serve
 		return []Finding{e.unread("the CRDs", err)}
 	}
 
-	known, served := fieldsOf(shipped), fieldsOf(installed)
-	switch missing, unknown := outermost(known.Difference(served)), outermost(served.Difference(known)); {
+	known, served := schemaOf(shipped), schemaOf(installed)
+	switch missing, unknown := onlyIn(known, served, ""), onlyIn(served, known, ""); {
 	case len(missing) > 0 && server == e.Version:
 		return []Finding{problem("CRD %s is older than the server, so the API server drops or refuses %s.", shipped.Name, wording.Some(missing)).reinstall("Bring it up to date:")}
 	case len(missing) > 0:
@@ -106,39 +100,33 @@ func (e *exam) crd(ctx context.Context, object *unstructured.Unstructured, serve
 	return nil
 }
 
-// schemaField is a field of a CRD, by its path and that of its parent.
-type schemaField struct{ parent, path string }
-
-func fieldsOf(crd apiextensionsv1.CustomResourceDefinition) sets.Set[schemaField] {
-	fields := sets.New[schemaField]()
-	var walk func(parent string, schema *apiextensionsv1.JSONSchemaProps)
-	walk = func(parent string, schema *apiextensionsv1.JSONSchemaProps) {
-		if schema.Items != nil && schema.Items.Schema != nil {
-			schema = schema.Items.Schema
-		}
-		for name, child := range schema.Properties {
-			fields.Insert(schemaField{parent, parent + "." + name})
-			walk(parent+"."+name, &child)
-		}
-	}
+func schemaOf(crd apiextensionsv1.CustomResourceDefinition) apiextensionsv1.JSONSchemaProps {
 	for _, v := range crd.Spec.Versions {
 		if v.Name == v1alpha1.GroupVersion.Version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
-			walk("", v.Schema.OpenAPIV3Schema)
+			return *v.Schema.OpenAPIV3Schema
 		}
 	}
-	return fields
+	return apiextensionsv1.JSONSchemaProps{}
 }
 
-// outermost names the fields whose parents aren't among them.
-func outermost(fields sets.Set[schemaField]) []string {
-	paths, named := sets.New[string](), sets.New[string]()
-	for f := range fields {
-		paths.Insert(f.path)
-	}
-	for f := range fields {
-		if !paths.Has(f.parent) {
-			named.Insert(f.path[1:])
+// onlyIn names the outermost fields that one schema has and the other lacks.
+func onlyIn(one, other apiextensionsv1.JSONSchemaProps, prefix string) []string {
+	var paths []string
+	for name, field := range fieldsOf(one) {
+		if counterpart, found := fieldsOf(other)[name]; found {
+			paths = append(paths, onlyIn(field, counterpart, prefix+name+".")...)
+		} else {
+			paths = append(paths, prefix+name)
 		}
 	}
-	return sets.List(named)
+	slices.Sort(paths)
+	return paths
+}
+
+// fieldsOf returns the fields of an object, or those of a list's items.
+func fieldsOf(schema apiextensionsv1.JSONSchemaProps) map[string]apiextensionsv1.JSONSchemaProps {
+	if schema.Items != nil && schema.Items.Schema != nil {
+		return schema.Items.Schema.Properties
+	}
+	return schema.Properties
 }

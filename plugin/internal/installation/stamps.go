@@ -11,12 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
@@ -91,36 +94,21 @@ func (i Installer) unstamp(ctx context.Context) error {
 
 // stampable lists the objects that the server stamps, with their kinds set.
 func (i Installer) stampable(ctx context.Context) ([]client.Object, error) {
-	var objects []client.Object
-	var machines clusterv1.MachineList
-	if err := i.Client.List(ctx, &machines); err != nil && !isAbsent(err) {
-		return nil, err
-	}
-	for _, machine := range machines.Items {
-		machine.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("Machine"))
-		objects = append(objects, &machine)
-	}
-	var sets clusterv1.MachineSetList
-	if err := i.Client.List(ctx, &sets); err != nil && !isAbsent(err) {
-		return objects, err
-	}
-	for _, set := range sets.Items {
-		set.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineSet"))
-		objects = append(objects, &set)
-	}
-	versioned := []schema.GroupVersionKind{clusterv1.GroupVersion.WithKind(clusterv1.ClusterKind)}
+	lists := []client.ObjectList{&clusterv1.MachineList{}, &clusterv1.MachineSetList{}, &metav1.PartialObjectMetadataList{}}
+	kinds := []schema.GroupVersionKind{clusterv1.GroupVersion.WithKind("Machine"), clusterv1.GroupVersion.WithKind("MachineSet"), clusterv1.GroupVersion.WithKind("Cluster")}
 	for _, provider := range controlplane.Providers {
-		versioned = append(versioned, provider.Kind)
+		lists, kinds = append(lists, &metav1.PartialObjectMetadataList{}), append(kinds, provider.Kind)
 	}
-	for _, kind := range versioned {
-		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	var objects []client.Object
+	for n, list := range lists {
+		list.GetObjectKind().SetGroupVersionKind(kinds[n].GroupVersion().WithKind(kinds[n].Kind + "List"))
 		if err := i.Client.List(ctx, list); err != nil && !isAbsent(err) {
 			return objects, err
 		}
-		for _, object := range list.Items {
-			object.SetGroupVersionKind(kind)
-			objects = append(objects, &object)
+		items, _ := meta.ExtractList(list) // Each of these lists has Items.
+		for _, item := range items {
+			item.GetObjectKind().SetGroupVersionKind(kinds[n])
+			objects = append(objects, item.(client.Object))
 		}
 	}
 	return objects, nil
@@ -149,4 +137,37 @@ func (i Installer) clean(ctx context.Context, object client.Object) error {
 		}
 		return i.writer().Status().Patch(ctx, machine, client.MergeFromWithOptions(judged, lock))
 	}))
+}
+
+// wake has Cluster API repeat what the webhooks refused, which by now it may retry only every few minutes.
+// Removing the stamps isn't enough, since a Machine that no server has seen waits without any. The label
+// lets the retry pass even on an API server that hasn't yet seen the webhooks go. It is removed with the stamps.
+func (i Installer) wake(ctx context.Context) error {
+	objects, err := i.stampable(ctx)
+	for _, object := range objects {
+		if !isOutdated(object) {
+			continue
+		}
+		allowed := object.DeepCopyObject().(client.Object)
+		allowed.SetLabels(labels.Merge(object.GetLabels(), labels.Set{v1alpha1.InOutageLabel: string(v1alpha1.InOutageAllow)}))
+		if failed := i.writer().Patch(ctx, allowed, client.MergeFrom(object)); client.IgnoreNotFound(failed) != nil {
+			err = cmp.Or(err, fmt.Errorf("waking the owner of %s %s: %w", object.GetNamespace(), Name(object), failed))
+		}
+	}
+	return err
+}
+
+// isOutdated is true for an outdated Machine of an owner of ours, and for a MachineSet that has one.
+func isOutdated(object client.Object) bool {
+	if kind, _ := inventory.ControllerOf(object); kind == "" {
+		return false
+	}
+	switch o := object.(type) {
+	case *clusterv1.Machine:
+		return meta.IsStatusConditionFalse(o.Status.Conditions, clusterv1.MachineUpToDateCondition)
+	case *clusterv1.MachineSet:
+		return ptr.Deref(o.Status.UpToDateReplicas, 0) < ptr.Deref(o.Status.Replicas, 0)
+	default:
+		return false
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -70,17 +69,6 @@ func byProducts(objects []*unstructured.Unstructured, namespace string) []*unstr
 		}
 	}
 	return made
-}
-
-// Holding returns the MachineRollouts whose last status shows a hold.
-func Holding(ctx context.Context, c client.Reader) ([]v1alpha1.MachineRollout, error) {
-	var records v1alpha1.MachineRolloutList
-	if err := c.List(ctx, &records); err != nil && !isAbsent(err) {
-		return nil, err
-	}
-	return slices.DeleteFunc(records.Items, func(r v1alpha1.MachineRollout) bool {
-		return !slices.Contains([]v1alpha1.Phase{v1alpha1.PhaseHeld, v1alpha1.PhasePaused, v1alpha1.PhaseStalled}, r.Status.Phase)
-	}), nil
 }
 
 // forgetHolds keeps "kubectl get machinerollouts" from showing a hold for ever. Their history stays.

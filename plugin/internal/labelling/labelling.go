@@ -38,44 +38,44 @@ type Labeller struct {
 	Now  time.Time
 	// Labelled is called for each Machine that was changed, or with Plan would be.
 	Labelled func(machine *clusterv1.Machine)
-	// LabelledInfra is the same for each InfraMachine.
-	LabelledInfra func()
-	// Refused is called for each InfraMachine that the user may not label.
-	Refused func()
+
+	// InfraLabelled counts the same for InfraMachines, and InfraRefused those that the user may not label.
+	InfraLabelled, InfraRefused int
+	// Left counts the Machines left to the server: they need a new number, and the user may not write that into the owner's record.
+	Left int
 }
 
-// Label labels the Machines of one owner. It returns how many it left to the server, which are
-// those that need a new number where the user may not write that into the owner's record.
-func (l Labeller) Label(ctx context.Context, cluster *inventory.Cluster, ref v1alpha1.OwnerReference) (left int, err error) {
+// Label labels the Machines of one owner.
+func (l *Labeller) Label(ctx context.Context, cluster *inventory.Cluster, ref v1alpha1.OwnerReference) error {
 	for range attempts {
 		owner := cluster.Owner(ref)
 		if owner == nil {
-			return 0, nil // It was deleted meanwhile.
+			return nil // It was deleted meanwhile.
 		}
-		if left, err = l.attempt(ctx, cluster, owner); !errors.Is(err, errStale) {
-			return left, err
+		if err := l.attempt(ctx, cluster, owner); !errors.Is(err, errStale) {
+			return err
 		}
 		fleet, err := inventory.Get(ctx, l.Client, client.ObjectKeyFromObject(cluster))
 		if err != nil {
-			return 0, err
+			return err
 		}
 		cluster = fleet.Clusters[0]
 	}
-	return 0, fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, errStale)
+	return fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, errStale)
 }
 
-func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) (left int, err error) {
+func (l *Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner *inventory.Owner) error {
 	// A guess would be permanent, so a Machine whose origin can't be read stops its owner.
 	if err := owner.ReadBuilds(ctx, l.Client); err != nil {
-		return 0, err
+		return err
 	}
 	if err := cluster.ReadUnlabelled(ctx, l.Client); err != nil {
-		return 0, err
+		return err
 	}
 	rollout := cluster.AssessOwner(owner, l.Now)
 	var due, done []model.Machine
 	for _, m := range rollout.Owner.Machines {
-		if hasAll(owner.Machine(m.Name), generation.Labels(rollout.Owner, m)) {
+		if labels.ValidatedSetSelector(generation.Labels(rollout.Owner, m)).Matches(labels.Set(owner.Machine(m.Name).Labels)) {
 			done = append(done, m)
 		} else {
 			due = append(due, m)
@@ -83,26 +83,27 @@ func (l Labeller) attempt(ctx context.Context, cluster *inventory.Cluster, owner
 	}
 	numbered, err := l.claim(ctx, owner, rollout, due)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	// Lowest first. If 2 were written and the run cut short, the next would number the older Machines 3.
 	slices.SortStableFunc(numbered, func(a, b model.Machine) int { return cmp.Compare(a.Generation, b.Generation) })
 	for _, m := range numbered {
 		if err := l.patch(ctx, owner.Machine(m.Name).DeepCopy(), rollout.Owner, m); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	// An earlier run may have labelled a Machine, and been refused its InfraMachine or cut short.
 	for _, m := range slices.Concat(numbered, done) {
 		if err := l.patchInfraMachine(ctx, owner, rollout, m); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return len(due) - len(numbered), nil
+	l.Left += len(due) - len(numbered)
+	return nil
 }
 
 // patchInfraMachine gives a Machine's labels to its InfraMachine, if that has none. Its field can't be set any more.
-func (l Labeller) patchInfraMachine(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, m model.Machine) (err error) {
+func (l *Labeller) patchInfraMachine(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, m model.Machine) (err error) {
 	machine := owner.Machine(m.Name)
 	infra, read := owner.InfraMachines[m.Name]
 	if !read && !m.Placement.Settled() { // Otherwise the server has labelled it, or logged why it couldn't.
@@ -116,18 +117,18 @@ func (l Labeller) patchInfraMachine(ctx context.Context, owner *inventory.Owner,
 	}
 	switch {
 	case apierrors.IsForbidden(err):
-		l.Refused()
+		l.InfraRefused++
 	case err != nil:
 		return err
 	default:
-		l.LabelledInfra()
+		l.InfraLabelled++
 	}
 	return nil
 }
 
 // claim stores new numbers in the owner's record, by the compare-and-swap under which the server gives
 // them, and returns the Machines whose numbers are safe to write.
-func (l Labeller) claim(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, due []model.Machine) ([]model.Machine, error) {
+func (l *Labeller) claim(ctx context.Context, owner *inventory.Owner, rollout gate.Rollout, due []model.Machine) ([]model.Machine, error) {
 	if len(due) == 0 || l.Plan || !l.Installed {
 		return due, nil
 	}
@@ -149,7 +150,7 @@ func (l Labeller) claim(ctx context.Context, owner *inventory.Owner, rollout gat
 }
 
 // patch labels one Machine. Most conflicts are Cluster API writing its status, which changes no number.
-func (l Labeller) patch(ctx context.Context, machine *clusterv1.Machine, owner model.Owner, m model.Machine) error {
+func (l *Labeller) patch(ctx context.Context, machine *clusterv1.Machine, owner model.Owner, m model.Machine) error {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20
 	return client.IgnoreNotFound(retry.RetryOnConflict(backoff, func() error {
@@ -175,8 +176,4 @@ func (l Labeller) patch(ctx context.Context, machine *clusterv1.Machine, owner m
 		}
 		return err
 	}))
-}
-
-func hasAll(machine *clusterv1.Machine, want map[string]string) bool {
-	return maps.Equal(labels.Merge(machine.Labels, want), machine.Labels)
 }

@@ -3,42 +3,77 @@ package management
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 )
 
-// scopeCache is controller-runtime's cache of the kinds that make up a scope's Clusters.
-type scopeCache struct {
-	reader  client.Reader
-	watches []*kindWatch
-	stop    func()
+// longestGap is how long a watch that has ended may take to open again. After that, the cache has missed too much.
+const longestGap = 2 * time.Second
+
+// errStale asks for a new cache, and doesn't mean that the connection is lost.
+var errStale = errors.New("the cache has fallen behind")
+
+// need says which failures leave a kind absent, and the cache usable without it.
+type need int
+
+const (
+	required need = iota
+	// ifServed is for a kind whose CRD may be missing.
+	ifServed
+	// ifAllowed is for a kind that only adds a hint, so any failure is tolerated.
+	ifAllowed
+)
+
+type selection struct{ namespace, labels, fields string }
+
+// scopeCache is a client.Reader of the kinds that make up a scope's Clusters. It hands out objects without copying them.
+type scopeCache []*kindWatch
+
+func newCache(scope Scope, server client.ObjectKey) scopeCache {
+	inNamespace := selection{namespace: scope.Namespace}
+	clusters, ofCluster := inNamespace, inNamespace
+	if scope.Name != "" {
+		clusters.fields = fields.OneTermEqualSelector("metadata.name", scope.Name).String()
+		ofCluster.labels = labels.Set{clusterv1.ClusterNameLabel: scope.Name}.String()
+	}
+	deployment := selection{namespace: server.Namespace, fields: fields.OneTermEqualSelector("metadata.name", server.Name).String()}
+	watches := scopeCache{
+		{object: &clusterv1.Cluster{}, list: &clusterv1.ClusterList{}, selected: clusters},
+		{object: &clusterv1.Machine{}, list: &clusterv1.MachineList{}, selected: ofCluster},
+		{object: &clusterv1.MachineSet{}, list: &clusterv1.MachineSetList{}, selected: ofCluster},
+		{object: &clusterv1.MachineDeployment{}, list: &clusterv1.MachineDeploymentList{}, selected: ofCluster},
+		{object: &v1alpha1.MachineRollout{}, list: &v1alpha1.MachineRolloutList{}, selected: ofCluster, need: ifServed},
+		{object: &v1alpha1.RolloutGate{}, list: &v1alpha1.RolloutGateList{}, selected: inNamespace, need: ifServed},
+		{object: &appsv1.Deployment{}, list: &appsv1.DeploymentList{}, selected: deployment, need: ifAllowed},
+	}
+	for _, provider := range controlplane.Providers {
+		watches = append(watches, &kindWatch{object: provider.NewObject(), list: provider.NewList(), selected: inNamespace, need: ifServed})
+	}
+	return watches
 }
 
-// startCache waits for no answer. The cache signals each change of an object on changed.
-func (c *Connection) startCache(ctx context.Context, watches []*kindWatch, changed chan<- struct{}) (*scopeCache, error) {
-	s, mapper := &scopeCache{watches: watches}, meta.NewDefaultRESTMapper(nil)
-	// Every request goes through a kindWatch, so the cache needs neither credentials nor discovery.
-	informers, err := cache.New(&rest.Config{Host: c.Host}, cache.Options{
-		Scheme: c.Scheme(), Mapper: mapper, ReaderFailOnMissingInformer: true, DefaultUnsafeDisableDeepCopy: new(true),
-		DefaultWatchErrorHandler: func(context.Context, *toolscache.Reflector, error) {},
-		NewInformer: func(_ toolscache.ListerWatcher, object runtime.Object, _ time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return toolscache.NewSharedIndexInformer(s.watchOf(object).through(c), object, 0, indexers)
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
+// start waits for no answer. The informers signal each change of an object on changed.
+func (s scopeCache) start(ctx context.Context, c *Connection, changed chan<- struct{}) (stop func()) {
 	notify := func(any) {
 		select {
 		case changed <- struct{}{}:
@@ -46,30 +81,19 @@ func (c *Connection) startCache(ctx context.Context, watches []*kindWatch, chang
 		}
 	}
 	handler := toolscache.ResourceEventHandlerFuncs{AddFunc: notify, UpdateFunc: func(_, object any) { notify(object) }, DeleteFunc: notify}
-	for _, w := range watches {
-		if w.kind, err = c.GroupVersionKindFor(w.object); err != nil {
-			return nil, err
-		}
-		mapper.Add(w.kind, meta.RESTScopeNamespace)
-		if w.informer, err = informers.GetInformer(ctx, w.object); err != nil {
-			return nil, err
-		}
-		if _, err := w.informer.AddEventHandler(handler); err != nil {
-			return nil, err
-		}
-	}
-
 	var running sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	running.Go(func() { _ = informers.Start(ctx) }) // Only a second Start fails.
-	s.reader, s.stop = informers, func() { cancel(); running.Wait() }
-	return s, nil
+	for _, w := range s {
+		w.store, w.informer = toolscache.NewInformerWithOptions(toolscache.InformerOptions{ListerWatcher: w.through(c), ObjectType: w.object, Handler: handler})
+		running.Go(func() { w.informer.RunWithContext(ctx) })
+	}
+	return func() { cancel(); running.Wait() }
 }
 
 // current reports whether every kind is up to date. It returns the error of the first kind in
 // order, not of the first to fail, so that the same fault always gets the same message.
-func (s *scopeCache) current() (bool, error) {
-	for _, w := range s.watches {
+func (s scopeCache) current() (bool, error) {
+	for _, w := range s {
 		if current, err := w.current(); !current {
 			return false, err
 		}
@@ -77,39 +101,118 @@ func (s *scopeCache) current() (bool, error) {
 	return true, nil
 }
 
-// watchOf takes an object or a list. It returns nil for a kind that isn't watched.
-func (s *scopeCache) watchOf(object runtime.Object) *kindWatch {
-	for _, w := range s.watches {
-		if kind := reflect.TypeOf(object); kind == reflect.TypeOf(w.object) || kind == reflect.TypeOf(w.list) {
-			return w
-		}
+func (s scopeCache) Get(_ context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	i := slices.IndexFunc(s, func(w *kindWatch) bool { return reflect.TypeOf(w.object) == reflect.TypeOf(object) })
+	if i < 0 {
+		return fmt.Errorf("%T isn't watched", object)
 	}
+	stored, found, err := s[i].store.GetByKey(key.String())
+	if !found {
+		return cmp.Or[error](err, apierrors.NewNotFound(schema.GroupResource{}, key.Name))
+	}
+	reflect.ValueOf(object).Elem().Set(reflect.ValueOf(stored).Elem())
 	return nil
 }
 
-// Get finds no object of a kind that is absent. The cache would wait for that kind for ever.
-func (s *scopeCache) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
-	if w := s.watchOf(object); w != nil && w.isAbsent() {
-		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
-	}
-	return s.reader.Get(ctx, key, object, options...)
-}
-
 // List answers as a client would: with NoKindMatchError for a kind that is absent, and otherwise sorted by name.
-func (s *scopeCache) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if w := s.watchOf(list); w != nil && w.isAbsent() {
-		return &meta.NoKindMatchError{GroupKind: w.kind.GroupKind()}
+func (s scopeCache) List(_ context.Context, list client.ObjectList, options ...client.ListOption) error {
+	i := slices.IndexFunc(s, func(w *kindWatch) bool { return reflect.TypeOf(w.list) == reflect.TypeOf(list) })
+	if i < 0 {
+		return fmt.Errorf("%T isn't watched", list)
 	}
-	if err := s.reader.List(ctx, list, options...); err != nil {
-		return err
+	if s[i].isAbsent() {
+		return &meta.NoKindMatchError{}
 	}
-	objects, err := meta.ExtractList(list)
-	if err != nil {
-		return err
-	}
+	var objects []runtime.Object
+	selector := (&client.ListOptions{LabelSelector: labels.Everything()}).ApplyOptions(options).LabelSelector
+	err := toolscache.ListAll(s[i].store, selector, func(object any) { objects = append(objects, object.(runtime.Object)) })
 	slices.SortFunc(objects, func(a, b runtime.Object) int {
 		x, y := a.(client.Object), b.(client.Object)
 		return cmp.Or(cmp.Compare(x.GetNamespace(), y.GetNamespace()), cmp.Compare(x.GetName(), y.GetName()))
 	})
-	return meta.SetList(list, objects)
+	return cmp.Or(err, meta.SetList(list, objects))
+}
+
+// kindWatch is the informer of one kind. It notes how the informer's requests went, because an
+// informer retries in silence, and never tells that its connection is lost or that its watch is open.
+type kindWatch struct {
+	object   client.Object
+	list     client.ObjectList
+	selected selection
+	need     need
+	store    toolscache.Store
+	informer toolscache.Controller
+
+	mu                     sync.Mutex
+	listed, opened, absent bool
+	failure                error
+}
+
+func (w *kindWatch) through(c *Connection) toolscache.ListerWatcher {
+	return toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
+			if w.need == ifAllowed && w.isAbsent() {
+				return nil, errStale // Most users may not read this kind, so only the next cache asks again.
+			}
+			// The informer would accept an API server's cache, which may be older than the user's last change.
+			raw.ResourceVersion = ""
+			list := w.list.DeepCopyObject().(client.ObjectList)
+			err := c.List(ctx, list, w.options(raw))
+			w.note(err, func() {
+				// An informer lists a second time when it has missed events, or when a CRD has appeared.
+				if raw.Continue == "" && (w.listed || w.absent) {
+					w.failure = errStale
+				}
+				w.listed = true
+			})
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+			patience, late := silentAfter, c.silent()
+			if current, _ := w.current(); current {
+				patience, late = longestGap, errStale
+			}
+			defer time.AfterFunc(patience, func() { w.note(late, nil) }).Stop()
+			watcher, err := c.Watch(ctx, w.list.DeepCopyObject().(client.ObjectList), w.options(raw))
+			w.note(err, func() { w.opened = true })
+			return watcher, err
+		},
+	}, w)
+}
+
+// IsWatchListSemanticsUnSupported has the informer list first, because --request-timeout limits only a list.
+func (w *kindWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (w *kindWatch) options(raw metav1.ListOptions) *client.ListOptions {
+	raw.LabelSelector, raw.FieldSelector = w.selected.labels, w.selected.fields
+	return &client.ListOptions{Namespace: w.selected.namespace, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
+}
+
+// note records the result of a request. The first failure stays.
+func (w *kindWatch) note(err error, onSuccess func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.failure != nil:
+	case err == nil:
+		onSuccess()
+	case w.need == ifAllowed && w.opened:
+		w.failure = errStale
+	case w.need == ifAllowed, w.need == ifServed && (meta.IsNoMatchError(err) || apierrors.IsNotFound(err)):
+		w.absent = true
+	default:
+		w.failure = err
+	}
+}
+
+func (w *kindWatch) current() (bool, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failure == nil && (w.absent || w.opened && w.informer.HasSynced()), w.failure
+}
+
+func (w *kindWatch) isAbsent() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.absent
 }

@@ -85,7 +85,8 @@ type follower struct {
 	changed chan struct{}
 
 	// cache is nil between a failure and the next try.
-	cache *scopeCache
+	cache scopeCache
+	stop  func()
 	// tried is when the last cache was started, and heard is when a cache was last current.
 	tried, heard time.Time
 	refusals     int
@@ -98,10 +99,8 @@ func (f *follower) refresh(ctx context.Context) (show bool, err error) {
 		if time.Since(f.tried) < retryPause {
 			return f.last.Lost != nil, nil
 		}
-		f.tried = time.Now()
-		if f.cache, err = f.c.startCache(ctx, watchesOf(f.scope, f.server), f.changed); err != nil {
-			return false, err
-		}
+		f.tried, f.cache = time.Now(), newCache(f.scope, f.server)
+		f.stop = f.cache.start(ctx, f.c, f.changed)
 	}
 
 	current, err := f.cache.current()
@@ -135,7 +134,7 @@ func (f *follower) read(ctx context.Context) (s Snapshot, err error) {
 		s.Deployment = deployment
 	}
 	if f.scope.Name == "" {
-		s.Fleet, err = inventory.List(ctx, f.cache, f.scope.Namespace, f.scope.listOptions()...)
+		s.Fleet, err = inventory.List(ctx, f.cache, f.scope.Namespace, f.scope.ListOptions()...)
 		return s, err
 	}
 	key := client.ObjectKey{Namespace: f.scope.Namespace, Name: f.scope.Name}
@@ -147,7 +146,7 @@ func (f *follower) read(ctx context.Context) (s Snapshot, err error) {
 
 func (f *follower) dropCache() {
 	if f.cache != nil {
-		f.cache.stop()
+		f.stop()
 		f.cache = nil
 	}
 }

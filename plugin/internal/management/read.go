@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 )
 
 // Scope picks Clusters: the one that is named, or else those that the selector matches.
@@ -23,7 +27,8 @@ type Scope struct {
 	Selector labels.Selector
 }
 
-func (s Scope) listOptions() []client.ListOption {
+// ListOptions has the selector, for a list of Clusters.
+func (s Scope) ListOptions() []client.ListOption {
 	if s.Selector == nil {
 		return nil
 	}
@@ -33,7 +38,7 @@ func (s Scope) listOptions() []client.ListOption {
 // Read reads the Clusters in a scope with all that belongs to them.
 func (c *Connection) Read(ctx context.Context, scope Scope) (inventory.Fleet, error) {
 	if scope.Name == "" {
-		return inventory.List(ctx, c, scope.Namespace, scope.listOptions()...)
+		return inventory.List(ctx, c, scope.Namespace, scope.ListOptions()...)
 	}
 	key := client.ObjectKey{Namespace: scope.Namespace, Name: scope.Name}
 	// inventory.Get reads in parallel and returns whichever error comes first. A wrong name, or
@@ -42,11 +47,6 @@ func (c *Connection) Read(ctx context.Context, scope Scope) (inventory.Fleet, er
 		return inventory.Fleet{}, err
 	}
 	return inventory.Get(ctx, c, key)
-}
-
-// Overview is Read for a table of many Clusters. It leaves out the Machines of those that are at rest.
-func (c *Connection) Overview(ctx context.Context, scope Scope, now time.Time) (inventory.Overview, error) {
-	return inventory.ListOverview(ctx, c, scope.Namespace, now, scope.listOptions()...)
 }
 
 // Cluster gets a Cluster. If there is none, the error says which there are.
@@ -74,4 +74,79 @@ func (c *Connection) Cluster(ctx context.Context, key client.ObjectKey) (*cluste
 		return nil, fmt.Errorf("no Cluster %q in namespace %s; try %s", key.Name, key.Namespace, wording.Some(elsewhere))
 	}
 	return nil, fmt.Errorf("no Cluster %q in namespace %s, which has %s", key.Name, key.Namespace, wording.Some(here))
+}
+
+// serverPatience is how long to look for the server's Deployment, which only adds to what the records tell.
+const serverPatience = 5 * time.Second
+
+// ServerDeployment returns the server's Deployment, or nil. The server may run some other way,
+// and most users may not read its namespace, so no failure is an error.
+func (c *Connection) ServerDeployment(ctx context.Context) *appsv1.Deployment {
+	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	defer cancel()
+	deployment, err := installation.Deployment(ctx, c)
+	if err != nil {
+		return nil
+	}
+	return deployment
+}
+
+func (c *Connection) serverKey(ctx context.Context) client.ObjectKey {
+	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	defer cancel()
+	return installation.DeploymentKey(ctx, c)
+}
+
+// ReadInForce is Read without the gates that an uninstall has left. They count again as soon as
+// there is a Deployment, before its server has taken them up.
+func (c *Connection) ReadInForce(ctx context.Context, scope Scope) (inventory.Fleet, error) {
+	fleet, err := c.Read(ctx, scope)
+	if inForce := fleet.InForce(); fleet.Installed && !inForce.Installed && c.ServerDeployment(ctx) == nil {
+		return inForce, err
+	}
+	return fleet, err
+}
+
+// Machine gets a Machine of the connection's namespace. If there is none, the error says which there are.
+func (c *Connection) Machine(ctx context.Context, name string) (*clusterv1.Machine, error) {
+	machine := &clusterv1.Machine{}
+	err := c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: name}, machine)
+	if !apierrors.IsNotFound(err) {
+		return machine, err
+	}
+
+	var machines clusterv1.MachineList
+	if c.List(ctx, &machines, client.InNamespace(c.Namespace)) != nil {
+		return nil, fmt.Errorf("no Machine %q in namespace %s", name, c.Namespace)
+	}
+	var names []string
+	for _, other := range machines.Items {
+		// On most clouds the two names differ, and an alert names the Node.
+		if other.Status.NodeRef.Name == name {
+			return nil, fmt.Errorf("%s is a Node; its Machine is %s", name, other.Name)
+		}
+		names = append(names, other.Name)
+	}
+	return nil, fmt.Errorf("no Machine %q in namespace %s, which has %s", name, c.Namespace, wording.Some(names))
+}
+
+// RolloutOf reads a Machine's owner under its gates, and returns the Machine as the decisions see it.
+func (c *Connection) RolloutOf(ctx context.Context, machine *clusterv1.Machine, now time.Time) (gate.Rollout, model.Machine, error) {
+	fleet, err := c.ReadInForce(ctx, Scope{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+	if err != nil {
+		return gate.Rollout{}, model.Machine{}, err
+	}
+	cluster := fleet.Clusters[0]
+	if owner := cluster.OwnerOf(machine); owner != nil {
+		rollout := cluster.AssessOwner(owner, now)
+		if m, ok := rollout.Machine(machine.Name); ok {
+			return rollout, m, nil
+		}
+	}
+	return gate.Rollout{}, model.Machine{}, LeftAlone(machine.Name)
+}
+
+// LeftAlone is the error for a Machine of an owner that no gate can select.
+func LeftAlone(machine string) error {
+	return fmt.Errorf("rollout-gate leaves Machine %s alone: it belongs to no KubeadmControlPlane or MachineSet", machine)
 }

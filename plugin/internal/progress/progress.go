@@ -44,9 +44,9 @@ type Owner struct {
 func Of(cluster *inventory.Cluster, class *inventory.Class, now time.Time) Progress {
 	p := Progress{generations: []int64{cluster.Generation}}
 	// What an owner shows meanwhile may be about to be fixed.
-	unseen := unseenByCluster(cluster.Cluster)
-	if unseen == "" {
-		unseen = unseenClass(class, now)
+	unseen := unseenClass(class, now)
+	if unseenByCluster(cluster.Cluster) {
+		unseen = model.UnseenChange
 	}
 	if p.Awaits = unseen; unseen == "" {
 		p.Awaits, p.Deferred = awaitedByCluster(cluster, now)
@@ -85,19 +85,14 @@ func (p Progress) Confirms(earlier Progress) bool {
 	return slices.Equal(p.generations, earlier.generations)
 }
 
-func unseenByCluster(c *clusterv1.Cluster) string {
+func unseenByCluster(c *clusterv1.Cluster) bool {
 	if c.Spec.Topology.IsDefined() {
 		// status.observedGeneration isn't written by the topology controller, which passes changes to the owners.
-		if !observes(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition, c) {
-			return model.UnseenChange
-		}
-		return ""
+		topology := meta.FindStatusCondition(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition)
+		return topology == nil || topology.ObservedGeneration < c.Generation
 	}
 	// Pausing is a change that Cluster API never observes.
-	if c.Status.ObservedGeneration < c.Generation && !ptr.Deref(c.Spec.Paused, false) {
-		return model.UnseenChange
-	}
-	return ""
+	return c.Status.ObservedGeneration < c.Generation && !ptr.Deref(c.Spec.Paused, false)
 }
 
 func awaitedByCluster(c *inventory.Cluster, now time.Time) (awaits, deferred string) {
@@ -134,10 +129,4 @@ func refusedVersion(plan upgrade.Plan) string {
 		return "a version change was denied and is still pending: " + d.Why
 	}
 	return fmt.Sprintf("waiting for the change to %s to be sent again, or withdrawn", request.Version)
-}
-
-// observes reports whether a condition was set with the object's present spec in view.
-func observes(conditions []metav1.Condition, name string, object metav1.Object) bool {
-	c := meta.FindStatusCondition(conditions, name)
-	return c != nil && c.ObservedGeneration >= object.GetGeneration()
 }

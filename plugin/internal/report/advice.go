@@ -27,15 +27,6 @@ func (a *adviser) add(message string, command ...string) {
 	a.advice = append(a.advice, Advice{Message: message, Command: command})
 }
 
-func (a *adviser) addForStep(m Machine, step *Step) {
-	switch {
-	case step.awaitsApproval():
-		a.add("To approve a Machine for the step "+step.Name+":", "approve", m.Name, "--step", step.Name)
-	case step.needsRetry():
-		a.add("To retry the step "+step.Name+" for a Machine:", "retry", m.Name, "--step", step.Name)
-	}
-}
-
 // adviceFor puts what fixes a hold before what gets round it.
 func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advice {
 	a := adviser{flags: slices.Concat([]string{"-n", c.Namespace}, flags), advice: []Advice{}}
@@ -49,7 +40,12 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 	}
 	for _, o := range c.Owners {
 		for _, m := range o.Machines {
-			a.addForStep(m, m.AwaitedStep())
+			switch step := m.AwaitedStep(); {
+			case step.awaitsApproval():
+				a.add("To approve a Machine for the step "+step.Name+":", "approve", m.Name, "--step", step.Name)
+			case step.fails() && step.Acts:
+				a.add("To retry the step "+step.Name+" for a Machine:", "retry", m.Name, "--step", step.Name)
+			}
 		}
 	}
 	held := slices.DeleteFunc(slices.Clone(c.Owners), func(o Owner) bool { return o.Mode != v1alpha1.ModeEnforce || o.Phase == v1alpha1.PhaseIdle })

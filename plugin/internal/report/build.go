@@ -19,6 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/acceptance"
 )
 
 // Input is all that a Report is made from.
@@ -105,8 +106,10 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 		Outdated:            int(ptr.Deref(status.Outdated, 0)),
 		Serving:             int(ptr.Deref(status.Serving, 0)),
 		Floor:               status.Floor,
-		Accepted:            acceptedBy(r),
 		Machines:            []Machine{},
+	}
+	for _, a := range acceptance.InForce(r) {
+		o.Accepted = append(o.Accepted, Acceptance{Name: a.Name, Generation: a.Generation, Reason: a.Reason, Annotation: a.Key})
 	}
 	if old := r.Record.Spec.OldNodes; old != nil {
 		o.Baseline = BaselineOf(old, list())
@@ -235,4 +238,20 @@ func deletionOf(r gate.Rollout, m model.Machine, list stepList) *Deletion {
 	default:
 		return &Deletion{State: v1alpha1.RequestHeld, Reason: string(d.Reason), Message: d.Why}
 	}
+}
+
+// WithResting adds the Clusters of an overview whose Machines weren't read. They get what
+// a table's rows need from their records, and so the result is for a table alone.
+func WithResting(r Report, resting []*inventory.Cluster) Report {
+	added := Build(Input{Fleet: inventory.Fleet{Clusters: resting, Installed: true}, Now: r.Time.Time}).Clusters
+	for i, c := range added {
+		for j := range c.Owners {
+			o := &c.Owners[j]
+			o.Generation, o.Serving, o.Replaced = resting[i].Owners[j].Record.Status.Generation, o.Replicas, o.Replicas
+		}
+	}
+	r.Clusters = slices.SortedFunc(slices.Values(slices.Concat(r.Clusters, added)), func(a, b Cluster) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return r
 }

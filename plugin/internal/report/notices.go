@@ -18,6 +18,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/acceptance"
 )
 
 func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice {
@@ -64,7 +65,12 @@ func capiPaused(s subject) string {
 }
 
 func ungated(c Cluster, server ServerState) string {
-	names := c.ownerNames(func(o Owner) bool { return len(o.Gates) == 0 })
+	var names []string
+	for _, o := range c.Owners {
+		if len(o.Gates) == 0 {
+			names = append(names, o.Name)
+		}
+	}
 	switch {
 	case server == ServerNotInstalled || len(names) == 0:
 		return ""
@@ -169,16 +175,6 @@ func LeftAloneIn(c *inventory.Cluster) string {
 	return fmt.Sprintf("Left alone, neither labelled nor guarded: %s.", wording.Some(parts))
 }
 
-func (c Cluster) ownerNames(match func(Owner) bool) []string {
-	var names []string
-	for _, o := range c.Owners {
-		if match(o) {
-			names = append(names, o.Name)
-		}
-	}
-	return names
-}
-
 func (c Cluster) machineNames(match func(Machine) bool) []string {
 	var names []string
 	for _, o := range c.Owners {
@@ -213,6 +209,19 @@ func upgradeNotices(s subject, now time.Time) []Notice {
 	}
 	if to, reason, _ := strings.Cut(plan.Override, ": "); upgrade.Ahead(to, plan.Version) && plan.Overridden(to) {
 		notices = append(notices, Notice{VersionOverridden, fmt.Sprintf("No gate holds a change to %s, which is overridden (%s).", to, reason)})
+	}
+	return notices
+}
+
+func acceptanceNotices(s subject) []Notice {
+	var notices []Notice
+	for _, r := range s.rollouts {
+		for _, a := range r.Owner.Acceptances {
+			if err := acceptance.Validate(a); err != nil {
+				owner := wording.Owner(r.Owner.Kind, r.Owner.Name)
+				notices = append(notices, Notice{BadAcceptance, fmt.Sprintf("The annotation %s of %s is ignored: %v.", a.Key, owner, err)})
+			}
+		}
 	}
 	return notices
 }

@@ -7,7 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
@@ -62,23 +64,19 @@ func undoneFor(owner inventory.Owner, r gate.Rollout, before time.Time) string {
 
 	current := slices.Equal(recorded.Gates, computed.Gates) && ptr.Equal(recorded.Replicas, computed.Replicas) &&
 		ptr.Equal(recorded.Outdated, computed.Outdated) && ptr.Equal(recorded.Serving, computed.Serving) && ptr.Equal(recorded.Floor, computed.Floor)
-	if !current && lastChange(owner, r).Before(before) {
+	changed := func(m *clusterv1.Machine) bool { return !lastWrite(m).Before(before) }
+	if !current && writtenBefore(before, r.AllGates.Gates, object, &r.Record) && !slices.ContainsFunc(owner.Machines, changed) {
 		return fmt.Sprintf("its record of %s is behind", r.Owner.Name)
 	}
 	return ""
 }
 
-// lastChange is when anything that the record depends on was last written.
-func lastChange(owner inventory.Owner, r gate.Rollout) time.Time {
-	object := owner.Object()
-	times := []time.Time{lastWrite(object), lastWrite(&r.Record)}
-	for _, m := range owner.Machines {
-		times = append(times, lastWrite(m))
+// writtenBefore reports whether no gate and no other object was written since a time.
+func writtenBefore(before time.Time, gates []*v1alpha1.RolloutGate, objects ...metav1.Object) bool {
+	for _, g := range gates {
+		objects = append(objects, g)
 	}
-	for _, g := range r.AllGates.Gates {
-		times = append(times, lastWrite(g))
-	}
-	return slices.MaxFunc(times, time.Time.Compare)
+	return !slices.ContainsFunc(objects, func(o metav1.Object) bool { return !lastWrite(o).Before(before) })
 }
 
 func lastWrite(object metav1.Object) time.Time {
@@ -102,11 +100,7 @@ func undoneUpgrade(s subject, now, before time.Time) string {
 	if plan.Record.Spec.Upgrade = request; request == nil || plan.Mode() == "" || plan.RecordedCheck() != nil {
 		return ""
 	}
-	times := []time.Time{lastWrite(v), lastWrite(&plan.Record)}
-	for _, gate := range plan.Gates {
-		times = append(times, lastWrite(gate))
-	}
-	if !slices.MaxFunc(times, time.Time.Compare).Before(before) {
+	if !writtenBefore(before, plan.Gates, v, &plan.Record) {
 		return ""
 	}
 	return "it hasn't processed the request for " + request.Version

@@ -4,9 +4,8 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
@@ -26,65 +25,22 @@ func SizeOf(stream io.Writer) (Size, bool) {
 	return Size{columns, rows}, err == nil && columns > 0 && rows > 0
 }
 
-// resizePoll replaces SIGWINCH, which Windows doesn't have.
-const resizePoll = 200 * time.Millisecond
-
 // Live is a screen that is redrawn in place. It changes none of the terminal's modes, so that
 // Ctrl-C and Ctrl-Z work as ever, and a process that is killed leaves a shell that works.
+// It takes over the terminal when it is first shown. Close it.
 type Live struct {
-	out     io.Writer
-	size    func() (Size, bool)
-	closing chan struct{}
-	resizer sync.WaitGroup
-
-	mu   sync.Mutex
-	draw func(Size) []string
+	Out io.Writer
 	// shown is the last frame, and shownAt the size that it was drawn for.
 	shown   []string
 	shownAt Size
 }
 
-// NewLive returns a screen that takes over the terminal when it is first shown. Close it.
-func NewLive(out io.Writer, size func() (Size, bool)) *Live {
-	l := &Live{out: out, size: size, closing: make(chan struct{})}
-	l.resizer.Go(l.followSize)
-	return l
-}
-
-// Show draws a frame, and again whenever the terminal is resized. Its lines must fit the size that draw is given.
-func (l *Live) Show(draw func(Size) []string) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.draw = draw
-	return l.paint()
-}
-
-func (l *Live) followSize() {
-	ticker := time.NewTicker(resizePoll)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-l.closing:
-			return
-		case <-ticker.C:
-		}
-		l.mu.Lock()
-		if size, _ := l.size(); l.draw != nil && size != l.shownAt {
-			_ = l.paint() // The next Show meets the same error.
-		}
-		l.mu.Unlock()
-	}
-}
-
-// paint writes over the last frame in one go. Clearing the screen first is what would flicker.
-func (l *Live) paint() error {
-	size, ok := l.size()
-	if !ok {
-		return nil
-	}
+// Show writes over the last frame in one go. Clearing the screen first is what would flicker.
+// The frame's lines must fit the size that draw is given.
+func (l *Live) Show(size Size, draw func(Size) []string) error {
 	// The last row is the cursor's: a newline there would scroll.
-	lines := l.draw(Size{size.Columns, max(size.Rows-1, 1)})
-	if size == l.shownAt && strings.Join(lines, "\n") == strings.Join(l.shown, "\n") {
+	lines := draw(Size{size.Columns, max(size.Rows-1, 1)})
+	if size == l.shownAt && slices.Equal(lines, l.shown) {
 		return nil
 	}
 	var frame strings.Builder
@@ -101,17 +57,15 @@ func (l *Live) paint() error {
 	}
 	frame.WriteString(ansi.EraseScreenBelow + ansi.ShowCursor)
 	l.shown, l.shownAt = lines, size
-	_, err := io.WriteString(l.out, frame.String())
+	_, err := io.WriteString(l.Out, frame.String())
 	return err
 }
 
 // Close gives the terminal back as it was, and prints the last frame there.
 func (l *Live) Close() error {
-	close(l.closing)
-	l.resizer.Wait()
 	if l.shown == nil {
 		return nil
 	}
-	_, err := io.WriteString(l.out, ansi.ResetModeAltScreenSaveCursor+strings.Join(l.shown, "\n")+"\n")
+	_, err := io.WriteString(l.Out, ansi.ResetModeAltScreenSaveCursor+strings.Join(l.shown, "\n")+"\n")
 	return err
 }

@@ -47,8 +47,7 @@ func Doctor(r doctor.Report, options Options) string {
 		p.cells(rows[i], widths)
 		p.wrap(column, plain(f.Message))
 		if f.Remedy != "" {
-			p.pad(column)
-			p.paragraphAt(column, "→ ", f.Remedy)
+			p.paragraph(plain(strings.Repeat(" ", column)+"→ "), plain(f.Remedy))
 		}
 		p.commandAt(column+indent, f.Command)
 	}
@@ -62,14 +61,9 @@ func Doctor(r doctor.Report, options Options) string {
 	return p.out.String()
 }
 
-func (p *page) paragraphAt(column int, lead, text string) {
-	p.write(plain(lead))
-	p.wrap(column+terminal.Width(lead), plain(text))
-}
-
 // commandAt keeps a command under its remedy if it fits there in one line.
 func (p *page) commandAt(column int, words []string) {
-	line := span{strings.Join(phrases(words), " "), terminal.Bold}
+	line := span{CommandLine(words), terminal.Bold}
 	if len(words) == 0 || column+line.width() > terminal.Columns {
 		p.command(words)
 		return

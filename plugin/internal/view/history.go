@@ -58,13 +58,11 @@ func (p *page) pastRollouts(rollouts []report.PastRollout) {
 		dropColumn(rows, "VERSION")
 	}
 
-	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1
+	widths, column := columnWidths(rows), stateColumn(rows)
 	below := plain(strings.Repeat(" ", indent+widths[0]+gap))
 	for i, row := range rows {
 		p.pad(indent)
-		p.cells(row[:last], widths)
-		p.pad(widths[last-1] - row[last-1].width() + gap)
-		p.wrap(column, row[last])
+		p.wrappedRow(row, widths, column)
 		if i == 0 {
 			continue
 		}

@@ -25,26 +25,20 @@ const (
 
 // machines draws an owner's Machines. The state is the last column, so that it can wrap.
 func (p *page) machines(machines []report.Machine, now time.Time) {
-	switch {
-	case len(machines) == 0:
-	case p.Wide:
-		p.everyMachine(machines, now)
-	default:
-		p.foldedMachines(machines, now)
+	if len(machines) == 0 {
+		return
 	}
-}
-
-func (p *page) everyMachine(machines []report.Machine, now time.Time) {
-	rows := [][]span{headings("GEN", "MACHINE", "NODE", "VERSION", "GROUP", "ROLE", "AGE", "STATE")}
-	for _, m := range machines {
-		row := headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Node, "-"), cmp.Or(m.Version, "-"), m.Group,
-			cmp.Or(string(m.Role), "-"), duration.HumanDuration(now.Sub(m.Created.Time)))
-		rows = append(rows, append(row, state(m, now)))
+	if p.Wide {
+		rows := [][]span{headings("GEN", "MACHINE", "NODE", "VERSION", "GROUP", "ROLE", "AGE", "STATE")}
+		for _, m := range machines {
+			row := headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Node, "-"), cmp.Or(m.Version, "-"), m.Group,
+				cmp.Or(string(m.Role), "-"), duration.HumanDuration(now.Sub(m.Created.Time)))
+			rows = append(rows, append(row, state(m, now)))
+		}
+		p.table(indent, rows)
+		return
 	}
-	p.table(indent, rows)
-}
 
-func (p *page) foldedMachines(machines []report.Machine, now time.Time) {
 	rows := [][]span{headings("GEN", "MACHINE", "VERSION", "GROUP", "STATE")}
 	for _, m := range fold(machines) {
 		rows = append(rows, append(headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Version, "-"), m.Group), state(m, now)))
@@ -57,27 +51,21 @@ func (p *page) foldedMachines(machines []report.Machine, now time.Time) {
 	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1
 	for i, row := range rows {
 		p.pad(indent)
+		if terminal.Columns-column >= leastState {
+			p.wrappedRow(row, widths, column)
+			continue
+		}
 		p.cells(row[:last], widths)
-		switch {
-		case terminal.Columns-column >= leastState:
-			p.pad(widths[last-1] - row[last-1].width() + gap)
-			p.wrap(column, row[last])
-		case i == 0:
-			p.newline()
-		default:
-			p.newline()
+		p.newline()
+		if i > 0 {
 			p.paragraph(plain(strings.Repeat(" ", indent+widths[0]+2*gap)), row[last])
 		}
 	}
 }
 
+// stateColumn is where the last column of an indented table begins.
 func stateColumn(rows [][]span) int {
-	widths := columnWidths(rows)
-	column := indent
-	for _, width := range widths[:len(widths)-1] {
-		column += width + gap
-	}
-	return column
+	return indent + tableWidth(rows) - columnWidths(rows)[len(rows[0])-1]
 }
 
 // fold keeps 500 Machines to a few rows. Among Machines in the same state, the last row counts the rest.
@@ -171,4 +159,21 @@ func deletion(d report.Deletion) string {
 		return text
 	}
 	return fmt.Sprintf("%s (%s %s)", text, d.Step.Name, stepVerbs[d.Step.Result])
+}
+
+// timeless stands for the present time where a text mustn't change as time passes, as in a log.
+var timeless time.Time
+
+var stepVerbs = map[report.StepResult]string{report.Fails: "fails", report.Waits: "waits", report.Unknown: "is unknown", report.Audited: "only audits"}
+
+// stepText says why a step doesn't pass, and how long it has left to wait.
+func stepText(step report.Step, now time.Time) string {
+	switch {
+	case step.Until == nil:
+		return step.Brief
+	case now.IsZero():
+		return step.Verdict
+	default:
+		return fmt.Sprintf("%s, %s left", step.Brief, duration.HumanDuration(max(step.Until.Sub(now), 0)))
+	}
 }

@@ -107,6 +107,13 @@ func (p *page) cells(row []span, widths []int) {
 	}
 }
 
+// wrappedRow writes a row whose last cell begins at a column, and wraps there.
+func (p *page) wrappedRow(row []span, widths []int, column int) {
+	last := len(row) - 1
+	p.cells(append(row[:last:last], span{}), widths)
+	p.wrap(column, row[last])
+}
+
 // table writes rows whose cells aren't wrapped.
 func (p *page) table(indent int, rows [][]span) {
 	widths := columnWidths(rows)
@@ -123,4 +130,20 @@ func headings(names ...string) []span {
 		row[i] = plain(name)
 	}
 	return row
+}
+
+// groupBy keeps the order in which the groups first appear.
+func groupBy[T any, Key comparable](items []T, key func(T) Key) [][]T {
+	var groups [][]T
+	places := map[Key]int{}
+	for _, item := range items {
+		k := key(item)
+		place, seen := places[k]
+		if !seen {
+			place, groups = len(groups), append(groups, nil)
+			places[k] = place
+		}
+		groups[place] = append(groups[place], item)
+	}
+	return groups
 }
