@@ -36,8 +36,10 @@ type Destination struct {
 
 	transport http.RoundTripper
 	// allows says where a redirect may lead. If it is nil, a redirect is the reply.
-	allows      func(*url.URL) bool
-	credentials credentials
+	allows        func(*url.URL) bool
+	authorization string
+	// secrets are the credentials that an endpoint might repeat.
+	secrets []string
 }
 
 // Request is one call of a Destination.
@@ -71,7 +73,7 @@ func Direct(u *url.URL, allowed *AllowedURLs) (Destination, error) {
 	if !allowed.Allows(u) {
 		return Destination{}, notAllowed(u)
 	}
-	return Destination{URL: u, transport: credentials{}.transport(), allows: allowed.Allows}, nil
+	return Destination{URL: u, transport: newTransport(), allows: allowed.Allows}, nil
 }
 
 // ThroughAPIServer returns the Destination for a path of a cluster's API server. It follows no redirect, since the
@@ -99,8 +101,8 @@ func (d Destination) Call(ctx context.Context, r Request) (Reply, error) {
 	}
 	req.Header.Set("User-Agent", "rollout-gate")
 	maps.Copy(req.Header, r.Header)
-	if d.credentials.authorization != "" {
-		req.Header.Set("Authorization", d.credentials.authorization)
+	if d.authorization != "" {
+		req.Header.Set("Authorization", d.authorization)
 	}
 
 	response, err := (&http.Client{Transport: d.transport, CheckRedirect: d.checkRedirect}).Do(req)

@@ -17,15 +17,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// credentials is what a Secret gives for calling a URL.
-type credentials struct {
-	roots         *x509.CertPool
-	certificates  []tls.Certificate
-	authorization string
-	// secrets are the strings that an endpoint might repeat.
-	secrets []string
-}
-
 // WithSecret adds a Secret's credentials to a Direct destination, if the Secret's label opts it in.
 // Use it for each call, so that a new token or a removed label counts at once.
 func (d Destination) WithSecret(ctx context.Context, reader client.Reader, key client.ObjectKey) (Destination, error) {
@@ -40,52 +31,48 @@ func (d Destination) WithSecret(ctx context.Context, reader client.Reader, key c
 	if err != nil {
 		return Destination{}, fmt.Errorf("reading Secret %s: %w", key.Name, err)
 	}
-	if d.credentials, err = credentialsOf(secret); err != nil {
-		return Destination{}, err
-	}
-	d.transport = d.credentials.transport()
-	if d.credentials.certificates != nil {
-		// A redirect to another origin drops the Authorization header, but would still show the certificate.
-		allows, home := d.allows, origin(d.URL)
-		d.allows = func(u *url.URL) bool { return allows(u) && origin(u) == home }
-	}
-	return d, nil
+	return d.withCredentials(secret)
 }
 
-func credentialsOf(secret *corev1.Secret) (credentials, error) {
-	var c credentials
+func (d Destination) withCredentials(secret *corev1.Secret) (Destination, error) {
+	transport := newTransport()
+	config := transport.TLSClientConfig
 	if ca, given := secret.Data[corev1.ServiceAccountRootCAKey]; given {
-		if c.roots = x509.NewCertPool(); !c.roots.AppendCertsFromPEM(ca) {
-			return c, fmt.Errorf("the ca.crt of Secret %s has no PEM certificate", secret.Name)
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(ca) {
+			return Destination{}, fmt.Errorf("the ca.crt of Secret %s has no PEM certificate", secret.Name)
 		}
 	}
 	if cert, key := secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]; len(cert)+len(key) > 0 {
 		pair, err := tls.X509KeyPair(cert, key)
 		if err != nil {
-			return c, fmt.Errorf("the tls.crt and tls.key of Secret %s aren't a PEM certificate and its key", secret.Name)
+			return Destination{}, fmt.Errorf("the tls.crt and tls.key of Secret %s aren't a PEM certificate and its key", secret.Name)
 		}
-		c.certificates = []tls.Certificate{pair}
+		config.Certificates = []tls.Certificate{pair}
+		// A redirect to another origin drops the Authorization header, but would still show the certificate.
+		allows, home := d.allows, origin(d.URL)
+		d.allows = func(u *url.URL) bool { return allows(u) && origin(u) == home }
 	}
 
 	// A Secret made from a file has its last newline.
 	text := func(key string) string { return strings.TrimRight(string(secret.Data[key]), "\r\n") }
 	switch token, user, password := text(corev1.ServiceAccountTokenKey), text(corev1.BasicAuthUsernameKey), text(corev1.BasicAuthPasswordKey); {
 	case token != "":
-		c.authorization, c.secrets = "Bearer "+token, []string{token}
+		d.authorization, d.secrets = "Bearer "+token, []string{token}
 	case user+password != "":
 		encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-		c.authorization, c.secrets = "Basic "+encoded, []string{encoded, password, user}
-	case c.roots == nil && c.certificates == nil:
-		return c, fmt.Errorf("the Secret %s has none of ca.crt, token, username, password and tls.crt", secret.Name)
+		d.authorization, d.secrets = "Basic "+encoded, []string{encoded, password, user}
+	case config.RootCAs == nil && config.Certificates == nil:
+		return Destination{}, fmt.Errorf("the Secret %s has none of ca.crt, token, username, password and tls.crt", secret.Name)
 	}
-	return c, nil
+	d.transport = transport
+	return d, nil
 }
 
-// transport gives each call a connection of its own, which no other gate's call can use.
-func (c credentials) transport() *http.Transport {
+// newTransport gives each call a connection of its own, which no other gate's call can use.
+func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
-		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: c.roots, Certificates: c.certificates},
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: maxReplyHeader,
 	}
@@ -93,7 +80,7 @@ func (c credentials) transport() *http.Transport {
 
 // Redact hides the credentials in a text that was made from a Reply.
 func (d Destination) Redact(text string) string {
-	for _, secret := range d.credentials.secrets {
+	for _, secret := range d.secrets {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
