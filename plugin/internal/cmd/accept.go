@@ -31,7 +31,7 @@ type acceptOptions struct {
 }
 
 func newAccept(p *plugin) *cobra.Command {
-	o := &acceptOptions{actOptions: actOptions{plugin: p}}
+	o := &acceptOptions{actOptions: actOptions{plugin: p, needsReason: true}}
 	cmd := &cobra.Command{
 		Use:   "accept MACHINE|CLUSTER [OWNER DIFFERENCE...] --reason TEXT",
 		Short: "Accept a difference for the running rollout, or one Machine despite a step",
@@ -77,10 +77,7 @@ func (o *acceptOptions) complete(args []string) (err error) {
 	for _, name := range o.differences {
 		err = cmp.Or(err, acceptance.ValidateDifference(name))
 	}
-	if err = cmp.Or(err, o.completeReason()); err == nil && o.reason == "" {
-		return errors.New("say why with --reason")
-	}
-	return err
+	return cmp.Or(err, o.completeReason())
 }
 
 func (o *acceptOptions) run(ctx context.Context, c *management.Connection) error {
@@ -187,7 +184,14 @@ func namesOf(accepted []model.Acceptance) []string {
 
 // acceptMachine works outside a rollout too: with maxSurge 0, the last new Machine is checked after the last old one is gone.
 func (o *acceptOptions) acceptMachine(ctx context.Context, c *management.Connection) error {
-	owner, m, err := o.findOwner(ctx, c)
+	machine, err := c.Machine(ctx, o.machine)
+	if err != nil {
+		if c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: o.machine}, &clusterv1.Cluster{}) == nil {
+			return fmt.Errorf("%s is a Cluster: name one of its owners and the differences too, as status shows them", o.machine)
+		}
+		return err
+	}
+	owner, m, err := ownerOf(ctx, c, machine, o.Clock.Now())
 	if err != nil {
 		return err
 	}
@@ -231,26 +235,6 @@ func (o *acceptOptions) acceptMachine(ctx context.Context, c *management.Connect
 		o.warn("no rollout is running, so history won't show this acceptance.")
 	}
 	return nil
-}
-
-func (o *acceptOptions) findOwner(ctx context.Context, c *management.Connection) (pausable, model.Machine, error) {
-	machine, err := c.Machine(ctx, o.machine)
-	if err != nil {
-		if c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: o.machine}, &clusterv1.Cluster{}) == nil {
-			err = fmt.Errorf("%s is a Cluster: name one of its owners and the differences too, as status shows them", o.machine)
-		}
-		return pausable{}, model.Machine{}, err
-	}
-	whole, err := (&pausableArguments{cluster: machine.Spec.ClusterName}).find(ctx, c, o.Clock.Now())
-	if err != nil {
-		return pausable{}, model.Machine{}, err
-	}
-	for i, r := range whole.rollouts {
-		if m, ok := r.Machine(machine.Name); ok {
-			return whole.owner(i), m, nil
-		}
-	}
-	return pausable{}, model.Machine{}, management.LeftAlone(machine.Name)
 }
 
 func isAfterCreate(step steps.Step) bool { return step.Phase == steps.AfterCreate }

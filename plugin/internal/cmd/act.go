@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -22,7 +23,9 @@ const maxReason, maxSummary = 500, 400
 type actOptions struct {
 	*plugin
 	reason string
-	dryRun dryRun
+	// needsReason is true for the commands that get round a gate.
+	needsReason bool
+	dryRun      dryRun
 }
 
 func (o *actOptions) addTo(cmd *cobra.Command, reasonUsage string) {
@@ -32,6 +35,8 @@ func (o *actOptions) addTo(cmd *cobra.Command, reasonUsage string) {
 
 func (o *actOptions) completeReason() error {
 	switch o.reason = strings.TrimSpace(o.reason); {
+	case o.reason == "" && o.needsReason:
+		return errors.New("say why with --reason")
 	case o.reason == report.ReasonPlaceholder:
 		return fmt.Errorf("put your own words in place of the %s after --reason", report.ReasonPlaceholder)
 	case utf8.RuneCountInString(o.reason) > maxReason:

@@ -194,11 +194,11 @@ func (p *plugin) stepNames(ctx context.Context, c *management.Connection, cmd *c
 	}
 	var list []steps.Step
 	if machine, err := c.Machine(ctx, args[0]); err == nil {
-		rollout, _, err := c.RolloutOf(ctx, machine, p.Clock.Now())
+		owner, _, err := ownerOf(ctx, c, machine, p.Clock.Now())
 		if err != nil {
 			return nil, err
 		}
-		list = steps.List(rollout.AllGates)
+		list = steps.List(owner.rollouts[0].AllGates)
 	} else {
 		_, v, err := readVersioned(ctx, c, args[0])
 		if err != nil {

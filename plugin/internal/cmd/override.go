@@ -3,7 +3,6 @@ package cmd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,13 +16,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
-type overrideOptions struct {
-	actOptions
-	machineOrVersion
-}
-
 func newOverride(p *plugin) *cobra.Command {
-	o := &overrideOptions{actOptions: actOptions{plugin: p}}
+	o := &stepOptions{actOptions: actOptions{plugin: p, needsReason: true}}
 	cmd := &cobra.Command{
 		Use:   "override MACHINE|CLUSTER --reason TEXT [--version VERSION]",
 		Short: "Let one Machine be deleted or one version be written, whatever the gates say",
@@ -46,21 +40,14 @@ func newOverride(p *plugin) *cobra.Command {
 			# Let an urgent upgrade through
 			kubectl rollout-gate override prod --version v1.33.9 -n fleet --reason "fixes a CVE"`,
 		Args: arguments(o.complete),
-		RunE: p.connected(o.run),
+		RunE: p.connected(o.override),
 	}
 	o.addVersionTo(cmd)
 	o.addTo(cmd, "The reason, kept in the annotation and the Event (required)")
 	return cmd
 }
 
-func (o *overrideOptions) complete(args []string) (err error) {
-	if err = cmp.Or(o.completeTarget(args), o.completeReason()); err == nil && o.reason == "" {
-		return errors.New("say why with --reason")
-	}
-	return err
-}
-
-func (o *overrideOptions) run(ctx context.Context, c *management.Connection) error {
+func (o *stepOptions) override(ctx context.Context, c *management.Connection) error {
 	if o.cluster != "" {
 		return o.overrideVersion(ctx, c)
 	}
@@ -79,7 +66,7 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 	}
 
 	// This is the way out in an emergency, so it must work for whoever may edit the Machine, even with nothing else readable.
-	rollout, m, unread := c.RolloutOf(ctx, machine, o.Clock.Now())
+	owner, m, unread := ownerOf(ctx, c, machine, o.Clock.Now())
 	if err := o.do(ctx, c, act{
 		object:  machine,
 		patch:   annotating(machine, map[string]*string{v1alpha1.OverrideAnnotation: &o.reason}),
@@ -90,7 +77,7 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 		return err
 	}
 	if unread == nil {
-		o.explain(consequence(rollout, m))
+		o.explain(consequence(owner.rollouts[0], m))
 	} else {
 		o.warn(fmt.Sprintf("can't tell how many Machines would be left serving: %v", c.Explain(unread)))
 	}
@@ -98,7 +85,7 @@ func (o *overrideOptions) run(ctx context.Context, c *management.Connection) err
 }
 
 // overrideVersion reads only the Cluster and the object that has its version, for the same reason.
-func (o *overrideOptions) overrideVersion(ctx context.Context, c *management.Connection) error {
+func (o *stepOptions) overrideVersion(ctx context.Context, c *management.Connection) error {
 	cluster, err := c.Cluster(ctx, client.ObjectKey{Namespace: c.Namespace, Name: o.cluster})
 	if err != nil {
 		return err

@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
@@ -74,6 +76,20 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 	default:
 		return pausable{}, fmt.Errorf("%q is ambiguous: say %s", a.owner, strings.Join(matching, " or "))
 	}
+}
+
+// ownerOf reads a Machine's owner under its gates, and returns the Machine as the decisions see it.
+func ownerOf(ctx context.Context, c *management.Connection, machine *clusterv1.Machine, now time.Time) (pausable, model.Machine, error) {
+	whole, err := (&pausableArguments{cluster: machine.Spec.ClusterName}).find(ctx, c, now)
+	if err != nil {
+		return pausable{}, model.Machine{}, err
+	}
+	for i, r := range whole.rollouts {
+		if m, ok := r.Machine(machine.Name); ok {
+			return whole.owner(i), m, nil
+		}
+	}
+	return pausable{}, model.Machine{}, fmt.Errorf("rollout-gate leaves Machine %s alone: it belongs to no KubeadmControlPlane or MachineSet", machine.Name)
 }
 
 // owner narrows a whole Cluster to one of its Owners.

@@ -21,15 +21,28 @@ import (
 
 const afterCAPIPause = "this takes effect when Cluster API's own pause is lifted."
 
-// stepOptions are what approve and retry share.
+// stepOptions are those of approve, retry and override, which act on a Machine, or with --version on a Cluster's upgrade.
 type stepOptions struct {
 	actOptions
-	machineOrVersion
-	step string
+	machine, cluster, version, step string
+	versionGiven                    func() bool
 }
 
-func (o *stepOptions) complete(args []string) error {
-	return cmp.Or(o.completeTarget(args), o.completeReason())
+func (o *stepOptions) addVersionTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.version, "version", "", "Act on the Cluster's upgrade to this Kubernetes version, not on a Machine")
+	o.versionGiven = func() bool { return cmd.Flags().Changed("version") }
+}
+
+func (o *stepOptions) complete(args []string) (err error) {
+	if !o.versionGiven() {
+		o.machine, err = oneName("Machine", args)
+		return cmp.Or(err, o.completeReason())
+	}
+	if o.version, err = upgrade.ParseVersion(o.version); err != nil {
+		return fmt.Errorf("bad --version: %w", err)
+	}
+	o.cluster, err = oneCluster(args)
+	return cmp.Or(err, o.completeReason())
 }
 
 // withUpgradeSteps is withSteps for a Cluster's upgrade.
@@ -67,10 +80,11 @@ func (o *stepOptions) withSteps(ctx context.Context, c *management.Connection, a
 		if machine.DeletionTimestamp != nil {
 			return fmt.Errorf("no step runs for Machine %s any more: it is being deleted", machine.Name)
 		}
-		rollout, _, err := c.RolloutOf(ctx, machine, o.Clock.Now())
+		owner, _, err := ownerOf(ctx, c, machine, o.Clock.Now())
 		if err != nil {
 			return err
 		}
+		rollout := owner.rollouts[0]
 		if !rollout.AllGates.Selected() {
 			return fmt.Errorf("no gate selects Machine %s, so it has no steps", machine.Name)
 		}
@@ -95,34 +109,11 @@ func namesOfSteps(list []steps.Step, match func(steps.Step) bool) []string {
 	return names
 }
 
-// machineOrVersion is what approve, retry and override act on: a Machine, or with --version, a Cluster's upgrade.
-type machineOrVersion struct {
-	machine, cluster, version string
-	versionGiven              func() bool
-}
-
-func (m *machineOrVersion) addVersionTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&m.version, "version", "", "Act on the Cluster's upgrade to this Kubernetes version, not on a Machine")
-	m.versionGiven = func() bool { return cmd.Flags().Changed("version") }
-}
-
-func (m *machineOrVersion) completeTarget(args []string) (err error) {
-	if !m.versionGiven() {
-		m.machine, err = oneName("Machine", args)
-		return err
-	}
-	if m.version, err = upgrade.ParseVersion(m.version); err != nil {
-		return fmt.Errorf("bad --version: %w", err)
-	}
-	m.cluster, err = oneCluster(args)
-	return err
-}
-
 // findMachine points a user who named a Cluster to --version.
-func (m *machineOrVersion) findMachine(ctx context.Context, c *management.Connection) (*clusterv1.Machine, error) {
-	machine, err := c.Machine(ctx, m.machine)
-	if err != nil && c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: m.machine}, &clusterv1.Cluster{}) == nil {
-		return nil, fmt.Errorf("%w; for the upgrade of Cluster %s, give --version", err, m.machine)
+func (o *stepOptions) findMachine(ctx context.Context, c *management.Connection) (*clusterv1.Machine, error) {
+	machine, err := c.Machine(ctx, o.machine)
+	if err != nil && c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: o.machine}, &clusterv1.Cluster{}) == nil {
+		return nil, fmt.Errorf("%w; for the upgrade of Cluster %s, give --version", err, o.machine)
 	}
 	return machine, err
 }

@@ -47,6 +47,7 @@ const (
 type selection struct{ namespace, labels, fields string }
 
 // scopeCache is a client.Reader of the kinds that make up a scope's Clusters. It hands out objects without copying them.
+// It reads the informers' stores itself, because controller-runtime's cache would wait for ever for a kind that is absent.
 type scopeCache []*kindWatch
 
 func newCache(scope Scope, server client.ObjectKey) scopeCache {

@@ -12,9 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
-	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
-	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 )
 
@@ -128,25 +126,4 @@ func (c *Connection) Machine(ctx context.Context, name string) (*clusterv1.Machi
 		names = append(names, other.Name)
 	}
 	return nil, fmt.Errorf("no Machine %q in namespace %s, which has %s", name, c.Namespace, wording.Some(names))
-}
-
-// RolloutOf reads a Machine's owner under its gates, and returns the Machine as the decisions see it.
-func (c *Connection) RolloutOf(ctx context.Context, machine *clusterv1.Machine, now time.Time) (gate.Rollout, model.Machine, error) {
-	fleet, err := c.ReadInForce(ctx, Scope{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
-	if err != nil {
-		return gate.Rollout{}, model.Machine{}, err
-	}
-	cluster := fleet.Clusters[0]
-	if owner := cluster.OwnerOf(machine); owner != nil {
-		rollout := cluster.AssessOwner(owner, now)
-		if m, ok := rollout.Machine(machine.Name); ok {
-			return rollout, m, nil
-		}
-	}
-	return gate.Rollout{}, model.Machine{}, LeftAlone(machine.Name)
-}
-
-// LeftAlone is the error for a Machine of an owner that no gate can select.
-func LeftAlone(machine string) error {
-	return fmt.Errorf("rollout-gate leaves Machine %s alone: it belongs to no KubeadmControlPlane or MachineSet", machine)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/acceptance"
 )
 
@@ -38,6 +39,16 @@ type Input struct {
 type subject struct {
 	*inventory.Cluster
 	rollouts []gate.Rollout
+	// plan has the request that a running server would have now. It is nil if no gate can hold the Cluster's version.
+	plan *upgrade.Plan
+}
+
+// request is the requested version, or nil if there is none that a gate covers.
+func (s subject) request() *v1alpha1.UpgradeRequest {
+	if s.plan == nil || s.plan.Mode() == "" {
+		return nil
+	}
+	return s.plan.Record.Spec.Upgrade
 }
 
 // Build makes the Report.
@@ -47,7 +58,12 @@ func Build(in Input) Report {
 	}
 	subjects := make([]subject, len(in.Fleet.Clusters))
 	for i, cluster := range in.Fleet.Clusters {
-		subjects[i] = subject{cluster, cluster.Assess(in.Now)}
+		subjects[i] = subject{Cluster: cluster, rollouts: cluster.Assess(in.Now)}
+		if v, ok := cluster.Versioned(); ok {
+			plan := v.Plan(in.Now)
+			plan.Record.Spec.Upgrade, _ = plan.Advance()
+			subjects[i].plan = &plan
+		}
 	}
 	r := Report{
 		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "StatusReport"},
@@ -56,26 +72,24 @@ func Build(in Input) Report {
 		Clusters: []Cluster{},
 	}
 	for _, s := range subjects {
-		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s, in.Now), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
+		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
 		for i, rollout := range s.rollouts {
 			c.Owners = append(c.Owners, ownerOf(s.Owners[i], rollout, in.Now))
 		}
 		c.Notices = noticesOf(s, c, r.Server.State, in.Unread[client.ObjectKeyFromObject(s)])
-		c.Notices = append(c.Notices, upgradeNotices(s, in.Now)...)
-		c.Notices = append(c.Notices, acceptanceNotices(s)...)
 		c.Advice = adviceFor(s, c, r.Server.State, in.Flags)
 		r.Clusters = append(r.Clusters, c)
 	}
 	return r
 }
 
-func gatesOf(s subject, now time.Time) []Gate {
+func gatesOf(s subject) []Gate {
 	var selecting []*v1alpha1.RolloutGate
 	for _, r := range s.rollouts {
 		selecting = append(selecting, r.AllGates.Gates...)
 	}
-	if v, versioned := s.Versioned(); versioned && inventory.HasOtherControlPlane(s.Cluster.Cluster) {
-		selecting = append(selecting, v.Plan(now).Gates...)
+	if s.plan != nil && inventory.HasOtherControlPlane(s.Cluster.Cluster) {
+		selecting = append(selecting, s.plan.Gates...)
 	}
 	gates := []Gate{}
 	for _, g := range selecting {

@@ -1,11 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +36,16 @@ func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice 
 	if unread != nil {
 		notices = append(notices, Notice{GenerationsUncertain, fmt.Sprintf("The generations of unlabelled Machines may be wrong: %v.", unread)})
 	}
+	notices = append(notices, slices.Concat(upgradeNotices(s), acceptanceNotices(s))...)
 	return slices.DeleteFunc(notices, func(n Notice) bool { return n.Message == "" })
+}
+
+// naming puts names into a sentence. With no names there is nothing to say.
+func naming(names []string, sentence string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(sentence, wording.Some(names))
 }
 
 func deleting(s subject) string {
@@ -55,13 +64,9 @@ func capiPaused(s subject) string {
 			stopped = append(stopped, r.Owner.Name)
 		}
 	}
-	if len(paused) == 0 && len(stopped) > 0 {
-		return fmt.Sprintf("spec.paused is set for %s, so nothing rolls there. Scaling and the steps go on. \"resume\" doesn't lift it.", wording.Some(stopped))
-	}
-	if len(paused) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Cluster API's own pause is set for %s, so nothing rolls there and the server starts no action. \"resume\" doesn't lift it.", wording.Some(paused))
+	return cmp.Or(
+		naming(paused, `Cluster API's own pause is set for %s, so nothing rolls there and the server starts no action. "resume" doesn't lift it.`),
+		naming(stopped, `spec.paused is set for %s, so nothing rolls there. Scaling and the steps go on. "resume" doesn't lift it.`))
 }
 
 func ungated(c Cluster, server ServerState) string {
@@ -100,10 +105,7 @@ func auditing(c Cluster) string {
 			names = append(names, g.Name)
 		}
 	}
-	if len(names) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("In Audit mode (%s) steps run, but nothing is held. \"mode: Enforce\" changes that.", wording.Some(names))
+	return naming(names, `In Audit mode (%s) steps run, but nothing is held. "mode: Enforce" changes that.`)
 }
 
 // upgrading states what Cluster API suspends during a version upgrade, which a hold prolongs.
@@ -135,10 +137,7 @@ func leftBehind(r gate.Rollout) bool {
 
 func updatingInPlace(c Cluster) string {
 	names := c.machineNames(func(m Machine) bool { return m.UpdatingInPlace })
-	if len(names) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Cluster API is updating %s in place. That deletes nothing, so no gate can hold it.", wording.Some(names))
+	return naming(names, "Cluster API is updating %s in place. That deletes nothing, so no gate can hold it.")
 }
 
 func unlabelled(c Cluster) string {
@@ -169,10 +168,7 @@ func LeftAloneIn(c *inventory.Cluster) string {
 	if ref := c.Spec.ControlPlaneRef; inventory.HasOtherControlPlane(c.Cluster) && counts[fmt.Sprintf("of %s %s", ref.Kind, ref.Name)] == 0 {
 		parts = append(parts, ref.Kind+" "+ref.Name)
 	}
-	if len(parts) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Left alone, neither labelled nor guarded: %s.", wording.Some(parts))
+	return naming(parts, "Left alone, neither labelled nor guarded: %s.")
 }
 
 func (c Cluster) machineNames(match func(Machine) bool) []string {
@@ -187,9 +183,9 @@ func (c Cluster) machineNames(match func(Machine) bool) []string {
 	return names
 }
 
-func upgradeNotices(s subject, now time.Time) []Notice {
-	v, ok := s.Versioned()
-	if !ok {
+func upgradeNotices(s subject) []Notice {
+	plan := s.plan
+	if plan == nil {
 		gates := upgrade.Selecting(s.Selectable(), s.Gates)
 		if !slices.ContainsFunc(gates, upgrade.Prepares) {
 			return nil
@@ -198,7 +194,6 @@ func upgradeNotices(s subject, now time.Time) []Notice {
 	}
 
 	var notices []Notice
-	plan := v.Plan(now)
 	if status := plan.Record.Status.Upgrade; status != nil {
 		for _, p := range status.AddonProblems {
 			notices = append(notices, Notice{AddonFailed, fmt.Sprintf("The add-ons of %s aren't all applied: %s.", p.Version, p.Message)})

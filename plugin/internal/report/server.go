@@ -31,7 +31,7 @@ func serverOf(in Input, subjects []subject) Server {
 		for i, rollout := range s.rollouts {
 			undone := undoneFor(s.Owners[i], rollout, in.Now.Add(-grace))
 			if undone == "" && rollout.Owner.ControlPlane {
-				undone = undoneUpgrade(s, in.Now, in.Now.Add(-grace))
+				undone = undoneUpgrade(s, in.Now.Add(-grace))
 			}
 			switch {
 			case undone == "":
@@ -90,17 +90,9 @@ func lastWrite(object metav1.Object) time.Time {
 }
 
 // undoneUpgrade is undoneFor for a Cluster's version.
-func undoneUpgrade(s subject, now, before time.Time) string {
-	v, ok := s.Versioned()
-	if !ok {
-		return ""
-	}
-	plan := v.Plan(now)
-	request, _ := plan.Advance()
-	if plan.Record.Spec.Upgrade = request; request == nil || plan.Mode() == "" || plan.RecordedCheck() != nil {
-		return ""
-	}
-	if !writtenBefore(before, plan.Gates, v, &plan.Record) {
+func undoneUpgrade(s subject, before time.Time) string {
+	request := s.request()
+	if request == nil || s.plan.RecordedCheck() != nil || !writtenBefore(before, s.plan.Gates, s, &s.plan.Record) {
 		return ""
 	}
 	return "it hasn't processed the request for " + request.Version

@@ -78,15 +78,9 @@ const (
 	StepPassed StepState = "Passed"
 )
 
-// upgradeOf shows the request that a running server would have now.
 func upgradeOf(s subject, now time.Time) *Upgrade {
-	v, ok := s.Versioned()
-	if !ok {
-		return nil
-	}
-	plan := v.Plan(now)
-	request, _ := plan.Advance()
-	if plan.Record.Spec.Upgrade = request; request == nil || plan.Mode() == "" {
+	plan, request := s.plan, s.request()
+	if request == nil {
 		return nil
 	}
 	u := &Upgrade{
@@ -111,7 +105,7 @@ func upgradeOf(s subject, now time.Time) *Upgrade {
 	return u
 }
 
-func upgradeSteps(plan upgrade.Plan) []UpgradeStep {
+func upgradeSteps(plan *upgrade.Plan) []UpgradeStep {
 	var found []v1alpha1.StepStatus
 	if check := plan.RecordedCheck(); check != nil {
 		found = check.Steps

@@ -12,15 +12,7 @@ import (
 // Escape spells out every character that could move the cursor, start an escape sequence or
 // reorder a line. The result is one line. kubectl's own escaping lets most of them through.
 func Escape(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return strings.ReplaceAll(respell(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") }), "\n", `\n`)
 }
 
 // Safe reports whether a document has nothing to escape but its line ends.

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -77,9 +78,7 @@ func (p *changes) cluster(before, after report.Cluster) {
 		}
 	}
 	for _, advice := range after.Advice {
-		if !slices.ContainsFunc(before.Advice, func(was report.Advice) bool {
-			return was.Message == advice.Message && slices.Equal(was.Command, advice.Command)
-		}) {
+		if !slices.ContainsFunc(before.Advice, func(was report.Advice) bool { return reflect.DeepEqual(was, advice) }) {
 			p.entry(advice.Message)
 			p.command(advice.Command)
 		}

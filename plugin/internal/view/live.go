@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -29,9 +28,12 @@ type Frame struct {
 func (f Frame) Rows(size terminal.Size) []string {
 	f.Options.Live = true
 	var rows []string
-	for _, r := range f.shrinking() {
-		if rows = terminal.Rows(f.text(r), size.Columns); len(rows) <= size.Rows {
+	for level := range urgentFirst + 1 {
+		if rows = terminal.Rows(f.text(level), size.Columns); len(rows) <= size.Rows {
 			return rows
+		}
+		if !f.Named {
+			break
 		}
 	}
 	more := fmt.Sprintf("… and %s that the terminal can't fit", wording.Count(len(rows)-size.Rows+1, "line"))
@@ -41,14 +43,14 @@ func (f Frame) Rows(size terminal.Size) []string {
 	return append(rows[:size.Rows-1], more)
 }
 
-func (f Frame) text(r report.Report) string {
-	p := &page{Options: f.Options}
+func (f Frame) text(level shrinking) string {
+	p, r := &page{Options: f.Options}, f.Report
 	if f.Lost != "" {
 		p.paragraph(span{"Warning: ", terminal.Yellow}, plain(f.Lost))
 	}
 	switch {
 	case f.Named:
-		return p.out.String() + Screen(r, r.Clusters[0], f.Options)
+		return p.out.String() + Screen(r, shrunk(r.Clusters[0], level), f.Options)
 	case len(r.Clusters) == 0:
 		p.wrap(0, plain(f.Empty))
 	default:
@@ -58,35 +60,26 @@ func (f Frame) text(r report.Report) string {
 	return p.out.String()
 }
 
-// shrinking returns the report, and then ever less of it.
-func (f Frame) shrinking() []report.Report {
-	if !f.Named {
-		return []report.Report{f.Report}
-	}
-	with := func(change func(*report.Cluster)) report.Report {
-		r, c := f.Report, f.Report.Clusters[0]
-		c.Owners = slices.Clone(c.Owners)
-		change(&c)
-		r.Clusters = []report.Cluster{c}
-		return r
-	}
-	unlist := func(c *report.Cluster, match func(report.Owner) bool) {
-		for i := range c.Owners {
-			if match(c.Owners[i]) {
-				c.Owners[i].Machines, c.Owners[i].Baseline = nil, nil
-			}
+// shrinking is how much of a Cluster's screen has given way. Each level includes those before it.
+type shrinking int
+
+const (
+	noIdleMachines shrinking = iota + 1
+	noMachines
+	urgentFirst
+)
+
+func shrunk(c report.Cluster, level shrinking) report.Cluster {
+	c.Owners = slices.Clone(c.Owners)
+	for i, o := range c.Owners {
+		if level >= noMachines || level == noIdleMachines && idle(o) {
+			c.Owners[i].Machines, c.Owners[i].Baseline = nil, nil
 		}
 	}
-	every := func(report.Owner) bool { return true }
-	return []report.Report{
-		f.Report,
-		with(func(c *report.Cluster) { unlist(c, idle) }),
-		with(func(c *report.Cluster) { unlist(c, every) }),
-		with(func(c *report.Cluster) {
-			unlist(c, every)
-			slices.SortStableFunc(c.Owners, func(a, b report.Owner) int { return urgency(b) - urgency(a) })
-		}),
+	if level == urgentFirst {
+		slices.SortStableFunc(c.Owners, func(a, b report.Owner) int { return urgency(b) - urgency(a) })
 	}
+	return c
 }
 
 func idle(o report.Owner) bool { return o.Phase == v1alpha1.PhaseIdle }
@@ -100,11 +93,7 @@ func (p *page) bars(r report.Report) {
 	var rolling, resting [][]span
 	for _, c := range r.Clusters {
 		for _, o := range c.Owners {
-			row := slices.Concat(
-				headings(c.Namespace, c.Name, wording.Owner(o.Kind, o.Name)),
-				[]span{phase(o)},
-				headings(generations(o, "→"), progress(o), strconv.Itoa(o.Serving), floor(o)),
-			)
+			row := ownerRow(c, o, progress(o))
 			if idle(o) {
 				resting = append(resting, row)
 			} else {

@@ -21,7 +21,14 @@ func Table(r report.Report, options Options) string {
 			rows = append(rows, headings(c.Namespace, c.Name, "-", "-", "-", "-", "-", "-", "-", "it has no owner that a gate could select"))
 		}
 		for _, o := range c.Owners {
-			rows = append(rows, ownerRow(c, o))
+			replaced, gates := "-", cmp.Or(strings.Join(o.Gates, ","), "<none>")
+			if !idle(o) {
+				replaced = fmt.Sprintf("%d/%d", o.Replaced, o.Replicas)
+			}
+			if o.Mode == v1alpha1.ModeAudit {
+				gates += "(Audit)"
+			}
+			rows = append(rows, append(ownerRow(c, o, replaced), headings(gates, cmp.Or(o.Message, "-"))...))
 		}
 	}
 	if !options.Wide {
@@ -53,42 +60,36 @@ func tableWidth(rows [][]span) int {
 	return total
 }
 
-func ownerRow(c report.Cluster, o report.Owner) []span {
-	replaced, gates := "-", cmp.Or(strings.Join(o.Gates, ","), "<none>")
-	if o.Phase != v1alpha1.PhaseIdle {
-		replaced = fmt.Sprintf("%d/%d", o.Replaced, o.Replicas)
-	}
-	if o.Mode == v1alpha1.ModeAudit {
-		gates += "(Audit)"
+// ownerRow has the cells from NAMESPACE to FLOOR.
+func ownerRow(c report.Cluster, o report.Owner, replaced string) []span {
+	floor := "-"
+	if o.Floor != nil {
+		floor = strconv.Itoa(int(*o.Floor))
 	}
 	return slices.Concat(
 		headings(c.Namespace, c.Name, wording.Owner(o.Kind, o.Name)),
 		[]span{phase(o)},
-		headings(generations(o, "→"), replaced, strconv.Itoa(o.Serving), floor(o), gates, cmp.Or(o.Message, "-")),
+		headings(generations(o, "→"), replaced, strconv.Itoa(o.Serving), floor),
 	)
-}
-
-func floor(o report.Owner) string {
-	if o.Floor == nil {
-		return "-"
-	}
-	return strconv.Itoa(int(*o.Floor))
 }
 
 // Footnotes draws what the Table can't show: the state of the server, and where to read on.
 func Footnotes(r report.Report, options Options) string {
 	p := &page{Options: options}
 	p.server(r.Server)
-	var leftAlone []string
+	var leftAlone, requested []string
 	for _, c := range r.Clusters {
 		if slices.ContainsFunc(c.Notices, func(n report.Notice) bool { return n.Reason == report.LeftAlone }) {
 			leftAlone = append(leftAlone, c.Name)
+		}
+		if u := c.Upgrade; u != nil && u.State != report.UpgradeWritten {
+			requested = append(requested, fmt.Sprintf("%s for %s (%s)", u.Version, c.Name, u.State))
 		}
 	}
 	if len(leftAlone) > 0 {
 		p.paragraph(span{"Note: ", terminal.Cyan}, plain("Other kinds of owner are left alone and not shown, in "+wording.Some(leftAlone)+"."))
 	}
-	if requested := requests(r); len(requested) > 0 {
+	if len(requested) > 0 {
 		p.paragraph(span{"Note: ", terminal.Cyan}, plain("Requested and not yet written: "+wording.Some(requested)+"."))
 	}
 	if slices.ContainsFunc(r.Clusters, waits) {

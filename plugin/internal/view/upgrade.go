@@ -72,14 +72,3 @@ func (p *page) upgradeStep(step report.UpgradeStep) {
 	}
 	p.paragraph(mark, plain(text))
 }
-
-// requests names the versions that wait to be written, which have no row in the Table.
-func requests(r report.Report) []string {
-	var all []string
-	for _, c := range r.Clusters {
-		if u := c.Upgrade; u != nil && u.State != report.UpgradeWritten {
-			all = append(all, fmt.Sprintf("%s for %s (%s)", u.Version, c.Name, u.State))
-		}
-	}
-	return all
-}
