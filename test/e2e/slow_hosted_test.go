@@ -107,7 +107,7 @@ func TestSlowTheVersionIsHeldUnderAnotherProvidersControlPlane(t *testing.T) {
 	// The record has no Machines and no phase, which must confuse nothing that reads records.
 	h.waitExit("history prod", 0, "/prod")
 	h.waitExit("status -A", 0, "v1.34.0 for prod (Preparing)")
-	h.waitExit("doctor", 2, "none is invalid or selects nothing", "1 problem") // The Cluster has no kubeconfig.
+	h.waitExit("doctor", 2, "every gate is valid and selects something", "1 problem") // The Cluster has no kubeconfig.
 	metrics, err := lab.Scrape(t.Context(), h.at.server.DiagnosticsAddr)
 	h.must(errors.Join(err, equal("the number of rollouts", metrics.Sum("rollout_gate_rollouts"), 0)))
 
