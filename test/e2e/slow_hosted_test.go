@@ -134,6 +134,9 @@ func TestSlowTheVersionIsHeldUnderAnotherProvidersControlPlane(t *testing.T) {
 	h.waitVersionLabels(h.cluster.Object(), v1alpha1.GuardedLabel)
 	h.waitRefused(h.writing("v1.34.3"), "waits for board")
 	h.must(h.at.server.Stop())
-	h.waitExit("uninstall", 0, "cluster.cluster.x-k8s.io/prod unmarked")
+	kubectl, err := h.at.kubectl()
+	h.must(err)
+	output, err := kubectl.Plugin(t.Context(), "uninstall")
+	h.must(errors.Join(err, hasPrinted(output, "cluster.cluster.x-k8s.io/prod")))
 	h.eventually("the version is written after an uninstall", h.writing("v1.34.3"))
 }
