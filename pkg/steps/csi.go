@@ -14,8 +14,8 @@ type csi struct{ *v1alpha1.CSIStep }
 
 func (c csi) comparesWithBaseline() bool { return len(c.Drivers) == 0 }
 
-func (c csi) claims() (checked, excepted []v1alpha1.Difference) {
-	return named(v1alpha1.DifferenceCSI, c.Drivers), named(v1alpha1.DifferenceCSI, c.Except)
+func (c csi) claims() claim {
+	return claim{checked: named(v1alpha1.DifferenceCSI, c.Drivers), excepted: named(v1alpha1.DifferenceCSI, c.Except)}
 }
 
 func (c csi) validate(phase Phase, path *field.Path) field.ErrorList {

@@ -25,8 +25,8 @@ type daemonSets struct{ *v1alpha1.DaemonSetsStep }
 
 func (d daemonSets) comparesWithBaseline() bool { return len(d.Names) == 0 && d.Selector == nil }
 
-func (d daemonSets) claims() (checked, excepted []v1alpha1.Difference) {
-	return named(v1alpha1.DifferenceDaemonSet, d.Names), named(v1alpha1.DifferenceDaemonSet, d.Except)
+func (d daemonSets) claims() claim {
+	return claim{checked: named(v1alpha1.DifferenceDaemonSet, d.Names), excepted: named(v1alpha1.DifferenceDaemonSet, d.Except)}
 }
 
 func (d daemonSets) validate(phase Phase, path *field.Path) field.ErrorList {

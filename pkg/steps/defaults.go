@@ -40,8 +40,10 @@ type comparer interface {
 
 // claimer is a kind that names parts of the baseline: those that it checks itself, and those in its except.
 type claimer interface {
-	claims() (checked, excepted []v1alpha1.Difference)
+	claims() claim
 }
+
+type claim struct{ checked, excepted []v1alpha1.Difference }
 
 // opener is a kind that waits for a taint to go or a label to come. Until then, daemons may be kept off the Node on purpose.
 type opener interface {
@@ -90,12 +92,12 @@ func withExceptions(list []Step) []Step {
 			}
 		}
 		if k, ok := s.kind.(claimer); ok {
-			checks, excepts := k.claims()
-			excepted[s.Gate.Name].Insert(excepts...)
+			claimed := k.claims()
+			excepted[s.Gate.Name].Insert(claimed.excepted...)
 			if s.Acts() {
-				lifted.Insert(checks...)
+				lifted.Insert(claimed.checked...)
 			} else if s.Phase == AfterCreate {
-				checked[s.Gate.Name].Insert(checks...)
+				checked[s.Gate.Name].Insert(claimed.checked...)
 			}
 		}
 	}

@@ -37,12 +37,12 @@ func (n nodeState) validate(phase Phase, path *field.Path) field.ErrorList {
 
 func (nodeState) callsAgent() {}
 
-func (n nodeState) claims() (checked, excepted []v1alpha1.Difference) {
-	checked = named(v1alpha1.DifferenceTaint, n.WithoutTaints)
+func (n nodeState) claims() claim {
+	checked := named(v1alpha1.DifferenceTaint, n.WithoutTaints)
 	for _, c := range n.Conditions {
 		checked = append(checked, v1alpha1.DifferenceCondition.Named(c.Type))
 	}
-	return checked, nil
+	return claim{checked: checked}
 }
 
 func (n nodeState) keepsClosed(node *corev1.Node) bool {

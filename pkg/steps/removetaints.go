@@ -24,8 +24,8 @@ func (t removeTaints) validate(phase Phase, path *field.Path) field.ErrorList {
 	return append(onlyIn(phase, path, AfterCreate), validateKeys(t.Keys, path.Child("keys"))...)
 }
 
-func (t removeTaints) claims() (checked, excepted []v1alpha1.Difference) {
-	return named(v1alpha1.DifferenceTaint, t.Keys), nil
+func (t removeTaints) claims() claim {
+	return claim{checked: named(v1alpha1.DifferenceTaint, t.Keys)}
 }
 
 func (t removeTaints) keepsClosed(node *corev1.Node) bool { return len(taintsAmong(node, t.Keys)) > 0 }

@@ -15,8 +15,8 @@ type resources struct{ *v1alpha1.ResourcesStep }
 
 func (s resources) comparesWithBaseline() bool { return len(s.AtLeast) == 0 }
 
-func (s resources) claims() (checked, excepted []v1alpha1.Difference) {
-	return named(v1alpha1.DifferenceResource, slices.Collect(maps.Keys(s.AtLeast))), named(v1alpha1.DifferenceResource, s.Except)
+func (s resources) claims() claim {
+	return claim{checked: named(v1alpha1.DifferenceResource, slices.Collect(maps.Keys(s.AtLeast))), excepted: named(v1alpha1.DifferenceResource, s.Except)}
 }
 
 func (s resources) validate(phase Phase, path *field.Path) field.ErrorList {

@@ -26,8 +26,8 @@ const (
 
 type workloads struct{ *v1alpha1.WorkloadsStep }
 
-func (w workloads) claims() (checked, excepted []v1alpha1.Difference) {
-	return nil, named(v1alpha1.DifferenceWorkload, w.Except)
+func (w workloads) claims() claim {
+	return claim{excepted: named(v1alpha1.DifferenceWorkload, w.Except)}
 }
 
 func (w workloads) validate(phase Phase, path *field.Path) field.ErrorList {

@@ -136,7 +136,7 @@ func consequence(r gate.Rollout, m model.Machine) string {
 	if request, asked := r.Request(m); asked && request.State != v1alpha1.RequestWithdrawn {
 		text = "Its deletion was already requested, and is now allowed."
 	}
-	if left < int(r.Policy.Floor) {
+	if left < r.Policy.Floor {
 		return fmt.Sprintf("%s That leaves %d serving, below the floor of %d.", text, left, r.Policy.Floor)
 	}
 	return fmt.Sprintf("%s That leaves %d serving, and the floor is %d.", text, left, r.Policy.Floor)

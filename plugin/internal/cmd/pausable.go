@@ -96,7 +96,7 @@ func ownerOf(ctx context.Context, c *management.Connection, machine *clusterv1.M
 func (p pausable) owner(i int) pausable {
 	object := p.cluster.Owners[i].Object()
 	ref := p.cluster.Owners[i].Ref()
-	return pausable{p.cluster, object.(client.Object), wording.Owner(ref.Kind, ref.Name), p.rollouts[i : i+1], p.installed}
+	return pausable{p.cluster, object, wording.Owner(ref.Kind, ref.Name), p.rollouts[i : i+1], p.installed}
 }
 
 // owners names the covered owners that match.

@@ -5,9 +5,9 @@ package doctor
 import (
 	"fmt"
 	"strings"
-)
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Report is all that was found.
 type Report struct {

@@ -33,13 +33,12 @@ const longestGap = 2 * time.Second
 // errStale asks for a new cache, and doesn't mean that the connection is lost.
 var errStale = errors.New("the cache has fallen behind")
 
-// need says which failures leave a kind absent, and the cache usable without it.
+// need says which failures leave a kind absent, and the cache usable without it. The zero need tolerates none.
 type need int
 
 const (
-	required need = iota
 	// ifServed is for a kind whose CRD may be missing.
-	ifServed
+	ifServed need = iota + 1
 	// ifAllowed is for a kind that only adds a hint, so any failure is tolerated.
 	ifAllowed
 )
