@@ -54,7 +54,7 @@ func (r Rollout) awaitedDrains(m model.Machine) string {
 	switch v := r.Drains(); {
 	case r.passes(v), v.Result == model.Unchecked && r.auditing:
 		return ""
-	case v.Result == model.Waiting && !r.FirstDrain() && r.drainsUnderWay() < r.Owner.MaxSurge+r.Owner.MaxUnavailable:
+	case v.Result == model.Waiting && !r.FirstDrain() && r.roomForAnotherDrain():
 		return "" // With maxSurge 5, Cluster API asks for five Machines some seconds apart, and the first one's Pods are starting by then.
 	case v.Result == model.Unchecked:
 		return "the applications of the old Nodes are being checked; that takes a moment"
@@ -65,18 +65,21 @@ func (r Rollout) awaitedDrains(m model.Machine) string {
 	}
 }
 
-// drainsUnderWay counts the outdated Machines that have begun to leave since the verdict on the drains last passed.
-// A verdict that waits is about one drain at least.
-func (r Rollout) drainsUnderWay() int {
-	return max(1, int(r.Record.Status.Drains.Outdated)-r.count(func(m model.Machine) bool { return m.Outdated && r.staying(m) }))
+// roomForAnotherDrain reports whether the strategy allows more drains than have begun since the verdict on the drains last passed.
+func (r Rollout) roomForAnotherDrain() bool {
+	// An earlier release didn't store the count, so it may be missing.
+	then := int(r.Record.Status.Drains.Outdated)
+	begun := then - r.count(func(m model.Machine) bool { return m.Outdated && r.staying(m) })
+	// A verdict that waits is about one drain at least.
+	return then > 0 && max(1, begun) < r.Owner.MaxSurge+r.Owner.MaxUnavailable
 }
 
 // awaitsRoom reports whether evicted Pods are known to wait.
 func (r Rollout) awaitsRoom() bool { return r.Drains().Result == model.Waiting || r.Drains().Fails() }
 
-// makesRoom reports whether a Machine must go before the next one of the present template can be made, which evicted Pods
-// may need. With 3 replicas and maxSurge 1, 2 incumbents and 2 replacements of a cramped template fill every place.
-// One may go for the first new Machine. After that only spare ones may, since the present template may be the cramped one.
+// makesRoom reports whether a Machine must go so that a new one can be made for evicted Pods. For example, with 3 replicas and
+// maxSurge 1, 2 incumbents and 2 replacements that are too small fill all 4 places. One Machine may go for the first Machine of
+// the present template. After that only spare Machines may go, because the present template may be too small as well.
 func (r Rollout) makesRoom(m model.Machine) bool {
 	if d := r.Record.Status.Drains; d != nil && slices.Contains(d.Spare, m.Name) && d.Observed == r.DrainsDigest() {
 		return r.full() && !r.has(r.Leaving) && !r.has(r.awaited)

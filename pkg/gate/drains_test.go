@@ -55,6 +55,10 @@ func TestAfterTheFirstDrainAsManyGoAtOnceAsTheStrategySays(t *testing.T) {
 	wantDenied(t, starting(5, 4, 2).replacement("e", passing).asked("a"), "b", "web is starting")
 	wantDenied(t, starting(5, 1, 0), "a", "web is starting")
 
+	uncounted := starting(5, 1, 2)
+	uncounted.Record.Status.Drains.Outdated = 0
+	wantDenied(t, uncounted, "a", "web is starting")
+
 	crashing := starting(5, 1, 2)
 	crashing.Record.Status.Drains.Verdict.Reason = v1alpha1.StepFailedReason
 	wantDenied(t, crashing, "a", "web is starting")
