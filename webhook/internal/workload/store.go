@@ -29,8 +29,9 @@ import (
 const (
 	// syncTimeout is how long a read waits for a new watch to deliver its first objects.
 	syncTimeout = 10 * time.Second
-	// listTimeout ends a list that hangs, so that it is tried again.
-	listTimeout = 10 * time.Minute
+	// requestTimeout ends a list or a watch that hangs, so that the store doesn't stay behind for good.
+	// It is longer than the 5 to 10 minutes for which a Reflector asks to watch.
+	requestTimeout = 11 * time.Minute
 )
 
 // store has the objects of one kind in one workload cluster. A client-go Reflector fills it.
@@ -57,7 +58,7 @@ func startStore(ctx context.Context, config *rest.Config, scheme *runtime.Scheme
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.Timeout = 0                            // It would end each watch too.
+	config.Timeout = requestTimeout
 	httpClient, err := rest.HTTPClientFor(config) // It shares the cluster cache's TCP connection.
 	if err != nil {
 		return nil, err
@@ -80,12 +81,6 @@ func startStore(ctx context.Context, config *rest.Config, scheme *runtime.Scheme
 	}
 	s.markSynced = sync.OnceFunc(func() { close(s.synced) })
 	source := toolscache.NewListWatchFromClient(api, mapping.Resource.Resource, corev1.NamespaceAll, fields.Everything())
-	list := source.ListWithContextFunc
-	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, listTimeout)
-		defer cancel()
-		return list(ctx, options)
-	}
 	options := toolscache.ReflectorOptions{Name: "workload", Logger: new(klog.FromContext(ctx))}
 	go toolscache.NewReflectorWithOptions(source, example, s, options).RunWithContext(ctx)
 	return s, nil
