@@ -61,7 +61,7 @@ type poll struct {
 	due     time.Time
 	backoff time.Duration
 	running bool
-	// queued is the check to run, while it is due and waits for a slot.
+	// queued is the look to run, while it is due and waits for a slot.
 	queued func(context.Context) result
 	// asked is when a step last asked for the result.
 	asked time.Time
@@ -130,6 +130,10 @@ func (r *run) poll(ctx context.Context, interval time.Duration, check func(conte
 		p.running = true
 		go b.fetch(cluster, p, interval, check)
 		return p.last
+	case acts:
+		// Only a check that has just reached its step may start an action: the Cluster may be paused a moment later.
+		// The call that frees a slot wakes the Cluster.
+		return p.last.after(askAgain)
 	default:
 		go b.fetchInTurn(cluster, p, interval, slots)
 	}
@@ -155,7 +159,7 @@ func (b *Background) fetchInTurn(cluster client.ObjectKey, p *poll, interval tim
 	defer b.mu.Unlock()
 	check := p.queued
 	p.queued = nil
-	if b.clock.Since(p.asked) > wantedFor || p.acts && b.stopping {
+	if b.clock.Since(p.asked) > wantedFor {
 		slots.Release(1)
 		return
 	}

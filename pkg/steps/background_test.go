@@ -170,7 +170,7 @@ func TestAFreeSlotGoesToTheCheckThatIsDueLongest(t *testing.T) {
 
 func TestAQueuedCheckThatNothingWantsIsNotRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newSlowScene(t, postStep)
+		s := newSlowScene(t, cniStep)
 		s.ask("a", "Unknown checking")
 		s.ask("gone", "Unknown checking")
 		s.clock.Step(wantedFor + time.Second)
@@ -183,6 +183,18 @@ func TestAQueuedCheckThatNothingWantsIsNotRun(t *testing.T) {
 	})
 }
 
+func TestAnActionThatFoundNoSlotStartsOnlyWhenItsStepIsReachedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlowScene(t, postStep)
+		s.ask("a", "Unknown checking")
+		s.ask("b", "Unknown checking")
+		s.free(passes())
+		s.wantUnderWay(0)
+		s.ask("b", "Unknown checking")
+		s.wantUnderWay(1)
+	})
+}
+
 func TestAQueuedActionIsNotBegunDuringAStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlowScene(t, postStep)
@@ -191,6 +203,7 @@ func TestAQueuedActionIsNotBegunDuringAStop(t *testing.T) {
 		stopped := s.stop()
 		wantEqual(t, stopped(), false)
 		s.free(failed("busy"))
+		s.ask("b", "Unknown checking")
 		s.wantUnderWay(0)
 		wantEqual(t, stopped(), true)
 	})
