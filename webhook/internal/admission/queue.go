@@ -55,6 +55,9 @@ var (
 	errPanicked = errors.New("panic")
 )
 
+// afterConflict has jitter because two replicas that retry in step would collide again.
+var afterConflict = wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Jitter: 2, Steps: 7}
+
 func newQueue(live client.Client) *queue {
 	return &queue{client: live, waiting: map[queueKey][]*request{}}
 }
@@ -104,12 +107,14 @@ func (q *queue) add(key queueKey, r *request) {
 }
 
 func (q *queue) serve(key queueKey) {
+	backoff := afterConflict
 	for batch := q.take(key, nil); len(batch) > 0; batch = q.take(key, batch) {
 		outcomes, err := q.round(key.cluster, batch)
 		if inventory.IsStale(err) {
-			time.Sleep(wait.Jitter(time.Millisecond, 10)) // Two replicas that retry in step would collide again.
+			time.Sleep(backoff.Step())
 			continue
 		}
+		backoff = afterConflict
 		var unanswered []*request
 		for i, r := range batch {
 			switch {
@@ -154,11 +159,23 @@ func (q *queue) round(cluster client.ObjectKey, batch []*request) (outcomes []er
 		return nil, err
 	}
 	outcomes = make([]error, len(batch))
+	wrote := make([]bool, len(batch))
 	for i, r := range batch {
+		before := s.owner.Record
 		// A caller that has given up would only leave a reservation behind.
 		if outcomes[i] = r.ctx.Err(); outcomes[i] == nil {
 			outcomes[i] = r.decide(r.ctx, s)
 		}
+		wrote[i] = s.changedFrom(before)
 	}
-	return outcomes, s.write(ctx, q.client)
+	if err = s.write(ctx, q.client); err == nil || inventory.IsStale(err) {
+		return outcomes, err
+	}
+	// A request that needed no write, such as a remediation, must not fail with the others.
+	for i := range batch {
+		if outcomes[i] = errReadAgain; wrote[i] {
+			outcomes[i] = err
+		}
+	}
+	return outcomes, nil
 }

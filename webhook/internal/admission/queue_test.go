@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,7 +11,11 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -167,6 +172,37 @@ func TestADeletionThatLosesARaceToAnotherReplicaIsDecidedAgain(t *testing.T) {
 	if a.Result.Code != http.StatusForbidden || !race() || !slices.Equal(s.reserved(), []string{"b"}) {
 		t.Errorf("a got %+v, b may go: %t, and the reservations are %v", a.Result, race(), s.reserved())
 	}
+}
+
+func TestAWriteThatFailsKeepsOnlyTheMachinesThatNeededIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(t)
+		s.faults.SubResourcePatch = func(context.Context, client.Client, string, client.Object, client.Patch, ...client.SubResourcePatchOption) error {
+			return errors.New("etcd is full")
+		}
+		change(s, "b", &clusterv1.Machine{}, func(m *clusterv1.Machine) {
+			metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.OverrideAnnotation, "disk")
+		})
+		crowd := newCrowd(s)
+		a, b := crowd.send(t.Context(), "a"), crowd.send(t.Context(), "b")
+		if crowd.finish(); a.Allowed || !strings.Contains(a.Result.Message, "etcd is full") || !b.Allowed {
+			t.Errorf("a got %+v, and the exempt b got %+v", a.Result, b.Result)
+		}
+	})
+}
+
+func TestAConflictThatNeverEndsIsRetriedEverMoreSlowly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(t)
+		s.faults.SubResourcePatch = func(context.Context, client.Client, string, client.Object, client.Patch, ...client.SubResourcePatchOption) error {
+			return apierrors.NewConflict(schema.GroupResource{}, "md", errors.New("it has changed"))
+		}
+		response := s.guard().Handle(t.Context(), s.deletionOf("a"))
+		if lists := s.machineLists.Load(); response.Allowed || lists > 50 {
+			t.Errorf("got %+v after %d lists", response.Result, lists)
+		}
+		time.Sleep(time.Second) // The bubble's clock moves at once, and the queue's last pause ends.
+	})
 }
 
 func TestAPanicReachesEveryRequestOfItsRoundAndNoLaterOne(t *testing.T) {

@@ -66,7 +66,11 @@ func (s *snapshot) setStatus(rollout gate.Rollout, status v1alpha1.MachineRollou
 }
 
 // changed reports whether the record has a change that isn't stored yet.
-func (s *snapshot) changed() bool { return !equality.Semantic.DeepEqual(s.owner.Record, s.stored) }
+func (s *snapshot) changed() bool { return s.changedFrom(s.stored) }
+
+func (s *snapshot) changedFrom(record *v1alpha1.MachineRollout) bool {
+	return s.owner.Record != record && !equality.Semantic.DeepEqual(s.owner.Record, record)
+}
 
 // write stores the round's changes. It fails if the record has changed since it was read: see inventory.IsStale.
 func (s *snapshot) write(ctx context.Context, live client.Client) error {
