@@ -170,7 +170,7 @@ func (h *hold) wantNoWrites() {
 }
 
 // versions has the resource versions of the pool's Machines, its MachineRollout and our Events about them.
-// It fails while Cluster API has a Machine to make or remove.
+// It fails while Cluster API has a Machine to make or remove, or while a Machine waits for stableFor to end.
 func (h *hold) versions(ctx context.Context) (map[string]string, error) {
 	var events eventsv1.EventList
 	machines, machinesErr := h.Machines(ctx)
@@ -180,6 +180,9 @@ func (h *hold) versions(ctx context.Context) (map[string]string, error) {
 	}
 	versions := map[string]string{"MachineRollout": record.ResourceVersion}
 	for _, m := range machines {
+		if step := m.Annotations[v1alpha1.VerdictStepAnnotation]; strings.Contains(step, `"until"`) {
+			return nil, fmt.Errorf("%s still waits: %s", m.Name, step)
+		}
 		versions[m.Name] = m.ResourceVersion
 	}
 	for _, e := range events.Items {
