@@ -48,12 +48,15 @@ linters:
             - {pkg: k8s.io/client-go, desc: decisions use no client}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/inventory, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/owner, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg/baseline, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg/endpoint, desc: decisions take plain values}
+            - {pkg: github.com/rollout-gate/rollout-gate/pkg/podstate, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/steps, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/pkg/addons, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/internal/validation, desc: decisions take plain values}
             - {pkg: github.com/rollout-gate/rollout-gate/internal/kubeconfig, desc: decisions use no client}
         kubeadm:
-          files: ["$all", "!$test", "!**/pkg/owner/controlplane/kubeadm*.go", "!**/test/**"]
+          files: ["$all", "!$test", "!**/pkg/owner/controlplane/**", "!**/test/**"]
           deny:
             - {pkg: sigs.k8s.io/cluster-api/api/controlplane, desc: only pkg/owner/controlplane knows a provider's types}
             - {pkg: sigs.k8s.io/cluster-api/api/bootstrap, desc: only pkg/owner/controlplane knows a provider's types}

@@ -16,7 +16,7 @@ STRICT ?= false
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# The linter's cache holds absolute paths, so a shared one reports on files of other checkouts.
+# The linter's cache has absolute paths, so a shared one reports on files of other checkouts.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
 .DEFAULT_GOAL := help

@@ -94,7 +94,7 @@ func TestKrewFindsTheRightProgramForEachOfSixPlatforms(t *testing.T) {
 			files = untar(must(gzip.NewReader(bytes.NewReader(data))))
 		}
 		if files[p.Bin] != "755 kubectl-rollout_gate for "+target || !strings.Contains(files["LICENSE"], "Apache License") || strings.HasSuffix(p.Bin, ".exe") != windows {
-			t.Errorf("%s holds %v, and its %s is %q", name, slices.Sorted(maps.Keys(files)), p.Bin, files[p.Bin])
+			t.Errorf("%s has %v, and its %s is %q", name, slices.Sorted(maps.Keys(files)), p.Bin, files[p.Bin])
 		}
 	}
 	if got := strings.Join(platforms, " "); got != "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64" || manifest.Spec.Version != "v0.1.0" {

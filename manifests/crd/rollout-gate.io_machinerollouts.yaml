@@ -560,8 +560,9 @@ spec:
                       minimum: 1
                       type: integer
                     holds:
-                      description: holds are how long it was held by what. Once the
-                        list is full, its last entry takes all further causes.
+                      description: holds lists what held the rollout, and for how
+                        long. Once the list is full, further causes are added to its
+                        last entry.
                       items:
                         description: Hold is all the time for which one thing held
                           a rollout.
@@ -573,14 +574,14 @@ spec:
                             minLength: 1
                             type: string
                           seconds:
-                            description: seconds is the time of the spells that have
-                              ended.
+                            description: seconds is the total of the periods that
+                              have ended.
                             format: int64
                             minimum: 0
                             type: integer
                           since:
-                            description: since is when the spell began that lasts
-                              now, if one does. Its time isn't in seconds yet.
+                            description: since is when the current period began, if
+                              there is one. That period isn't included in seconds.
                             format: date-time
                             type: string
                           step:
@@ -827,13 +828,13 @@ spec:
                   soaks and stableFor. It doesn't count towards the progressDeadline.
                 properties:
                   seconds:
-                    description: seconds is the time of the spells that have ended.
+                    description: seconds is the total of the periods that have ended.
                     format: int64
                     minimum: 0
                     type: integer
                   since:
-                    description: since is when the spell began that lasts now, if
-                      one does.
+                    description: since is when the current period began, if there
+                      is one.
                     format: date-time
                     type: string
                 type: object

@@ -105,7 +105,7 @@ func (r Renderer) prepare(object *Object, addon, version string) error {
 	}
 	ttl, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
 	if ttl != nil && ref.GroupKind() == (schema.GroupKind{Group: "batch", Kind: "Job"}) {
-		return errors.New("it would be put back and run again each time that it expires, so leave out ttlSecondsAfterFinished")
+		return errors.New("leave out ttlSecondsAfterFinished: the Job would be created and run again each time that it expires")
 	}
 	labels := map[string]string{v1alpha1.AddonLabel: addon}
 	annotations := map[string]string{v1alpha1.AddonObjectAnnotation: ref.String()}

@@ -84,7 +84,7 @@ func savedManifests() map[string]string {
 		daemons + "  labels:\n":                                          "DaemonSet sys/proxy-v1-34-0",
 		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: dns}}": "Deployment default/dns: each version needs its own, so put ${KUBERNETES_VERSION_NAME} in its name",
 		"{apiVersion: batch/v1, kind: Job, metadata: {name: '${KUBERNETES_VERSION_NAME}'}, spec: {ttlSecondsAfterFinished: 0}}": "Job default/v1-34-0: " +
-			"it would be put back and run again each time that it expires, so leave out ttlSecondsAfterFinished",
+			"leave out ttlSecondsAfterFinished: the Job would be created and run again each time that it expires",
 		daemons + "spec: {template: {spec: {nodeSelector: {" + v1alpha1.NodeVersionLabel + ": v1.33.2}}}}": "DaemonSet sys/proxy-v1-34-0: " +
 			"its nodeSelector is for v1.33.2, not v1.34.0: leave that out, or use ${KUBERNETES_VERSION_LABEL}",
 	}

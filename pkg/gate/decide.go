@@ -85,7 +85,7 @@ func (r Rollout) decide(m model.Machine) Decision {
 	r = r.withReserved(m, false)
 
 	if r.rolledBack(m) {
-		return Decision{RolledBack, fmt.Sprintf("a rollback made %s up to date again, and takes back its deletion", m.Name)}
+		return Decision{RolledBack, fmt.Sprintf("a rollback made %s up to date again, so it must not be deleted", m.Name)}
 	}
 	if !r.inRollout {
 		return Decision{Reason: Unguarded}
@@ -96,11 +96,11 @@ func (r Rollout) decide(m model.Machine) Decision {
 		return Decision{BelowFloor, tally + "; " + r.shortfall()}
 	}
 	if other, ok := r.passedOver(m); ok {
-		return Decision{OtherMachinePicked, fmt.Sprintf("%s was picked for this scale-down, and goes in place of %s", other.Name, m.Name)}
+		return Decision{OtherMachinePicked, fmt.Sprintf("%s was picked for this scale-down, so %s stays", other.Name, m.Name)}
 	}
 	doubted := r.count(func(other model.Machine) bool { return other.UID != m.UID && r.doubted(other) })
 	if r.Serving(m) && !r.auditing && left-doubted < r.Policy.Floor {
-		return Decision{Rechecking, fmt.Sprintf("the new Machines are being checked again, as no server is known to have watched them; that takes a moment (%s)", tally)}
+		return Decision{Rechecking, fmt.Sprintf("the server may have missed changes, so it is checking the new Machines again; that takes a moment (%s)", tally)}
 	}
 	if reason, why := r.delay(m, admitted); reason != "" {
 		return Decision{reason, fmt.Sprintf("%s (%s)", why, tally)}
@@ -153,7 +153,7 @@ func (r Rollout) delay(m model.Machine, admitted bool) (Reason, string) {
 	if why := r.tooManyDeleting(m); why != "" {
 		return TooManyDeleting, why
 	}
-	// The verdict on the drains may be about this very Machine by the time the API server asks again.
+	// The API server may ask again about an admitted DELETE. By then the verdict on the drains may wait for this Machine's own Pods.
 	if why := r.awaitedDrains(m); why != "" && !admitted {
 		return WaitingForWorkloads, why
 	}
@@ -278,7 +278,7 @@ func (r Rollout) leftLowered(name string) bool {
 	return !r.Owner.CAPIPaused && !r.Owner.RolloutPaused || r.askedWhileOutdated(name)
 }
 
-// worthKeeping counts a MachineSet's Machines, up to the owner's replicas, less those for which the server lowers it.
+// worthKeeping counts the Machines that a MachineSet should keep, up to the owner's replicas. Replacements that are annotated delete-machine don't count.
 func (r Rollout) worthKeeping(set string) int {
 	return min(r.Owner.Replicas, r.count(func(m model.Machine) bool {
 		return m.Set == set && r.staying(m) && (m.Role != v1alpha1.RoleReplacement || !m.Chosen)

@@ -150,10 +150,10 @@ func TestAMachineThatMissedItsGroupDoesNotPass(t *testing.T) {
 		story *story
 		want  string
 	}{
-		"missed":      {missed(), "False StepFailed placement: it missed its group pg-b, as the webhook didn't answer when it was made; delete it"},
+		"missed":      {missed(), "False StepFailed placement: it missed its group pg-b, because the webhook didn't answer when the Machine was created; delete it"},
 		"for a cause": {with(v1alpha1.PlacementMissed, "no\x1bfield"), "False StepFailed placement: it missed its group pg-b (no field); correct that, then delete it"},
 		"a control plane of one": {controlPlane(1).gate("prod", applying("pg-b")).current("b").but("b", inGroup("pg-b", v1alpha1.PlacementMissed)),
-			"False StepFailed placement: it missed its group pg-b, as the webhook didn't answer when it was made; replace it by a rollout"},
+			"False StepFailed placement: it missed its group pg-b, because the webhook didn't answer when the Machine was created; replace it by a rollout"},
 		"not looked at yet": {with("", ""), "Unknown StepUnknown placement:"},
 		"applied":           {with(v1alpha1.PlacementApplied, ""), "True Passed"},
 		"kept":              {with(v1alpha1.PlacementKept, ""), "True Passed"},

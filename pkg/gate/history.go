@@ -17,7 +17,7 @@ type history []v1alpha1.RecentRollout
 func (h history) running() bool { return len(h) > 0 && h[0].Outcome == v1alpha1.OutcomeRunning }
 
 // chronicle brings a history up to date in place, and reports whether a rollout began or ended.
-// It keeps when each spell began and not its length so far, so time alone changes nothing.
+// It keeps when each hold began and not its length so far, so time alone changes nothing.
 func (r Rollout) chronicle(h history, hold v1alpha1.Hold) (_ history, turns bool) {
 	now := metav1.NewTime(r.now.Truncate(time.Second))
 	if h.running() {
@@ -147,7 +147,7 @@ func (r Rollout) holder(s standing) v1alpha1.Hold {
 	return hold
 }
 
-// heldBy ends the spell that lasts and begins one of the given hold, unless they are the same or that has no reason.
+// heldBy ends the current hold and starts the given one. If they are the same, the hold goes on. A hold with no reason starts nothing.
 func heldBy(holds []v1alpha1.Hold, hold v1alpha1.Hold, now metav1.Time) []v1alpha1.Hold {
 	same := func(other v1alpha1.Hold) bool { return other.Reason == hold.Reason && other.Step == hold.Step }
 	if hold.Reason != "" && len(holds) >= v1alpha1.MaxHolds-1 && !slices.ContainsFunc(holds, same) {

@@ -79,9 +79,10 @@ func (r Rollout) redirectScaleDown() (Remedy, bool) {
 	return Remedy{}, false
 }
 
-// worthLess reports whether a Machine should go before one that is at work, and whether the floor lets it.
-func (r Rollout) worthLess(m, than model.Machine) bool {
-	return r.staying(m) && (!r.AtWork(m) || !r.Serving(m) && r.Serving(than) && r.withinFloor(m))
+// worthLess reports whether m should be deleted instead of a Machine that is at work. That is so if m isn't at work,
+// or if only the other is serving and the floor lets m go.
+func (r Rollout) worthLess(m, other model.Machine) bool {
+	return r.staying(m) && (!r.AtWork(m) || !r.Serving(m) && r.Serving(other) && r.withinFloor(m))
 }
 
 // shrinkControlPlane doesn't wait for a denial. A control plane removes its outdated Machines and then
@@ -167,7 +168,7 @@ func (r Rollout) redirect(m model.Machine) (Remedy, bool) {
 		return Remedy{}, false
 	}
 	return Remedy{Action: Delete, Machine: m.Name,
-		Why: fmt.Sprintf("Deleted %s, since Cluster API keeps to %s, which is held: %s", m.Name, victims[i].Name, r.whyFirst(m))}, true
+		Why: fmt.Sprintf("Deleted %s, because Cluster API keeps trying to delete %s instead, and that is denied. It goes first because: %s", m.Name, victims[i].Name, r.whyFirst(m))}, true
 }
 
 // whyFirst says why a Machine should go before the others.

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// reservationLapse outlasts the 34 s that the API server gives a DELETE, and reservationRenewal before it.
+	// reservationLapse must be longer than reservationRenewal plus the 34 s that the API server gives a DELETE.
 	reservationLapse = 45 * time.Second
 	// reservationRenewal is the age past which a reservation is renewed for another DELETE of its Machine.
 	reservationRenewal = 5 * time.Second

@@ -180,7 +180,7 @@ func (r Rollout) awaited(m model.Machine) bool { return !m.Outdated && r.failing
 func (r Rollout) staying(m model.Machine) bool { return !r.Leaving(m) }
 
 func (r Rollout) passes(v model.Verdict) bool {
-	return v.Result == model.Passed || v.Result == model.AuditFailed && !r.auditing
+	return v.Passes() && (v.Result != model.AuditFailed || !r.auditing)
 }
 
 // excess is how many more Machines a worker's MachineSet wants to delete.

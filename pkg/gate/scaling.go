@@ -19,8 +19,8 @@ func (r Rollout) picked(m model.Machine) bool {
 // surplus reports whether the owner has more Machines than its rollout may, which only a scale-down brings about.
 func (r Rollout) surplus() bool { return r.count(r.staying) > r.Owner.Replicas+r.Owner.MaxSurge }
 
-// passedOver returns the Machine that a scale-down should take in place of this one, if there is one. It does so until the picked
-// Machine leaves, also once its MachineSet is lowered: until then the pool has a surplus, and no pause or window would deny the deletion.
+// passedOver returns the Machine that a scaler picked, if Cluster API is deleting m instead. This lasts until the picked Machine leaves,
+// even after its MachineSet is lowered. Until then the pool has a surplus, so no pause or window would protect m.
 func (r Rollout) passedOver(m model.Machine) (model.Machine, bool) {
 	if r.picked(m) || !r.AtWork(m) || r.Owner.Replicas == 0 || !r.surplus() {
 		return model.Machine{}, false
@@ -65,7 +65,7 @@ func (r Rollout) takePicked() (Remedy, bool) {
 				Why: fmt.Sprintf("Lowered MachineSet %s from %d to %d, so that the scale-down takes %s, which was picked for it", set.Name, set.Replicas, set.Replicas-1, m.Name)}, true
 		// Its MachineSet makes another. With no new Machine to check, a held rollout could never go on.
 		case !m.Outdated && m.Role == v1alpha1.RoleReplacement && !r.AtWork(m) && (r.surplus() || !m.Healthy()):
-			return Remedy{Action: Delete, Machine: m.Name, Why: fmt.Sprintf("Deleted %s, which was picked for a scale-down that Cluster API takes from the old Machines", m.Name)}, true
+			return Remedy{Action: Delete, Machine: m.Name, Why: fmt.Sprintf("Deleted %s: it was picked for a scale-down, but Cluster API would remove an old Machine instead", m.Name)}, true
 		}
 	}
 	return Remedy{}, false
@@ -93,8 +93,8 @@ func (r Rollout) refill() (Remedy, bool) {
 	if !ok {
 		return Remedy{}, false
 	}
-	// A Machine that has served counts even while it fails. It runs Pods, its fault may be that of every Node, and
-	// its MachineDeployment, which counts it too, would take back a Machine that was made in its place.
+	// A Machine that has served counts even while it fails: it runs Pods, and every Node may have the same fault.
+	// Its MachineDeployment counts it too, and would delete an extra Machine again.
 	wanted := r.Owner.Replicas - r.Owner.MaxUnavailable - r.count(func(m model.Machine) bool {
 		return m.Set != set.Name && r.staying(m) && m.Healthy() && (m.Served || !m.HasReadinessGate || r.Serving(m))
 	})
@@ -109,5 +109,5 @@ func (r Rollout) refill() (Remedy, bool) {
 		return Remedy{}, false
 	}
 	slices.Reverse(spare)
-	return r.remove(r.firstToGo(spare)[0], "failing", "leaves its place to a Machine of the old template")
+	return r.remove(r.firstToGo(spare)[0], "failing", "is replaced by a Machine of the old template")
 }

@@ -18,7 +18,7 @@ type Class struct {
 }
 
 // ReadClass reads the class of a Cluster. It returns nil if that has no topology. Give it an uncached
-// client: it gets single objects of providers' kinds. After an error, the Class holds what could be read.
+// client: it gets single objects of providers' kinds. After an error, the Class has what could be read.
 func (c *Cluster) ReadClass(ctx context.Context, reader client.Client) (*Class, error) {
 	if !c.Spec.Topology.IsDefined() {
 		return nil, nil

@@ -149,8 +149,8 @@ func (l *lists) catchUpWithMachines(ctx context.Context, reader client.Reader, n
 	return nil
 }
 
-// rests reports whether the records say that every owner is idle and whole, and Cluster API's own counts
-// agree. The server may be down, so a record alone isn't believed. The Cluster has only its unlabelled Machines.
+// rests reports whether a Cluster's Machines needn't be listed: the records say that every owner is idle and whole, and Cluster API's
+// own counts agree. The server may be down, so a record alone isn't believed. The Cluster has only its unlabelled Machines so far.
 func (c *Cluster) rests(now time.Time) bool {
 	if v, ok := c.Versioned(); c.Annotations[v1alpha1.PrepareVersionAnnotation] != "" || ok && v.ControlPlane.Recorded().Spec.Upgrade != nil {
 		return false

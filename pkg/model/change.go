@@ -61,7 +61,6 @@ func AllAre(want int, counts ...*int32) bool {
 const UnseenChange = "waiting for Cluster API to see the change"
 
 // Unseen says why a Machine that isn't outdated may be about to become so. It is empty once Cluster API has acted on the spec.
-// An owner is rolled out when it isn't InRollout and nothing is Unseen.
 func (o Owner) Unseen(now time.Time) string {
 	if !o.Controller.Reconciled {
 		return UnseenChange

@@ -122,7 +122,7 @@ type Machine struct {
 	ExpiredSince *time.Time
 	// UpdatingInPlace is true during an in-place update, which no gate can hold.
 	UpdatingInPlace bool
-	// Build is a digest of what it was made from, where labels don't tell its generation. See BuildOf.
+	// Build is a digest of what it was made from, where labels don't tell its generation. See owner.Builder.
 	Build string
 
 	// Unhealthy is why it isn't healthy, or empty.
@@ -197,6 +197,9 @@ type Verdict struct {
 	// Step is nil if the verdict is about none, as before a Machine has its Node.
 	Step *v1alpha1.StepDetail
 }
+
+// Passes reports whether every step that enforces passes.
+func (v Verdict) Passes() bool { return v.Result == Passed || v.Result == AuditFailed }
 
 // Fails reports whether a step is known to fail.
 func (v Verdict) Fails() bool { return v.Result == Failed }

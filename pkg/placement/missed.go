@@ -33,10 +33,9 @@ func (r Rule) Judge(g v1alpha1.Generation, m model.Machine, infra model.InfraMac
 }
 
 // expects reports whether a Machine with no outcome would have been placed, had the webhook answered.
-// No gate can be edited while it doesn't, so one that is older than the Machine already said Apply.
+// Gates can't be edited while the webhook is down. So a gate that is older than the Machine already said Apply when the Machine was created.
 func (r Rule) expects(g v1alpha1.Generation, m model.Machine) bool {
-	passed := m.Verdict.Result == model.Passed || m.Verdict.Result == model.AuditFailed
-	return r.Applies(g) && m.Placement.Outcome == "" && !passed && !r.predates(m)
+	return r.Applies(g) && m.Placement.Outcome == "" && !m.Verdict.Passes() && !r.predates(m)
 }
 
 // Verdict returns why a Machine of a generation doesn't pass for its group, or nil if that doesn't keep it from passing.
@@ -49,9 +48,9 @@ func (r Rule) Verdict(g v1alpha1.Generation, m model.Machine) *v1alpha1.StepsVer
 	}
 	remedy := "delete it, and its owner makes another"
 	if r.owner.KeepsQuorum && len(r.owner.Machines) == 1 {
-		remedy = "replace it by a rollout, since the cluster would go with its only control-plane Machine"
+		remedy = "replace it by a rollout: deleting the only control-plane Machine would destroy the cluster"
 	}
-	why := fmt.Sprintf("it missed its group %s, as the webhook didn't answer when it was made; %s", m.Group, remedy)
+	why := fmt.Sprintf("it missed its group %s, because the webhook didn't answer when the Machine was created; %s", m.Group, remedy)
 	if m.Placement.Error != "" {
 		why = fmt.Sprintf("it missed its group %s (%.200s); correct that, then %s", m.Group, strings.Map(printable, m.Placement.Error), remedy)
 	}

@@ -124,7 +124,8 @@ func named[Name ~string](kind v1alpha1.DifferenceKind, names []Name) []v1alpha1.
 	return differences
 }
 
-// deferDefaults moves the default steps that need daemons behind the last step that keeps the Node closed, and reports whether one does.
+// deferDefaults moves the default steps that need daemons after the last step that still waits for a taint to go
+// or a label to come. It reports whether there is such a step.
 func deferDefaults(list []Step, node *corev1.Node) ([]Step, bool) {
 	end := 0
 	for i, s := range list {

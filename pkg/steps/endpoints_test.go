@@ -86,7 +86,7 @@ func TestAServiceIsCalledOnlyThroughItsOwnProxy(t *testing.T) {
 	s.want("Unknown ask: Service shop/web: the API server can't reach it (503 Service Unavailable)")
 }
 
-func TestBadFieldsOfStepsThatReachOutAreRefused(t *testing.T) {
+func TestBadFieldsOfStepsThatCallOutAreRefused(t *testing.T) {
 	const u, service, condition = "url: 'https://a.example'", "service: {namespace: a, name: b, port: 80", "condition: {operator: Equal, value: '1'}"
 	const pod = "template: {spec: {containers: [{name: c, image: i}]}}"
 	for step, want := range map[string]string{

@@ -83,9 +83,9 @@ func expand(template string, facts []fact, escape escaper) (string, error) {
 
 func notAPlaceholder(written string, facts []fact) error {
 	if slices.ContainsFunc(facts, func(f fact) bool { return f.placeholder == ".upgrade.to" }) {
-		return fmt.Errorf("%s isn't a placeholder in %s, as {{ .upgrade.to }} is", written, BeforeUpgrade)
+		return fmt.Errorf("%s isn't a placeholder in %s; use one such as {{ .upgrade.to }}", written, BeforeUpgrade)
 	}
-	return fmt.Errorf("%s isn't a placeholder, as {{ .node.name }} is", written)
+	return fmt.Errorf("%s isn't a placeholder; use one such as {{ .node.name }}", written)
 }
 
 // forURL suits a path as well as a query.

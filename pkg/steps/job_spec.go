@@ -70,14 +70,14 @@ func (j job) build(r *run, key client.ObjectKey) (*batchv1.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	marks := labels.Set{v1alpha1.JobStepLabel: r.step.Spec.Name}
+	jobLabels := labels.Set{v1alpha1.JobStepLabel: r.step.Spec.Name}
 	var owners []metav1.OwnerReference
 	if r.Machine != nil {
-		marks[v1alpha1.JobMachineLabel] = names.Fit(r.Machine.Name, "", validation.LabelValueMaxLength)
+		jobLabels[v1alpha1.JobMachineLabel] = names.Fit(r.Machine.Name, "", validation.LabelValueMaxLength)
 		// So the Job goes even if its Machine is deleted while the server is down.
 		owners = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: r.node.Name, UID: r.node.UID}}
 	}
-	spec.Template.Labels = labels.Merge(spec.Template.Labels, marks)
+	spec.Template.Labels = labels.Merge(spec.Template.Labels, jobLabels)
 
 	pod := &spec.Template.Spec
 	pod.RestartPolicy = cmp.Or(pod.RestartPolicy, corev1.RestartPolicyNever)
@@ -98,5 +98,5 @@ func (j job) build(r *run, key client.ObjectKey) (*batchv1.Job, error) {
 		}
 	}
 
-	return &batchv1.Job{Spec: spec, ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: marks, OwnerReferences: owners}}, nil
+	return &batchv1.Job{Spec: spec, ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: jobLabels, OwnerReferences: owners}}, nil
 }

@@ -2,11 +2,13 @@ package steps
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
 )
 
 // kind is what a step does.
@@ -19,7 +21,7 @@ type kind interface {
 }
 
 // The interfaces below are what only some kinds can do. The engine asks for them, and never for a kind by name.
-// Those about the baseline are in defaults.go.
+// Those about the baseline are in defaults.go, whose table also says which kind each default step gives way to.
 
 // actor is a kind that may act. An action is checked only while the steps before it pass,
 // and no more once it has passed.
@@ -57,6 +59,11 @@ type endpointCaller interface {
 func is[Interface any](s Step) bool {
 	_, ok := s.kind.(Interface)
 	return ok
+}
+
+// HasEssentialAction reports whether a gate has a step without whose action a new Node can't work.
+func HasEssentialAction(gate *v1alpha1.RolloutGate) bool {
+	return slices.ContainsFunc(List(policy.Policy{Gates: []*v1alpha1.RolloutGate{gate}}), is[essentialActor])
 }
 
 // NeedsApproval reports whether the step waits for a person's approval.

@@ -26,13 +26,13 @@ type Owner struct {
 	// machines has the Machines' objects by name.
 	machines  map[string]*clusterv1.Machine
 	inRollout bool
-	// vouched are the generations that have a serving Machine for which no person accepted a step.
-	vouched sets.Set[int64]
+	// servingGenerations are the generations that have a serving Machine for which no person accepted a step.
+	servingGenerations sets.Set[int64]
 }
 
 // NewOwner puts an owner's objects under the gates of its rollout.
 func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
-	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, inRollout: rollout.Owner.InRollout(), vouched: sets.New[int64]()}
+	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, inRollout: rollout.Owner.InRollout(), servingGenerations: sets.New[int64]()}
 	o.machines = make(map[string]*clusterv1.Machine, len(objects.Machines))
 	for _, machine := range objects.Machines {
 		o.machines[machine.Name] = machine
@@ -40,7 +40,7 @@ func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
 	for _, m := range rollout.Owner.Machines {
 		excused := slices.ContainsFunc(rollout.Accepted(m), func(a model.Acceptance) bool { return a.Machine() != "" })
 		if rollout.Serving(m) && !excused {
-			o.vouched.Insert(m.Generation)
+			o.servingGenerations.Insert(m.Generation)
 		}
 	}
 	return o
@@ -58,7 +58,7 @@ func (o *Owner) Target(shared Target, m model.Machine) Target {
 	t.Owner, t.Machine = o.rollout.Owner, o.machines[m.Name].DeepCopy()
 	t.Memory = Recall(t.Machine)
 	t.Settled, t.Replacing = t.Memory.Passed && m.Role == v1alpha1.RoleIncumbent, o.replacing(m)
-	t.OnTrial = t.Replacing && !t.Memory.Passed && !o.vouched.Has(m.Generation)
+	t.OnTrial = t.Replacing && !t.Memory.Passed && !o.servingGenerations.Has(m.Generation)
 	t.Accepted = acceptedNames(o.rollout.Accepted(m))
 	return t
 }

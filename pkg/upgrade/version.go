@@ -88,6 +88,7 @@ func Ahead(a, b string) bool {
 }
 
 // numbers is a version's major, minor and patch, or nil if the text isn't a version.
+// Cluster API's helpers compare versions, but can't tell how many minor versions apart they are.
 func numbers(text string) *version.Version {
 	parsed, _ := version.ParseGeneric(text)
 	return parsed

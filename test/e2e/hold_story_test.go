@@ -99,11 +99,11 @@ func (o owner) waitOldNodesSeen() {
 	})
 }
 
-func (o owner) waitRecord(what string, holds func(v1alpha1.MachineRolloutStatus) bool) {
+func (o owner) waitRecord(what string, wanted func(v1alpha1.MachineRolloutStatus) bool) {
 	o.s.t.Helper()
 	o.s.eventually(o.Name+" "+what, func(ctx context.Context) error {
 		record, err := o.Rollout(ctx)
-		if err == nil && !holds(record.Status) {
+		if err == nil && !wanted(record.Status) {
 			err = fmt.Errorf("it is %s %q with the requests %+v", record.Status.Phase, record.Status.Message, record.Status.Requests)
 		}
 		return err

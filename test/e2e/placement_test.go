@@ -123,7 +123,7 @@ func TestPlacementHoldsAMachineThatMissedItsGroup(t *testing.T) {
 	md.waitPassed(originals[0].Name, metav1.ConditionTrue) // It is older than the gate.
 
 	md.setImage("unseen")
-	md.waitHeldBy("placement: it missed its group prod.2, as the webhook didn't answer when it was made; delete it")
+	md.waitHeldBy("placement: it missed its group prod.2, because the webhook didn't answer when the Machine was created; delete it")
 	s.must(md.keeps(originals)(t.Context()))
 	s.must(s.agrees(t.Context(), md.machines().OfImage("unseen")[0], "2", "prod.2", v1alpha1.PlacementMissed))
 

@@ -65,7 +65,7 @@ func TestRealBudgetHoldsARollout(t *testing.T) {
 	s.must(equal("that the API server refuses the eviction too", apierrors.IsTooManyRequests(last.tryEviction("web")), true))
 	s.consistently("the Node isn't even cordoned", quietSpell, func(context.Context) error { return equal("unschedulable", last.node().Spec.Unschedulable, false) })
 
-	// With no budget in the way, the Pod of the first drain still has to land.
+	// With no budget, the Pod of the first drain still has to land.
 	setBudget(0)
 	md.waitKeptFor(last, "Deployment default/web has 0 Pods available on the Nodes that stay, want 1")
 	s.must(last.tryEviction("web"))

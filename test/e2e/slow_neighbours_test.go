@@ -125,7 +125,7 @@ func TestSlowAHoldOutlastsARestore(t *testing.T) {
 	s, _ := beginGuarded(t, fixture.Workers("md", 1))
 	originals := s.livingMachines()
 	s.holdBadImage()
-	marks := func() string {
+	stamps := func() string {
 		var all []string
 		for _, o := range s.owners() {
 			for _, m := range o.machines() {
@@ -134,7 +134,7 @@ func TestSlowAHoldOutlastsARestore(t *testing.T) {
 		}
 		return strings.Join(all, "")
 	}
-	before := marks()
+	before := stamps()
 
 	// Pausing only the adopters draws out the time in which the Machines have no owner.
 	var sets clusterv1.MachineSetList
@@ -151,7 +151,7 @@ func TestSlowAHoldOutlastsARestore(t *testing.T) {
 			return equal("the number of its owners", owners, 0)
 		})
 	}
-	s.consistently("the Machines keep their marks", quietSpell, func(context.Context) error { return equal("what they have", marks(), before) })
+	s.consistently("the Machines keep their stamps", quietSpell, func(context.Context) error { return equal("what they have", stamps(), before) })
 
 	for _, adopter := range adopters {
 		s.annotateObject(adopter, clusterv1.PausedAnnotation, "")

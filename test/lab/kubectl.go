@@ -14,7 +14,7 @@ import (
 
 // Kubectl is the real kubectl, with the checkout's plugin on its PATH.
 type Kubectl struct {
-	// BinDir holds kubectl and the plugin.
+	// BinDir has kubectl and the plugin.
 	BinDir string
 
 	kubeconfig string

@@ -34,7 +34,7 @@ const AttachEnv = "ROLLOUT_GATE_LAB"
 
 // Lab is a running management cluster.
 type Lab struct {
-	// Dir holds the logs and kubeconfigs. It stays after Stop.
+	// Dir has the logs and kubeconfigs. It stays after Stop.
 	Dir string
 	// Kubeconfig is the path of the administrator's kubeconfig.
 	Kubeconfig string

@@ -35,7 +35,7 @@ type Server struct {
 	program   string
 	args      []string
 	readyURL  string
-	logOffset int64     // An attached lab's log also holds what earlier servers wrote.
+	logOffset int64     // An attached lab's log also has what earlier servers wrote.
 	ownership io.Closer // nil if another process runs the server
 
 	mu      sync.Mutex

@@ -46,7 +46,7 @@ type RecentRollout struct {
 	// +optional
 	EndTime *metav1.Time `json:"endTime,omitempty"`
 
-	// holds are how long it was held by what. Once the list is full, its last entry takes all further causes.
+	// holds lists what held the rollout, and for how long. Once the list is full, further causes are added to its last entry.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -118,11 +118,11 @@ type Hold struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=317
 	Step string `json:"step,omitempty"`
-	// seconds is the time of the spells that have ended.
+	// seconds is the total of the periods that have ended.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Seconds int64 `json:"seconds,omitempty"`
-	// since is when the spell began that lasts now, if one does. Its time isn't in seconds yet.
+	// since is when the current period began, if there is one. That period isn't included in seconds.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 }

@@ -78,7 +78,7 @@ const (
 	PausedAnnotation = "rollout-gate.io/paused"
 )
 
-// Role says whether a Machine is held to the afterCreate steps.
+// Role says whether a Machine must pass the afterCreate steps.
 type Role string
 
 const (

@@ -105,13 +105,13 @@ const (
 	StalledCondition = "Stalled"
 )
 
-// Stopwatch adds up spells of time, and doesn't change while a spell lasts.
+// Stopwatch adds up periods of time, and doesn't change while a period lasts.
 type Stopwatch struct {
-	// seconds is the time of the spells that have ended.
+	// seconds is the total of the periods that have ended.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Seconds int64 `json:"seconds,omitempty"`
-	// since is when the spell began that lasts now, if one does.
+	// since is when the current period began, if there is one.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 }

@@ -111,5 +111,5 @@ type AddonProblem struct {
 const AddonFailedReason = "AddonFailed"
 
 // UpgradesUnguardedReason goes with a gate's Ready condition being False: it has beforeUpgrade steps or
-// add-ons for a Cluster whose control plane isn't a KubeadmControlPlane, so no version change is held there.
+// add-ons for a Cluster that has no topology and no KubeadmControlPlane, so no version change is held there.
 const UpgradesUnguardedReason = "UpgradesUnguarded"

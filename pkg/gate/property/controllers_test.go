@@ -205,7 +205,7 @@ func (w *world) noteJam(o *owner, remedy gate.Remedy) {
 		jam = "a scale-down passes over the picked Machine"
 	case strings.Contains(remedy.Why, "lacks replicas"):
 		jam = "a pool lacks replicas"
-	case strings.Contains(remedy.Why, "leaves its place"):
+	case strings.Contains(remedy.Why, "is replaced by"):
 		jam = "failing Machines are left over"
 	case strings.HasPrefix(remedy.Why, "Raised"):
 		jam = "a rollback left a MachineSet lowered"

@@ -80,7 +80,7 @@ func TestStatusNoticesWhatTheNumbersHide(t *testing.T) {
 			{Reason: "VersionUpgrade", Message: "While the control plane upgrades, Cluster API creates and remediates no workers. This lasts as long as the rollout is held."},
 		}},
 		"a topology's workers upgrade": {given: cluster("prod").edit(topology).gate().workers("md", 1).old("a").replacement("b"), want: []report.Notice{
-			{Reason: "VersionUpgrade", Message: "While the topology upgrades, Cluster API creates and remediates no workers that are still queued. " +
+			{Reason: "VersionUpgrade", Message: "While the topology upgrades, Cluster API creates and remediates no Machines in pools that still wait for the new version. " +
 				"The topology's version can't be changed until the upgrade ends. This lasts as long as the rollout is held."},
 		}},
 		"a topology is upgraded": {given: cluster("prod").edit(topology).gate().workers("md", 1).replacement("b")},

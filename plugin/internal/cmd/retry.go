@@ -58,7 +58,7 @@ func (o *stepOptions) retry(ctx context.Context, c *management.Connection) error
 	})
 }
 
-// retry writes to the object that has the server's memory of the steps.
+// retrySteps writes to the object that has the server's memory of the steps.
 func (o *stepOptions) retrySteps(ctx context.Context, c *management.Connection, name string, object client.Object, list []steps.Step) error {
 	before := object.DeepCopyObject().(client.Object)
 	chosen, err := steps.Retry(list, object, o.step)

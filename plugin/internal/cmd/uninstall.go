@@ -13,6 +13,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
@@ -119,7 +120,7 @@ func (o *uninstallOptions) checkGates(ctx context.Context, c *management.Connect
 		if len(gate.Spec.Addons) > 0 {
 			withAddons = append(withAddons, gate.Namespace+"/"+gate.Name)
 		}
-		if slices.ContainsFunc(gate.Spec.AfterCreate, func(step v1alpha1.Step) bool { return step.RemoveTaints != nil }) {
+		if steps.HasEssentialAction(&gate) {
 			withTaints = append(withTaints, gate.Namespace+"/"+gate.Name)
 		}
 	}

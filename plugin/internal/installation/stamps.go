@@ -158,6 +158,7 @@ func (i Installer) wake(ctx context.Context) error {
 }
 
 // isOutdated is true for an outdated Machine of an owner of ours, and for a MachineSet that has one.
+// It goes by the status alone, as the webhooks' matchConditions do.
 func isOutdated(object client.Object) bool {
 	if kind, _ := inventory.ControllerOf(object); kind == "" {
 		return false

@@ -1,5 +1,5 @@
-// Package progress decides whether a Cluster is rolled out. For a while after a change, Cluster API's
-// objects still say that it is, so it asks for proof that each controller has seen the change.
+// Package progress is the one answer to whether a Cluster is rolled out, for "wait" and "upgrade". For a while after a change,
+// Cluster API's objects still say that it is, so the package asks for proof that each controller has seen the change.
 package progress
 
 import (

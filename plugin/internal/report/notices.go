@@ -119,7 +119,7 @@ func upgrading(s subject) string {
 	case controlPlane:
 		text = "While the control plane upgrades, Cluster API creates and remediates no workers."
 	case topology:
-		text = "While the topology upgrades, Cluster API creates and remediates no workers that are still queued."
+		text = "While the topology upgrades, Cluster API creates and remediates no Machines in pools that still wait for the new version."
 	case slices.ContainsFunc(s.rollouts, leftBehind):
 		text = "The old workers' version is behind the control plane's, so Cluster API rebuilds none of them."
 	default:

@@ -163,7 +163,7 @@ type Machine struct {
 	// Message says why it isn't healthy, or else which step doesn't pass and why.
 	Message string `json:"message,omitempty"`
 	// Step is the afterCreate step that doesn't pass. A Machine may serve all the same: an
-	// incumbent isn't held to the steps, and no Machine is held to one that audits.
+	// incumbent needn't pass the steps, and no Machine needs to pass a step that audits.
 	Step *Step `json:"step,omitempty"`
 
 	// Deletion is set when its deletion was asked for and denied.

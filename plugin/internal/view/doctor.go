@@ -12,7 +12,7 @@ import (
 // mostFindings is how many findings of one check and result are shown before the rest fold.
 const mostFindings = 5
 
-var findingMarks = map[doctor.Result]span{
+var resultSymbols = map[doctor.Result]span{
 	doctor.OK:         {"✓ ok", terminal.Green},
 	doctor.Warning:    {"! warning", terminal.Yellow},
 	doctor.Problem:    {"✗ problem", terminal.Red},
@@ -29,7 +29,7 @@ func Doctor(r doctor.Report, options Options) string {
 	var rows [][]span
 	for _, f := range r.Findings {
 		all[sort{f.Check, f.Result}]++
-		rows = append(rows, []span{findingMarks[f.Result], plain(string(f.Check)), {}})
+		rows = append(rows, []span{resultSymbols[f.Result], plain(string(f.Check)), {}})
 	}
 
 	p := &page{Options: options}

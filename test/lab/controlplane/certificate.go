@@ -20,7 +20,7 @@ import (
 
 // Certificate is a self-signed serving certificate for the loopback address.
 type Certificate struct {
-	// Dir holds tls.crt and tls.key, the names that controller-runtime expects.
+	// Dir has tls.crt and tls.key, the names that controller-runtime expects.
 	Dir string
 	// PEM is the certificate, and so also the CA bundle that trusts it.
 	PEM []byte

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Namespace holds every simulated DaemonSet.
+	// Namespace has every simulated DaemonSet.
 	Namespace = "kube-system"
 	// NodeAgent is the DaemonSet that every Cluster has.
 	NodeAgent = "node-agent"

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// SetUp runs the simulator in the manager that holds the in-memory workload clusters.
+// SetUp runs the simulator in the manager that has the in-memory workload clusters.
 func SetUp(ctx context.Context, mgr ctrl.Manager, workloads inmemoryruntime.Manager) error {
 	nodes, err := workloads.GetCache().GetInformer(ctx, &corev1.Node{})
 	if err != nil {

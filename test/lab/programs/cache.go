@@ -29,7 +29,7 @@ type Cache struct {
 	progress *log.Logger
 }
 
-// NewCache opens the cache for the checkout that holds the working directory.
+// NewCache opens the cache for the checkout that has the working directory.
 func NewCache(progress *log.Logger) (*Cache, error) {
 	checkout, err := findCheckout()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 // Everywhere selects every Host.
 const Everywhere = "*"
 
-// Hosts holds what a test has said about the machines, present and future. Its methods select
+// Hosts has what a test has said about the machines, present and future. Its methods select
 // Hosts by an image, by a Node's name, or by the start of either and a *. Later changes win.
 type Hosts struct {
 	changed informers.Changes

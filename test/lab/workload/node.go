@@ -30,7 +30,7 @@ func (k *kubelet) register(ctx context.Context, api client.Client, host Host) er
 		return err
 	}
 	k.registered, k.heartbeat = true, time.Now()
-	k.noteMarks(host)
+	k.noteWritten(host)
 	k.noteStatus(host)
 	return nil
 }
@@ -44,7 +44,7 @@ func (k *kubelet) publish(ctx context.Context, api client.Client, cached *corev1
 		if err := api.Update(ctx, node); err != nil {
 			return ignoreStale(err)
 		}
-		k.noteMarks(host)
+		k.noteWritten(host)
 		cached = node
 	}
 	if !maps.Equal(host.Conditions, was.Conditions) || !equality.Semantic.DeepEqual(host.Allocatable, was.Allocatable) || time.Since(k.heartbeat) > heartbeats {
@@ -59,7 +59,7 @@ func (k *kubelet) publish(ctx context.Context, api client.Client, cached *corev1
 	return errors.Join(k.publishDrivers(ctx, api, cached, host), k.publishDevices(ctx, api, cached, host), k.publishStaticPods(ctx, api, cached, host))
 }
 
-func (k *kubelet) noteMarks(host Host) {
+func (k *kubelet) noteWritten(host Host) {
 	k.published.Labels, k.published.Taints, k.published.Cordoned = host.Labels, host.Taints, host.Cordoned
 }
 

@@ -17,7 +17,7 @@ func share(texts ...*string) {
 
 var (
 	seed = maphash.MakeSeed()
-	// recentMaps holds labels and annotations by their hash. One that falls out is only kept twice.
+	// recentMaps has labels and annotations by their hash. One that falls out is only kept twice.
 	recentMaps = lru.New(4096)
 )
 

@@ -100,7 +100,7 @@ func (r *reconciler) readLive(ctx context.Context, key client.ObjectKey) (*inven
 		err := cluster.Owners[i].ReadBuilds(ctx, r.live)
 		if inventory.IsUnreadable(err) {
 			// A provider with an API group of its own mustn't keep its Machines from being guarded.
-			ctrl.LoggerFrom(ctx).Error(err, "Telling the generations of unlabelled Machines by their version alone")
+			ctrl.LoggerFrom(ctx).Error(err, "Can't read what unlabelled Machines were made from, so only their version decides their generation")
 		} else if err != nil {
 			return nil, err
 		}

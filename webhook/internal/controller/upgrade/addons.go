@@ -35,7 +35,7 @@ func (r *reconciler) readOtherControlPlane(ctx context.Context, c *check) {
 		return
 	}
 	if err := c.cluster.ReadOtherControlPlane(ctx, r.live); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Can't read the control plane's version, so versions between it and the topology's get no add-ons yet")
+		ctrl.LoggerFrom(ctx).Error(err, "Can't read the control plane's version, so the add-ons of the upgrade's intermediate versions aren't applied yet")
 		c.checkAgainIn(retrySoon)
 	}
 }
