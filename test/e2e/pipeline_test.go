@@ -50,8 +50,8 @@ func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 	setDeadline(time.Hour)
 	md.setFloor(0)
 	s.eventually("the override is written", s.printed("override "+old+" --reason disk", "overridden"))
-	overridden := `2 v1.33.2 \[Infrastructure\] %s \[[^;]*daemons[^;]*\] \[\{` + old + ` disk\}\];`
-	md.waitHistory(fmt.Sprintf(overridden, "Running"))
+	overridden := `2 v1.33.2 \[Infrastructure\] Completed \[[^;]*daemons[^;]*\] \[\{` + old + ` disk\}\];`
+	md.waitHistory(overridden)
 
 	cable.pull(true)
 	s.eventually("the pipe tells of the loss", shows(pipe.String, "The connection is lost"))
@@ -68,7 +68,7 @@ func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 	s.wantToEndCleanly(console)
 
 	const fixed = `3 v1.33.2 \[Infrastructure\] Completed \[[^;]*\] \[\];`
-	md.waitHistory(fixed + fmt.Sprintf(overridden, "Superseded"))
+	md.waitHistory(fixed + overridden)
 	cp.waitHistory(fixed + `2 v1.33.2 \[Infrastructure\] Superseded \[[^;]*daemons[^;]*\] \[\];`)
 	s.wantPrinted("history prod", "by step daemons", "overridden "+old+": disk")
 

@@ -33,7 +33,7 @@ const (
 {apiVersion: v1, kind: Namespace, metadata: {name: zones}}`
 )
 
-// TestRealAddonsFollowAnUpgrade takes over from kubeadm with the two examples as they are, and upgrades.
+// TestRealAddonsFollowAnUpgrade takes over from kubeadm with the two examples, and upgrades.
 func TestRealAddonsFollowAnUpgrade(t *testing.T) {
 	t.Parallel()
 	hosts := workload.NewHosts()
@@ -44,6 +44,10 @@ func TestRealAddonsFollowAnUpgrade(t *testing.T) {
 	cp, md := s.controlPlane(), s.pool("md")
 	pods := s.watchPods()
 	takeOverFromKubeadm(s, pods)
+	for _, name := range []string{"coredns", "kube-proxy"} { // The default would add two minutes to each rollout.
+		gate := &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: name}}
+		s.editPatiently(gate, func() { gate.Spec.StableFor = &metav1.Duration{} })
+	}
 	// The old version's Deployment ends up with a Pod that has no Node to go to, which mustn't jam this step.
 	s.applyGate(func(gate *v1alpha1.RolloutGate) {
 		gate.Spec.BeforeDelete = []v1alpha1.Step{{Name: "apps", Workloads: &v1alpha1.WorkloadsStep{}}}
