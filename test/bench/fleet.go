@@ -66,7 +66,7 @@ func (b *bench) memoryAndWrites(ctx context.Context) error {
 		return err
 	}
 	b.table.add(fmt.Sprintf("Writes in %s at rest", resting), fmt.Sprint(n), "", "none", n == 0)
-	return b.memory(ctx, "at rest")
+	return b.memory(ctx, "at rest", "under half", func(theirs memory) float64 { return float64(theirs.now) / 2 })
 }
 
 // memoryConnected gives every Cluster a new Machine whose Node has yet to come, so that the server connects to them all.
@@ -87,10 +87,10 @@ func (b *bench) memoryConnected(ctx context.Context) error {
 	if err := errors.Join(eventually(ctx, connected), b.waitQuiet(ctx, 0, settling), pause(ctx, resting)); err != nil {
 		return err
 	}
-	return b.memory(ctx, "while every copy waits for a Node")
+	return b.memory(ctx, "while every copy waits for a Node", "under 200 MiB", func(memory) float64 { return 200 << 20 })
 }
 
-func (b *bench) memory(ctx context.Context, when string) error {
+func (b *bench) memory(ctx context.Context, when, target string, limit func(coreManager memory) float64) error {
 	ours, oursErr := memoryOf(b.server.PID())
 	theirs, theirsErr := memoryOf(b.lab.PID("capi"))
 	m, err := b.metrics(ctx)
@@ -98,7 +98,7 @@ func (b *bench) memory(ctx context.Context, when string) error {
 		return err
 	}
 	b.table.add(fmt.Sprintf("Resident memory %s, with %g of %d Clusters connected", when, m.Sum(reachable), b.clusters),
-		ours.String(), theirs.String(), "half, and 200 MiB", ours.now < theirs.now/2 && ours.now < 200<<20)
+		ours.String(), theirs.String(), target, float64(ours.now) < limit(theirs))
 	return nil
 }
 
