@@ -32,16 +32,16 @@ Examples:
 {{- else}}
 
 Flags:
-{{.LocalFlags.FlagUsagesWrapped 100}}
+{{.LocalFlags.FlagUsagesWrapped %d}}
 {{- end}}
 "{{.Root.CommandPath}} options" lists the flags of every command, such as -n and --context.
 `
 
 // formatHelp takes the source's indents out of a command's description and examples, and wraps the description.
-func formatHelp(cmd *cobra.Command) {
+func formatHelp(cmd *cobra.Command, columns int) {
 	var paragraphs []string
 	for paragraph := range strings.SplitSeq(templates.LongDesc(cmd.Long), "\n\n") {
-		paragraphs = append(paragraphs, strings.Join(terminal.Wrap(oneLine(paragraph), terminal.Columns), "\n"))
+		paragraphs = append(paragraphs, strings.Join(terminal.Wrap(oneLine(paragraph), columns), "\n"))
 	}
 	cmd.Long, cmd.Example = strings.Join(paragraphs, "\n\n"), templates.Examples(cmd.Example)
 }
@@ -56,7 +56,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-func newOptions() *cobra.Command {
+func newOptions(columns int) *cobra.Command {
 	return &cobra.Command{
 		Use:   "options",
 		Short: "List the flags that every command takes",
@@ -65,7 +65,7 @@ func newOptions() *cobra.Command {
 			kubectl rollout-gate options`,
 		Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "Every command takes kubectl's connection flags:\n\n%s", cmd.InheritedFlags().FlagUsagesWrapped(terminal.Columns))
+			fmt.Fprintf(cmd.OutOrStdout(), "Every command takes kubectl's connection flags:\n\n%s", cmd.InheritedFlags().FlagUsagesWrapped(columns))
 		},
 	}
 }

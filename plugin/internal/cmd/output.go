@@ -67,7 +67,9 @@ func (p *plugin) show(o output, document any, draw func(view.Options) string) (e
 	case formatYAML:
 		text, err = view.YAML(document)
 	default:
-		text = draw(view.Options{Wide: o.format == formatWide, Colour: terminal.Painter(p.Colour(p.Out))})
+		options := p.style(p.Out)
+		options.Wide = o.format == formatWide
+		text = draw(options)
 	}
 	if err == nil {
 		_, err = io.WriteString(p.Out, text)
@@ -85,5 +87,15 @@ func (p *plugin) showVerdict(o output, document any, well bool, draw func(view.O
 
 // style is how to draw on a stream.
 func (p *plugin) style(stream io.Writer) view.Options {
-	return view.Options{Colour: terminal.Painter(p.Colour(stream))}
+	return view.Options{Colour: terminal.Painter(p.Colour(stream)), Columns: p.columns(stream)}
+}
+
+// columns is how wide the text on a stream may be.
+func (p *plugin) columns(stream io.Writer) int {
+	if p.Size != nil {
+		if size, ok := p.Size(stream); ok {
+			return max(size.Columns, terminal.LeastColumns)
+		}
+	}
+	return terminal.Columns
 }

@@ -27,7 +27,7 @@ type Environment struct {
 	Connect func(*genericclioptions.ConfigFlags, io.Writer) (*management.Connection, error)
 	// Colour says whether a stream may be coloured.
 	Colour func(io.Writer) bool
-	// Size returns the size of the terminal that a stream goes to, and false for a pipe or a file.
+	// Size returns the size of the terminal that a stream goes to, and false for a pipe or a file. Nil means a pipe.
 	Size func(io.Writer) (terminal.Size, bool)
 }
 
@@ -78,20 +78,21 @@ func newRoot(env Environment) *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
+	helpColumns := min(p.columns(p.Out), terminal.Columns) // Longer lines of prose are hard to read.
 	root.SetIn(env.In)
 	root.SetOut(env.Out)
 	root.SetErr(env.ErrOut)
 	root.SetFlagErrorFunc(usageError)
 	p.flags.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().Lookup("request-timeout").Usage = "How long to wait for each request, such as 10s or 2m; 0 means 30s"
-	root.SetUsageTemplate(usageTemplate)
+	root.SetUsageTemplate(fmt.Sprintf(usageTemplate, helpColumns))
 	addGroup(root, "Looking:", newStatus(p), newWait(p), newHistory(p), newCheck(p))
 	addGroup(root, "Acting on a hold:", newPause(p), newResume(p), newApprove(p), newRetry(p), newAccept(p), newOverride(p))
 	addGroup(root, "Changing a Cluster:", newUpgrade(p), newLabel(p))
 	addGroup(root, "Running rollout-gate:", newInstall(p), newUninstall(p), newDoctor(p), newVersion(p), newCompletion(p))
-	root.AddCommand(newOptions())
+	root.AddCommand(newOptions(helpColumns))
 	for _, cmd := range append(root.Commands(), root) {
-		formatHelp(cmd)
+		formatHelp(cmd, helpColumns)
 		p.addCompletions(cmd)
 	}
 	return root
@@ -113,12 +114,12 @@ func (p *plugin) say(line string) { fmt.Fprintln(p.Out, terminal.Escape(line)) }
 
 // explain prints sentences that follow from the result.
 func (p *plugin) explain(text string) {
-	fmt.Fprintln(p.Out, strings.Join(terminal.Wrap(text, terminal.Columns), "\n"))
+	fmt.Fprintln(p.Out, strings.Join(terminal.Wrap(text, p.columns(p.Out)), "\n"))
 }
 
 // warn prints something that the user should know beside the result.
 func (p *plugin) warn(text string) {
-	fmt.Fprintln(p.ErrOut, strings.Join(terminal.Wrap("Warning: "+text, terminal.Columns), "\n"))
+	fmt.Fprintln(p.ErrOut, strings.Join(terminal.Wrap("Warning: "+text, p.columns(p.ErrOut)), "\n"))
 }
 
 func usageError(cmd *cobra.Command, err error) error {

@@ -114,5 +114,7 @@ func (o *statusOptions) report(ctx context.Context, c client.Client, s managemen
 }
 
 func (o *statusOptions) viewOn(stream io.Writer) view.Options {
-	return view.Options{Wide: o.output.format == formatWide, Namespaces: o.clusters.allNamespaces, Colour: terminal.Painter(o.Colour(stream))}
+	options := o.style(stream)
+	options.Wide, options.Namespaces = o.output.format == formatWide, o.clusters.allNamespaces
+	return options
 }

@@ -93,9 +93,9 @@ type linkLog struct {
 func (l *linkLog) note(lost error) {
 	switch {
 	case lost != nil && l.lost == nil:
-		fmt.Fprint(l.ErrOut, view.Logged(l.Clock.Now(), fmt.Sprintf("The connection is lost: %v. Trying again.", lost)))
+		fmt.Fprint(l.ErrOut, view.Logged(l.Clock.Now(), fmt.Sprintf("The connection is lost: %v. Trying again.", lost), l.style(l.ErrOut)))
 	case lost == nil && l.lost != nil:
-		fmt.Fprint(l.ErrOut, view.Logged(l.Clock.Now(), "The connection is back."))
+		fmt.Fprint(l.ErrOut, view.Logged(l.Clock.Now(), "The connection is back.", l.style(l.ErrOut)))
 	}
 	l.lost = lost
 }

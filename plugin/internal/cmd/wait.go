@@ -158,9 +158,9 @@ func (o *waitOptions) tell(p progress.Progress) {
 		switch before := o.said[name]; {
 		case awaits == before:
 		case awaits != "":
-			fmt.Fprint(o.Out, view.Logged(o.Clock.Now(), name+": "+awaits))
+			fmt.Fprint(o.Out, view.Logged(o.Clock.Now(), name+": "+awaits, o.style(o.Out)))
 		case over != "":
-			fmt.Fprint(o.Out, view.Logged(o.Clock.Now(), name+": "+over))
+			fmt.Fprint(o.Out, view.Logged(o.Clock.Now(), name+": "+over, o.style(o.Out)))
 		}
 		o.said[name] = awaits
 	}

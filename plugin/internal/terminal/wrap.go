@@ -6,8 +6,12 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// Columns is how wide a screen may be.
-const Columns = 100
+const (
+	// Columns is how wide a screen may be in a pipe or a file.
+	Columns = 100
+	// LeastColumns is the narrowest that a screen is drawn. A narrower terminal breaks the lines itself.
+	LeastColumns = 40
+)
 
 // hiddenHyphen replaces hyphens during ansi.Wrap, which would break a line after any of them. A name such as
 // prod-cp-x7k2p, or a flag, must stay whole to be copied. Escaped text never has this private-use character.

@@ -12,8 +12,8 @@ import (
 )
 
 // Logged draws a message as an entry of a log.
-func Logged(at time.Time, message string) string {
-	p := &changes{at: at}
+func Logged(at time.Time, message string, options Options) string {
+	p := &changes{page: page{Options: options}, at: at}
 	p.entry(message)
 	return p.out.String()
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
 
 // allDefaults stands for the default steps together.
@@ -36,7 +35,7 @@ func (p *page) stepColumns(o check.Owner, phase steps.Phase) []stepColumn {
 func (p *page) matrix(o check.Owner, phase steps.Phase) {
 	var columns []stepColumn
 	for _, column := range p.stepColumns(o, phase) {
-		if len(columns) > 0 && !p.Wide && indent+tableWidth(p.matrixRows(o, phase, append(slices.Clone(columns), column))) > terminal.Columns {
+		if len(columns) > 0 && !p.Wide && indent+tableWidth(p.matrixRows(o, phase, append(slices.Clone(columns), column))) > p.columns() {
 			p.matrixTable(p.matrixRows(o, phase, columns))
 			columns = nil
 		}
@@ -49,7 +48,7 @@ func (p *page) matrix(o check.Owner, phase steps.Phase) {
 
 func (p *page) matrixTable(rows [][]span) {
 	// One step's name may be too long to stand above its column.
-	if last := rows[0][1]; !p.Wide && indent+tableWidth(rows) > terminal.Columns {
+	if last := rows[0][1]; !p.Wide && indent+tableWidth(rows) > p.columns() {
 		p.paragraph(plain("  "), plain(rows[0][0].text+" "+last.text))
 		rows = rows[1:]
 	}

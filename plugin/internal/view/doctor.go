@@ -64,7 +64,7 @@ func Doctor(r doctor.Report, options Options) string {
 // commandAt keeps a command under its remedy if it fits there in one line.
 func (p *page) commandAt(column int, words []string) {
 	line := span{CommandLine(words), terminal.Bold}
-	if len(words) == 0 || column+line.width() > terminal.Columns {
+	if len(words) == 0 || column+line.width() > p.columns() {
 		p.command(words)
 		return
 	}

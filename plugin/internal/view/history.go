@@ -53,7 +53,7 @@ func (p *page) pastRollouts(rollouts []report.PastRollout) {
 		))
 	}
 	// A version may have any length, and then goes below its row.
-	narrow := terminal.Columns-stateColumn(rows) < leastCause
+	narrow := p.columns()-stateColumn(rows) < leastCause
 	if narrow {
 		dropColumn(rows, "VERSION")
 	}

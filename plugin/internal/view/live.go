@@ -26,7 +26,7 @@ type Frame struct {
 
 // Rows draws the frame for a terminal. What matters least gives way until it fits.
 func (f Frame) Rows(size terminal.Size) []string {
-	f.Options.Live = true
+	f.Options.Live, f.Options.Columns = true, size.Columns
 	var rows []string
 	for level := range urgentFirst + 1 {
 		if rows = terminal.Rows(f.text(level), size.Columns); len(rows) <= size.Rows {

@@ -44,14 +44,14 @@ func (p *page) machines(machines []report.Machine, now time.Time) {
 		rows = append(rows, append(headings(strconv.FormatInt(m.Generation, 10), m.Name, cmp.Or(m.Version, "-"), m.Group), state(m, now)))
 	}
 	// With long names the group gives way first, and then the state moves to a line of its own.
-	if terminal.Columns-stateColumn(rows) < leastState {
+	if p.columns()-stateColumn(rows) < leastState {
 		dropColumn(rows, "GROUP")
 	}
 
 	widths, column, last := columnWidths(rows), stateColumn(rows), len(rows[0])-1
 	for i, row := range rows {
 		p.pad(indent)
-		if terminal.Columns-column >= leastState {
+		if p.columns()-column >= leastState {
 			p.wrappedRow(row, widths, column)
 			continue
 		}

@@ -2,6 +2,7 @@
 package view
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,12 @@ type Options struct {
 	// Live is for a screen that is kept up to date. It has a bar for an idle owner too.
 	Live   bool
 	Colour terminal.Painter
+	// Columns is the terminal's width, or zero for a pipe or a file.
+	Columns int
+}
+
+func (o Options) columns() int {
+	return max(cmp.Or(o.Columns, terminal.Columns), terminal.LeastColumns)
 }
 
 // span is text in one style.
@@ -42,9 +49,18 @@ func (p *page) pad(columns int) { p.out.WriteString(strings.Repeat(" ", columns)
 
 func (p *page) newline() { p.out.WriteByte('\n') }
 
+// leastText is the fewest columns into which text is wrapped.
+const leastText = 12
+
 // wrap finishes a line that has got to the given column, and indents further lines as far.
+// Where too little of the line is left, the text begins on the next.
 func (p *page) wrap(column int, s span) {
-	for i, line := range terminal.Wrap(s.text, terminal.Columns-column) {
+	if p.columns()-column < leastText {
+		p.newline()
+		column = 2 * indent
+		p.pad(column)
+	}
+	for i, line := range terminal.Wrap(s.text, p.columns()-column) {
 		if i > 0 {
 			p.pad(column)
 		}
@@ -66,7 +82,7 @@ func (p *page) flow(spans ...span) {
 	for _, s := range spans {
 		switch {
 		case column == 0:
-		case column+gap+s.width() > terminal.Columns:
+		case column+gap+s.width() > p.columns():
 			p.newline()
 			p.pad(indent)
 			column = indent
@@ -158,7 +174,7 @@ func (p *page) command(words []string) {
 	}
 	line := " "
 	for _, phrase := range phrases(words) {
-		if plain(line+" "+phrase+` \`).width() > terminal.Columns {
+		if plain(line+" "+phrase+` \`).width() > p.columns() {
 			p.write(span{line + ` \`, terminal.Bold})
 			p.newline()
 			line = "   "

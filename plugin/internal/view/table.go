@@ -45,7 +45,7 @@ func (p *page) ownerTable(rows [][]span, spare ...string) {
 		dropColumn(rows, "NAMESPACE")
 	}
 	for _, heading := range spare {
-		if !p.Wide && tableWidth(rows) > terminal.Columns {
+		if !p.Wide && tableWidth(rows) > p.columns() {
 			dropColumn(rows, heading)
 		}
 	}

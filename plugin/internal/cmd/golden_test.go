@@ -1,0 +1,96 @@
+package cmd_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
+)
+
+var updateScreens = flag.Bool("update-screens", false, "rewrite testdata/screens with what the commands print now")
+
+// mainScreens are the screens that a person sees most, each with the world that it shows.
+var mainScreens = map[string]struct {
+	line  string
+	world func(*testing.T) *world
+}{
+	"status-held": {"status prod", func(t *testing.T) *world { return served(t, held()) }},
+	"status-paused": {"status prod", func(t *testing.T) *world {
+		return served(t, cluster("prod").gate().workers("md", 2).paused("incident 4711").old("a b").replacement("c", passing).deletionDenied("a"))
+	}},
+	"status-upgrade": {"status prod", func(t *testing.T) *world {
+		w := served(t, awaitingUpgrade())
+		w.requestVersion()
+		return w
+	}},
+	"status-fleet": {"status -A", func(t *testing.T) *world {
+		fleet := given(held(), clusterIn("payments", "frankfurt-prod").gate().controlPlane(1).old("a").workers("general", 1).old("a"))
+		w := newWorld(t, fleet...)
+		for _, b := range fleet {
+			w.serve(b)
+		}
+		return w
+	}},
+	"history": {"history prod", func(t *testing.T) *world { return served(t, eventful()) }},
+	"check": {"check prod", func(t *testing.T) *world {
+		b, _ := checked(t)
+		return newWorld(t, b)
+	}},
+}
+
+func (w *world) runAt(columns int, line string) string {
+	w.terminal = func() terminal.Size { return terminal.Size{Columns: columns, Rows: 50} }
+	got := w.run(line)
+	return got.Stdout + got.Stderr
+}
+
+func wantWithin(t *testing.T, columns int, screen string) {
+	t.Helper()
+	for line := range strings.SplitSeq(screen, "\n") {
+		if terminal.Width(line) > columns {
+			t.Errorf("wider than %d columns: %s", columns, line)
+		}
+	}
+}
+
+func TestGoldenScreens(t *testing.T) {
+	for name, screen := range mainScreens {
+		for _, columns := range []int{80, 120} {
+			file := fmt.Sprintf("%s.%d.txt", name, columns)
+			t.Run(file, func(t *testing.T) {
+				w, path := screen.world(t), filepath.Join("testdata", "screens", file)
+				got := "$ kubectl rollout-gate " + screen.line + "\n" + w.runAt(columns, screen.line)
+				wantWithin(t, columns, got)
+				if *updateScreens {
+					w.must(os.WriteFile(path, []byte(got), 0o600))
+				}
+				want, err := os.ReadFile(path)
+				w.must(err)
+				if diff := cmp.Diff(string(want), got); diff != "" {
+					t.Errorf("if this change is meant, run the test with -update-screens (-want +got):\n%s", diff)
+				}
+			})
+		}
+	}
+}
+
+func TestAScreenFollowsTheTerminalsWidth(t *testing.T) {
+	name := strings.Repeat("p", 25)
+	w := served(t, cluster(name).gate().controlPlane(1).old("a").replacement("b", crashing).deletionDenied("a"))
+	for columns, group := range map[int]bool{60: false, 80: false, 100: false, 200: true} {
+		screen := w.runAt(columns, "status "+name)
+		wantWithin(t, columns, screen)
+		if strings.Contains(screen, "GROUP") != group {
+			t.Errorf("at %d columns, want the group shown %t:\n%s", columns, group, screen)
+		}
+	}
+	if screen := w.runAt(1, "status "+name); !strings.Contains(screen, name+"-cp-b") {
+		t.Errorf("a name was cut:\n%s", screen)
+	}
+}
