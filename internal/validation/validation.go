@@ -4,6 +4,7 @@ package validation
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -23,7 +24,18 @@ import (
 // Validate returns what is wrong with a gate that its schema accepts.
 func Validate(gate *v1alpha1.RolloutGate) field.ErrorList {
 	spec := field.NewPath("spec")
-	return slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec), placement.Validate(gate.Spec, spec))
+	return WithoutPatterns(slices.Concat(policy.Validate(gate.Spec, spec), steps.Validate(gate.Spec, spec), addons.Validate(gate.Spec, spec), placement.Validate(gate.Spec, spec)))
+}
+
+// quotedPattern is how Kubernetes' validators of names and labels end a sentence that is complete without it.
+var quotedPattern = regexp.MustCompile(`, regex used for validation is '[^']*'| \(regex used for validation is '[^']*'\)`)
+
+// WithoutPatterns takes the regular expressions out of errors that Kubernetes' validators have made.
+func WithoutPatterns(errs field.ErrorList) field.ErrorList {
+	for _, err := range errs {
+		err.Detail = quotedPattern.ReplaceAllString(err.Detail, "")
+	}
+	return errs
 }
 
 // Selection counts what a gate selects in a fleet, and returns the Ready condition that follows if the gate is valid.

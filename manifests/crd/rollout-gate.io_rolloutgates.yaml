@@ -108,8 +108,11 @@ spec:
                       description: name identifies the add-on within its Cluster,
                         whichever gate lists it.
                       maxLength: 40
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be lower-case letters, digits and hyphens, and
+                          begin and end with a letter or a digit
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     values:
                       additionalProperties:
                         description: AddonValue is the text that takes a variable's
@@ -141,8 +144,11 @@ spec:
                               version is a minor version such as v1.34, a patch version such as v1.34.2, or a build such as
                               v1.34.2+vendor.1. Where several match, the value of the most exact one is used.
                             maxLength: 256
-                            pattern: ^v[0-9]+\.[0-9]+(\.[0-9]+([-+][-+.0-9A-Za-z]+)?)?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a Kubernetes version that begins with
+                                v, such as v1.34, v1.34.2 or v1.34.2+vendor.1
+                              rule: self.matches('^v[0-9]+[.][0-9]+([.][0-9]+([-+][-+.0-9A-Za-z]+)?)?$')
                         required:
                         - values
                         - version
@@ -230,8 +236,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -242,8 +251,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -304,8 +316,12 @@ spec:
                             Machine, and is at least 1s. After errors it doubles,
                             up to 1m. The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         method:
                           description: method is GET, the default, which looks, or
                             POST, which acts and is done once per Machine or upgrade.
@@ -318,8 +334,11 @@ spec:
                             secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
                             Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits, hyphens and
+                              dots, and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                         service:
                           description: service is a Service of the workload cluster,
                             which is called through its API server.
@@ -327,13 +346,19 @@ spec:
                             name:
                               description: name is the Service's name.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             namespace:
                               description: namespace is the Service's namespace.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             path:
                               description: path begins with /. It may have a query,
                                 and placeholders such as {{ .node.name }}.
@@ -361,8 +386,12 @@ spec:
                           description: timeout limits one call, and is at most 1m.
                             The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         url:
                           description: |-
                             url must be one that the server's --allow-url flag allows. Its path and query may have
@@ -384,8 +413,11 @@ spec:
                           description: namespace is where the Job is made. It must
                             exist. The default is kube-system.
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and hyphens,
+                              and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         runOn:
                           description: runOn is Node for the Machine's Node, whatever
                             its taints, or AnyNode, the default.
@@ -423,8 +455,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -433,8 +468,12 @@ spec:
                             maxSilence is how long to wait for a controller that records neither success nor failure. After that the step
                             passes while the cloud controller manager is seen to run. The default is 5m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         names:
                           description: names lists Services as namespace/name. A Service
                             that doesn't exist is ignored.
@@ -442,8 +481,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -506,8 +548,11 @@ spec:
                       description: name identifies the step in verdicts and commands.
                         It is unique within the gate.
                       maxLength: 40
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be lower-case letters, digits and hyphens, and
+                          begin and end with a letter or a digit
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     node:
                       description: node passes when the Node has conditions, labels
                         and annotations, and lacks taints.
@@ -573,8 +618,11 @@ spec:
                           description: namespace is where the Pods are. If it is omitted,
                             Pods of any namespace count.
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and hyphens,
+                              and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         scope:
                           description: 'scope is where Pods count: on the Machine''s
                             Node, the default, or in the whole Cluster.'
@@ -654,8 +702,11 @@ spec:
                               description: value is a decimal number in a string,
                                 such as "0.01".
                               maxLength: 32
-                              pattern: ^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be a decimal number, such as 0.01 or
+                                  1e-3
+                                rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
                           required:
                           - operator
                           - value
@@ -673,8 +724,12 @@ spec:
                             Machine, and is at least 1s. After errors it doubles,
                             up to 1m. The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         query:
                           description: |-
                             query is PromQL that gives an instant vector or a scalar. Its quoted strings may have
@@ -687,8 +742,11 @@ spec:
                             secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
                             Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits, hyphens and
+                              dots, and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                         service:
                           description: service is a Service of the workload cluster,
                             which is called through its API server.
@@ -696,13 +754,19 @@ spec:
                             name:
                               description: name is the Service's name.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             namespace:
                               description: namespace is the Service's namespace.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             path:
                               description: path begins with /. It may have a query,
                                 and placeholders such as {{ .node.name }}.
@@ -730,14 +794,20 @@ spec:
                           description: tenant is sent as the header X-Scope-OrgID,
                             which Mimir and Cortex need.
                           maxLength: 512
-                          pattern: ^[!-~]+$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be printable ASCII characters with no spaces
+                            rule: self.matches('^[!-~]+$')
                         timeout:
                           description: timeout limits one call, and is at most 1m.
                             The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         url:
                           description: |-
                             url must be one that the server's --allow-url flag allows. Its path and query may have
@@ -803,8 +873,12 @@ spec:
                           description: duration is the time without a break, such
                             as 2m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                       required:
                       - duration
                       type: object
@@ -812,8 +886,12 @@ spec:
                       description: validFor is how long a step that acts stays done.
                         Omitted, it is done once per Machine or upgrade.
                       maxLength: 32
-                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration in h, m, s or ms, such as 90s
+                          or 1h30m, with at most 5 digits in each number; a day is
+                          24h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                     workloads:
                       description: workloads passes when the workloads on the Node
                         can bear its drain.
@@ -877,8 +955,12 @@ spec:
                             brokenAfter is how long a Pod must have been unready to count as broken for another reason.
                             That takes a Pod that was unready before the rollout, or is on a Node from before it. The default is 5m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         except:
                           description: except leaves out Deployments, StatefulSets
                             and PodDisruptionBudgets, as namespace/name.
@@ -886,8 +968,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -991,8 +1076,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1003,8 +1091,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1065,8 +1156,12 @@ spec:
                             Machine, and is at least 1s. After errors it doubles,
                             up to 1m. The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         method:
                           description: method is GET, the default, which looks, or
                             POST, which acts and is done once per Machine or upgrade.
@@ -1079,8 +1174,11 @@ spec:
                             secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
                             Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits, hyphens and
+                              dots, and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                         service:
                           description: service is a Service of the workload cluster,
                             which is called through its API server.
@@ -1088,13 +1186,19 @@ spec:
                             name:
                               description: name is the Service's name.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             namespace:
                               description: namespace is the Service's namespace.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             path:
                               description: path begins with /. It may have a query,
                                 and placeholders such as {{ .node.name }}.
@@ -1122,8 +1226,12 @@ spec:
                           description: timeout limits one call, and is at most 1m.
                             The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         url:
                           description: |-
                             url must be one that the server's --allow-url flag allows. Its path and query may have
@@ -1145,8 +1253,11 @@ spec:
                           description: namespace is where the Job is made. It must
                             exist. The default is kube-system.
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and hyphens,
+                              and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         runOn:
                           description: runOn is Node for the Machine's Node, whatever
                             its taints, or AnyNode, the default.
@@ -1184,8 +1295,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1194,8 +1308,12 @@ spec:
                             maxSilence is how long to wait for a controller that records neither success nor failure. After that the step
                             passes while the cloud controller manager is seen to run. The default is 5m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         names:
                           description: names lists Services as namespace/name. A Service
                             that doesn't exist is ignored.
@@ -1203,8 +1321,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1267,8 +1388,11 @@ spec:
                       description: name identifies the step in verdicts and commands.
                         It is unique within the gate.
                       maxLength: 40
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be lower-case letters, digits and hyphens, and
+                          begin and end with a letter or a digit
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     node:
                       description: node passes when the Node has conditions, labels
                         and annotations, and lacks taints.
@@ -1334,8 +1458,11 @@ spec:
                           description: namespace is where the Pods are. If it is omitted,
                             Pods of any namespace count.
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and hyphens,
+                              and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         scope:
                           description: 'scope is where Pods count: on the Machine''s
                             Node, the default, or in the whole Cluster.'
@@ -1415,8 +1542,11 @@ spec:
                               description: value is a decimal number in a string,
                                 such as "0.01".
                               maxLength: 32
-                              pattern: ^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be a decimal number, such as 0.01 or
+                                  1e-3
+                                rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
                           required:
                           - operator
                           - value
@@ -1434,8 +1564,12 @@ spec:
                             Machine, and is at least 1s. After errors it doubles,
                             up to 1m. The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         query:
                           description: |-
                             query is PromQL that gives an instant vector or a scalar. Its quoted strings may have
@@ -1448,8 +1582,11 @@ spec:
                             secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
                             Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits, hyphens and
+                              dots, and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                         service:
                           description: service is a Service of the workload cluster,
                             which is called through its API server.
@@ -1457,13 +1594,19 @@ spec:
                             name:
                               description: name is the Service's name.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             namespace:
                               description: namespace is the Service's namespace.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             path:
                               description: path begins with /. It may have a query,
                                 and placeholders such as {{ .node.name }}.
@@ -1491,14 +1634,20 @@ spec:
                           description: tenant is sent as the header X-Scope-OrgID,
                             which Mimir and Cortex need.
                           maxLength: 512
-                          pattern: ^[!-~]+$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be printable ASCII characters with no spaces
+                            rule: self.matches('^[!-~]+$')
                         timeout:
                           description: timeout limits one call, and is at most 1m.
                             The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         url:
                           description: |-
                             url must be one that the server's --allow-url flag allows. Its path and query may have
@@ -1564,8 +1713,12 @@ spec:
                           description: duration is the time without a break, such
                             as 2m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                       required:
                       - duration
                       type: object
@@ -1573,8 +1726,12 @@ spec:
                       description: validFor is how long a step that acts stays done.
                         Omitted, it is done once per Machine or upgrade.
                       maxLength: 32
-                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration in h, m, s or ms, such as 90s
+                          or 1h30m, with at most 5 digits in each number; a day is
+                          24h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                     workloads:
                       description: workloads passes when the workloads on the Node
                         can bear its drain.
@@ -1638,8 +1795,12 @@ spec:
                             brokenAfter is how long a Pod must have been unready to count as broken for another reason.
                             That takes a Pod that was unready before the rollout, or is on a Node from before it. The default is 5m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         except:
                           description: except leaves out Deployments, StatefulSets
                             and PodDisruptionBudgets, as namespace/name.
@@ -1647,8 +1808,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1752,8 +1916,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1764,8 +1931,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1826,8 +1996,12 @@ spec:
                             Machine, and is at least 1s. After errors it doubles,
                             up to 1m. The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         method:
                           description: method is GET, the default, which looks, or
                             POST, which acts and is done once per Machine or upgrade.
@@ -1840,8 +2014,11 @@ spec:
                             secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
                             Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits, hyphens and
+                              dots, and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                         service:
                           description: service is a Service of the workload cluster,
                             which is called through its API server.
@@ -1849,13 +2026,19 @@ spec:
                             name:
                               description: name is the Service's name.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             namespace:
                               description: namespace is the Service's namespace.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             path:
                               description: path begins with /. It may have a query,
                                 and placeholders such as {{ .node.name }}.
@@ -1883,8 +2066,12 @@ spec:
                           description: timeout limits one call, and is at most 1m.
                             The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         url:
                           description: |-
                             url must be one that the server's --allow-url flag allows. Its path and query may have
@@ -1906,8 +2093,11 @@ spec:
                           description: namespace is where the Job is made. It must
                             exist. The default is kube-system.
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and hyphens,
+                              and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         runOn:
                           description: runOn is Node for the Machine's Node, whatever
                             its taints, or AnyNode, the default.
@@ -1945,8 +2135,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -1955,8 +2148,12 @@ spec:
                             maxSilence is how long to wait for a controller that records neither success nor failure. After that the step
                             passes while the cloud controller manager is seen to run. The default is 5m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         names:
                           description: names lists Services as namespace/name. A Service
                             that doesn't exist is ignored.
@@ -1964,8 +2161,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -2028,8 +2228,11 @@ spec:
                       description: name identifies the step in verdicts and commands.
                         It is unique within the gate.
                       maxLength: 40
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be lower-case letters, digits and hyphens, and
+                          begin and end with a letter or a digit
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     node:
                       description: node passes when the Node has conditions, labels
                         and annotations, and lacks taints.
@@ -2095,8 +2298,11 @@ spec:
                           description: namespace is where the Pods are. If it is omitted,
                             Pods of any namespace count.
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and hyphens,
+                              and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                         scope:
                           description: 'scope is where Pods count: on the Machine''s
                             Node, the default, or in the whole Cluster.'
@@ -2176,8 +2382,11 @@ spec:
                               description: value is a decimal number in a string,
                                 such as "0.01".
                               maxLength: 32
-                              pattern: ^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be a decimal number, such as 0.01 or
+                                  1e-3
+                                rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
                           required:
                           - operator
                           - value
@@ -2195,8 +2404,12 @@ spec:
                             Machine, and is at least 1s. After errors it doubles,
                             up to 1m. The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         query:
                           description: |-
                             query is PromQL that gives an instant vector or a scalar. Its quoted strings may have
@@ -2209,8 +2422,11 @@ spec:
                             secretName names a Secret in the gate's namespace with the label rollout-gate.io/credentials=true.
                             Its keys are ca.crt, token or username and password, and tls.crt with tls.key. It goes only with url.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits, hyphens and
+                              dots, and begin and end with a letter or a digit
+                            rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                         service:
                           description: service is a Service of the workload cluster,
                             which is called through its API server.
@@ -2218,13 +2434,19 @@ spec:
                             name:
                               description: name is the Service's name.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             namespace:
                               description: namespace is the Service's namespace.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be lower-case letters, digits and hyphens,
+                                  and begin and end with a letter or a digit
+                                rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                             path:
                               description: path begins with /. It may have a query,
                                 and placeholders such as {{ .node.name }}.
@@ -2252,14 +2474,20 @@ spec:
                           description: tenant is sent as the header X-Scope-OrgID,
                             which Mimir and Cortex need.
                           maxLength: 512
-                          pattern: ^[!-~]+$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be printable ASCII characters with no spaces
+                            rule: self.matches('^[!-~]+$')
                         timeout:
                           description: timeout limits one call, and is at most 1m.
                             The default is 10s.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         url:
                           description: |-
                             url must be one that the server's --allow-url flag allows. Its path and query may have
@@ -2325,8 +2553,12 @@ spec:
                           description: duration is the time without a break, such
                             as 2m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                       required:
                       - duration
                       type: object
@@ -2334,8 +2566,12 @@ spec:
                       description: validFor is how long a step that acts stays done.
                         Omitted, it is done once per Machine or upgrade.
                       maxLength: 32
-                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration in h, m, s or ms, such as 90s
+                          or 1h30m, with at most 5 digits in each number; a day is
+                          24h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                     workloads:
                       description: workloads passes when the workloads on the Node
                         can bear its drain.
@@ -2399,8 +2635,12 @@ spec:
                             brokenAfter is how long a Pod must have been unready to count as broken for another reason.
                             That takes a Pod that was unready before the rollout, or is on a Node from before it. The default is 5m.
                           maxLength: 32
-                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m, s or ms, such as
+                              90s or 1h30m, with at most 5 digits in each number;
+                              a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         except:
                           description: except leaves out Deployments, StatefulSets
                             and PodDisruptionBudgets, as namespace/name.
@@ -2408,8 +2648,11 @@ spec:
                             description: NamespacedName names an object of a workload
                               cluster as namespace/name.
                             maxLength: 317
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be namespace/name in lower case, such
+                                as kube-system/kube-proxy
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                           maxItems: 64
                           type: array
                           x-kubernetes-list-type: set
@@ -2655,11 +2898,12 @@ spec:
                   progressDeadline is how long a rollout may wait before it is reported as Stalled.
                   The time of a soak or of stableFor doesn't count. Nothing is deleted when it passes. The default is 30m.
                 maxLength: 32
-                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration above zero, such as 30m
-                  rule: duration(self) > duration('0s')
+                - message: must be a duration above zero in h, m, s or ms, such as
+                    30m; a day is 24h
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    > duration('0s')
               skipDefaultSteps:
                 description: skipDefaultSteps turns off the default steps that it
                   names.
@@ -2683,15 +2927,21 @@ spec:
                   stableFor is how long the Pods of a generation's first Machine, and any Pod that has restarted, must stay
                   Ready. It applies to the default steps, daemonSets and pods. The default is 2m, and 0s turns it off.
                 maxLength: 32
-                pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration in h, m, s or ms, such as 90s or 1h30m,
+                    with at most 5 digits in each number; a day is 24h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
               startupTimeout:
                 description: |-
                   startupTimeout is how long a step waits for something that is absent or still starting, before it
                   fails. The rollout is held either way, and goes on when the step passes. The default is 10m.
                 maxLength: 32
-                pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration in h, m, s or ms, such as 90s or 1h30m,
+                    with at most 5 digits in each number; a day is 24h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
               targets:
                 description: targets limits the gate to the owners that it lists.
                   Omitted, it selects every owner.
@@ -2761,12 +3011,12 @@ spec:
                     description: allow lists weekly windows, of which one must be
                       open. Omitted, any time is allowed.
                     items:
-                      description: WeeklyWindow opens at a time of day, by the wall
-                        clock of its time zone.
+                      description: WeeklyWindow is a span of time that comes back
+                        every week, by the wall clock of its time zone.
                       properties:
                         days:
-                          description: days are the days on which it opens. Omitted,
-                            it opens every day.
+                          description: days are the days on which it begins. Omitted,
+                            it begins every day.
                           items:
                             description: Weekday is a day of the week.
                             enum:
@@ -2782,14 +3032,22 @@ spec:
                           type: array
                           x-kubernetes-list-type: set
                         end:
-                          description: end is when it closes, as "04:00". An end that
+                          description: end is when it ends, as "04:00". An end that
                             isn't after the start is on the next day.
-                          pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                          maxLength: 32
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day from 00:00 to 23:59, with
+                              two digits for the hour, such as 09:00
+                            rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
                         start:
-                          description: start is when it opens, as "22:00".
-                          pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                          description: start is when it begins, as "22:00".
+                          maxLength: 32
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day from 00:00 to 23:59, with
+                              two digits for the hour, such as 09:00
+                            rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
                         timeZone:
                           description: timeZone is an IANA name, such as Europe/Berlin.
                             The default is UTC.
@@ -2806,23 +3064,80 @@ spec:
                   deny:
                     description: deny lists freezes. A freeze wins over allow.
                     items:
-                      description: Freeze is one span of time.
+                      description: Freeze is one span of time, or a span that comes
+                        back every week.
                       properties:
                         from:
-                          description: from is its first instant.
+                          description: from is the first instant of a freeze that
+                            happens once.
                           format: date-time
+                          type: string
+                        reason:
+                          description: reason names the freeze in messages, as in
+                            "Black Friday until Tue 2027-11-30 00:00 UTC". The default
+                            is "change freeze".
+                          maxLength: 200
                           type: string
                         until:
-                          description: until is the first instant after it.
+                          description: until is the first instant after that freeze.
                           format: date-time
                           type: string
-                      required:
-                      - from
-                      - until
+                        weekly:
+                          description: weekly is a freeze that comes back every week.
+                            It takes the place of from and until.
+                          properties:
+                            days:
+                              description: days are the days on which it begins. Omitted,
+                                it begins every day.
+                              items:
+                                description: Weekday is a day of the week.
+                                enum:
+                                - Mon
+                                - Tue
+                                - Wed
+                                - Thu
+                                - Fri
+                                - Sat
+                                - Sun
+                                type: string
+                              maxItems: 7
+                              type: array
+                              x-kubernetes-list-type: set
+                            end:
+                              description: end is when it ends, as "04:00". An end
+                                that isn't after the start is on the next day.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a time of day from 00:00 to 23:59,
+                                  with two digits for the hour, such as 09:00
+                                rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                            start:
+                              description: start is when it begins, as "22:00".
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a time of day from 00:00 to 23:59,
+                                  with two digits for the hour, such as 09:00
+                                rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                            timeZone:
+                              description: timeZone is an IANA name, such as Europe/Berlin.
+                                The default is UTC.
+                              maxLength: 64
+                              minLength: 1
+                              type: string
+                          required:
+                          - end
+                          - start
+                          type: object
                       type: object
                       x-kubernetes-validations:
+                      - message: set either both from and until, or weekly
+                        rule: 'has(self.weekly) ? !has(self.from) && !has(self.until)
+                          : has(self.from) && has(self.until)'
                       - message: until must be after from
-                        rule: self.from < self.until
+                        rule: '!has(self.from) || !has(self.until) || self.from <
+                          self.until'
                     maxItems: 128
                     type: array
                     x-kubernetes-list-type: atomic

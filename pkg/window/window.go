@@ -2,7 +2,6 @@
 package window
 
 import (
-	"fmt"
 	"slices"
 	"time"
 	_ "time/tzdata" // The plugin and the server must agree, whatever their hosts have installed.
@@ -20,7 +19,21 @@ const horizon = 370 * 24 * time.Hour
 type Schedule struct {
 	// allow has an entry per gate: each gate must have one window open.
 	allow [][]weekly
-	deny  []v1alpha1.Freeze
+	deny  []freeze
+}
+
+// freeze has either from and until, or weekly.
+type freeze struct {
+	from, until time.Time
+	weekly      *weekly
+	reason      string
+}
+
+func (f freeze) covers(t time.Time) bool {
+	if f.weekly != nil {
+		return f.weekly.open(t)
+	}
+	return !t.Before(f.from) && t.Before(f.until)
 }
 
 type weekly struct {
@@ -40,19 +53,29 @@ func Parse(windows v1alpha1.Windows, path *field.Path) (Schedule, field.ErrorLis
 		return sinceMidnight(t)
 	}
 
-	var allow []weekly
-	for i, w := range windows.Allow {
-		path := path.Child("allow").Index(i)
+	parseWeekly := func(w v1alpha1.WeeklyWindow, path *field.Path) weekly {
 		zone, err := time.LoadLocation(w.TimeZone)
 		if err != nil || zone == time.Local {
 			errs = append(errs, field.Invalid(path.Child("timeZone"), w.TimeZone, "must be an IANA time zone, such as Europe/Berlin"))
 		}
-		allow = append(allow, weekly{w.Days, timeOfDay(w.Start, path.Child("start")), timeOfDay(w.End, path.Child("end")), zone})
+		return weekly{w.Days, timeOfDay(w.Start, path.Child("start")), timeOfDay(w.End, path.Child("end")), zone}
+	}
+
+	var s Schedule
+	var allow []weekly
+	for i, w := range windows.Allow {
+		allow = append(allow, parseWeekly(w, path.Child("allow").Index(i)))
+	}
+	for i, f := range windows.Deny {
+		parsed := freeze{from: f.From.Time, until: f.Until.Time, reason: f.Reason}
+		if f.Weekly != nil {
+			parsed.weekly = new(parseWeekly(*f.Weekly, path.Child("deny").Index(i).Child("weekly")))
+		}
+		s.deny = append(s.deny, parsed)
 	}
 	if len(errs) > 0 {
 		return Schedule{}, errs
 	}
-	s := Schedule{deny: windows.Deny}
 	if len(allow) > 0 {
 		s.allow = [][]weekly{allow}
 	}
@@ -66,10 +89,8 @@ func (s Schedule) And(other Schedule) Schedule {
 
 // Open reports whether the schedule is open at t.
 func (s Schedule) Open(t time.Time) bool {
-	for _, f := range s.deny {
-		if !t.Before(f.From.Time) && t.Before(f.Until.Time) {
-			return false
-		}
+	if s.Frozen(t) {
+		return false
 	}
 	for _, windows := range s.allow {
 		if !slices.ContainsFunc(windows, func(w weekly) bool { return w.open(t) }) {
@@ -79,11 +100,19 @@ func (s Schedule) Open(t time.Time) bool {
 	return true
 }
 
+// Frozen reports whether a freeze closes the schedule at t.
+func (s Schedule) Frozen(t time.Time) bool {
+	return slices.ContainsFunc(s.deny, func(f freeze) bool { return f.covers(t) })
+}
+
+// IsZero reports whether the schedule has no window and no freeze.
+func (s Schedule) IsZero() bool { return len(s.allow)+len(s.deny) == 0 }
+
 // NextChange returns when the schedule next opens or closes after now, and false if it never does.
 func (s Schedule) NextChange(now time.Time) (time.Time, bool) {
 	limit := now.Add(horizon)
 	for _, f := range s.deny {
-		if end := f.Until.Add(horizon); end.After(limit) {
+		if end := f.until.Add(horizon); end.After(limit) {
 			limit = end
 		}
 	}
@@ -96,19 +125,6 @@ func (s Schedule) NextChange(now time.Time) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// Describe says when a closed schedule opens.
-func (s Schedule) Describe(now time.Time) string {
-	next, ok := s.NextChange(now)
-	if !ok {
-		return "no window ever opens"
-	}
-	zone := time.UTC
-	if len(s.allow) > 0 {
-		zone = s.allow[0][0].zone
-	}
-	return fmt.Sprintf("the next window opens %s", next.In(zone).Format("Mon 2006-01-02 15:04 MST"))
-}
-
 // nextEdge returns the first instant after t at which Open may change, or limit.
 func (s Schedule) nextEdge(t, limit time.Time) time.Time {
 	next := limit
@@ -117,13 +133,18 @@ func (s Schedule) nextEdge(t, limit time.Time) time.Time {
 			next = edge
 		}
 	}
+	recurring := slices.Concat(s.allow...)
 	for _, f := range s.deny {
-		if !t.Before(f.From.Time) && t.Before(f.Until.Time) {
-			return f.Until.Time
+		switch {
+		case f.weekly != nil:
+			recurring = append(recurring, *f.weekly)
+		case f.covers(t):
+			return f.until
+		default:
+			consider(f.from)
 		}
-		consider(f.From.Time)
 	}
-	for _, w := range slices.Concat(s.allow...) {
+	for _, w := range recurring {
 		local := t.In(w.zone)
 		// A jump of the wall clock may skip or repeat a start or an end.
 		_, jump := local.ZoneBounds()

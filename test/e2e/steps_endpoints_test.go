@@ -203,7 +203,7 @@ func TestStepsEndpointsAndJobsThatAreBadAreRefused(t *testing.T) {
 		`http: {}`: "spec.afterCreate[0].http: Invalid value",
 		`http: {url: "https://a.example", method: PUT}`:                                                  "spec.afterCreate[0].http.method: Unsupported value",
 		`http: {service: {namespace: a, name: b, port: 80, path: /../../secrets}}`:                       "http.service.path: Invalid value: must have no . or ..",
-		`prometheus: {url: "https://a.example", query: up, condition: {operator: AtLeast, value: lots}}`: "prometheus.condition.value in body should match",
+		`prometheus: {url: "https://a.example", query: up, condition: {operator: AtLeast, value: lots}}`: "must be a decimal number",
 		`job: {spec: {template: {spec: {containerz: []}}}}`:                                              `job.spec: Invalid value: unknown field "template.spec.containerz"`,
 		`kubeletConfig: {fields: {maxPods: many}}`:                                                       "kubeletConfig.fields: Invalid value",
 		`workloads: {}`: "workloads: Forbidden: means nothing in afterCreate",

@@ -59,10 +59,10 @@ func TestStepsThatAreBadAreRefusedWithFieldAndCause(t *testing.T) {
 		"a repeated name":  {`afterCreate: [{name: a, csi: {}}, {name: a, approval: {}}]`, "spec.afterCreate[1]", "Duplicate"},
 		"a name in both":   {`afterCreate: [{name: a, csi: {}}], beforeDelete: [{name: a, approval: {}}]`, "spec.beforeDelete[0].name", "Duplicate"},
 		"the wrong phase":  {`beforeDelete: [{name: a, removeTaints: {keys: [k]}}]`, "spec.beforeDelete[0].removeTaints", "means nothing in beforeDelete"},
-		"a bad duration":   {`afterCreate: [{name: a, soak: {duration: 2 days}}]`, "spec.afterCreate[0].soak.duration", "should match"},
+		"a bad duration":   {`afterCreate: [{name: a, soak: {duration: 2 days}}]`, "spec.afterCreate[0].soak.duration", "must be a duration"},
 		"a zero duration":  {`afterCreate: [{name: a, soak: {duration: 0s}}]`, "spec.afterCreate[0].soak.duration", "above zero"},
 		"an endless one":   {`afterCreate: [{name: a, soak: {duration: 999999h999999h999999h}}]`, "spec.afterCreate[0].soak.duration", ""},
-		"a bad DaemonSet":  {`afterCreate: [{name: a, daemonSets: {names: [calico]}}]`, "spec.afterCreate[0].daemonSets.names[0]", "should match"},
+		"a bad DaemonSet":  {`afterCreate: [{name: a, daemonSets: {names: [calico]}}]`, "spec.afterCreate[0].daemonSets.names[0]", "must be namespace/name"},
 		"a bad expression": {`afterCreate: [{name: a, cel: {expression: "nod.spec"}}]`, "spec.afterCreate[0].cel.expression", "undeclared reference to 'nod'"},
 		"a bad amount":     {`afterCreate: [{name: a, resources: {atLeast: {cpu: lots}}}]`, "spec.afterCreate[0].resources.atLeast", "should match"},
 		"a bad selector": {

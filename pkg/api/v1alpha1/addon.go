@@ -5,7 +5,7 @@ type Addon struct {
 	// name identifies the add-on within its Cluster, whichever gate lists it.
 	// +required
 	// +kubebuilder:validation:MaxLength=40
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be lower-case letters, digits and hyphens, and begin and end with a letter or a digit"
 	Name string `json:"name"`
 
 	// configMaps contain the manifests, in which ${NAME} stands for a variable.
@@ -52,7 +52,7 @@ type AddonVersion struct {
 	// v1.34.2+vendor.1. Where several match, the value of the most exact one is used.
 	// +required
 	// +kubebuilder:validation:MaxLength=256
-	// +kubebuilder:validation:Pattern=`^v[0-9]+\.[0-9]+(\.[0-9]+([-+][-+.0-9A-Za-z]+)?)?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^v[0-9]+[.][0-9]+([.][0-9]+([-+][-+.0-9A-Za-z]+)?)?$')",message="must be a Kubernetes version that begins with v, such as v1.34, v1.34.2 or v1.34.2+vendor.1"
 	Version string `json:"version"`
 
 	// values are the variables.

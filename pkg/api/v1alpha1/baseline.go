@@ -80,10 +80,12 @@ type OldNodes struct {
 	// daemonSets had a Pod that worked.
 	// +optional
 	// +listType=set
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	DaemonSets []NamespacedName `json:"daemonSets,omitempty"`
 	// staticPods worked. Each is named without the Node's name at its end.
 	// +optional
 	// +listType=set
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	StaticPods []NamespacedName `json:"staticPods,omitempty"`
 	// csiDrivers were registered.
 	// +optional

@@ -9,7 +9,7 @@ type Step struct {
 	// name identifies the step in verdicts and commands. It is unique within the gate.
 	// +required
 	// +kubebuilder:validation:MaxLength=40
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be lower-case letters, digits and hyphens, and begin and end with a letter or a digit"
 	Name string `json:"name"`
 
 	// mode Audit makes this step report without holding anything. Omitted, it is the gate's mode.
@@ -20,7 +20,7 @@ type Step struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration in h, m, s or ms, such as 90s or 1h30m, with at most 5 digits in each number; a day is 24h"
 	ValidFor *metav1.Duration `json:"validFor,omitempty"`
 
 	// daemonSets passes when each DaemonSet that should run on the Node has a Ready Pod there.
@@ -85,9 +85,10 @@ type Step struct {
 }
 
 // NamespacedName names an object of a workload cluster as namespace/name.
+// ---
+// Each list of them checks that form itself: a rule costs too much in a list with no MaxItems.
 //
 // +kubebuilder:validation:MaxLength=317
-// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 type NamespacedName string
 
 // StepDetail is the step that a verdict is about.

@@ -26,12 +26,13 @@ type WorkloadsStep struct {
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration in h, m, s or ms, such as 90s or 1h30m, with at most 5 digits in each number; a day is 24h"
 	BrokenAfter *metav1.Duration `json:"brokenAfter,omitempty"`
 	// except leaves out Deployments, StatefulSets and PodDisruptionBudgets, as namespace/name.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be namespace/name in lower case, such as kube-system/kube-proxy"
 	Except []NamespacedName `json:"except,omitempty"`
 }
 
@@ -54,6 +55,7 @@ type LoadBalancerStep struct {
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be namespace/name in lower case, such as kube-system/kube-proxy"
 	Names []NamespacedName `json:"names,omitempty"`
 	// selector adds the Services of any namespace whose labels match, if they have an address.
 	// +optional
@@ -62,13 +64,14 @@ type LoadBalancerStep struct {
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be namespace/name in lower case, such as kube-system/kube-proxy"
 	Except []NamespacedName `json:"except,omitempty"`
 	// maxSilence is how long to wait for a controller that records neither success nor failure. After that the step
 	// passes while the cloud controller manager is seen to run. The default is 5m.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration in h, m, s or ms, such as 90s or 1h30m, with at most 5 digits in each number; a day is 24h"
 	MaxSilence *metav1.Duration `json:"maxSilence,omitempty"`
 }
 
@@ -86,7 +89,7 @@ type JobStep struct {
 	// namespace is where the Job is made. It must exist. The default is kube-system.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be lower-case letters, digits and hyphens, and begin and end with a letter or a digit"
 	Namespace string `json:"namespace,omitempty"`
 	// runOn is Node for the Machine's Node, whatever its taints, or AnyNode, the default.
 	// +optional

@@ -13,6 +13,7 @@ type DaemonSetsStep struct {
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be namespace/name in lower case, such as kube-system/kube-proxy"
 	Names []NamespacedName `json:"names,omitempty"`
 	// selector adds the DaemonSets of any namespace whose labels match. {} selects all.
 	// +optional
@@ -21,6 +22,7 @@ type DaemonSetsStep struct {
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be namespace/name in lower case, such as kube-system/kube-proxy"
 	Except []NamespacedName `json:"except,omitempty"`
 }
 
@@ -29,7 +31,7 @@ type PodsStep struct {
 	// namespace is where the Pods are. If it is omitted, Pods of any namespace count.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be lower-case letters, digits and hyphens, and begin and end with a letter or a digit"
 	Namespace string `json:"namespace,omitempty"`
 	// selector matches the Pods' labels.
 	// +required
@@ -143,7 +145,7 @@ type SoakStep struct {
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h)){1,4}$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration in h, m, s or ms, such as 90s or 1h30m, with at most 5 digits in each number; a day is 24h"
 	Duration metav1.Duration `json:"duration"`
 }
 

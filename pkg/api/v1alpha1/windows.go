@@ -16,20 +16,22 @@ type Windows struct {
 	Deny []Freeze `json:"deny,omitempty"`
 }
 
-// WeeklyWindow opens at a time of day, by the wall clock of its time zone.
+// WeeklyWindow is a span of time that comes back every week, by the wall clock of its time zone.
 type WeeklyWindow struct {
-	// days are the days on which it opens. Omitted, it opens every day.
+	// days are the days on which it begins. Omitted, it begins every day.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=7
 	Days []Weekday `json:"days,omitempty"`
-	// start is when it opens, as "22:00".
+	// start is when it begins, as "22:00".
 	// +required
-	// +kubebuilder:validation:Pattern=`^([01][0-9]|2[0-3]):[0-5][0-9]$`
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')",message="must be a time of day from 00:00 to 23:59, with two digits for the hour, such as 09:00"
 	Start string `json:"start"`
-	// end is when it closes, as "04:00". An end that isn't after the start is on the next day.
+	// end is when it ends, as "04:00". An end that isn't after the start is on the next day.
 	// +required
-	// +kubebuilder:validation:Pattern=`^([01][0-9]|2[0-3]):[0-5][0-9]$`
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')",message="must be a time of day from 00:00 to 23:59, with two digits for the hour, such as 09:00"
 	End string `json:"end"`
 	// timeZone is an IANA name, such as Europe/Berlin. The default is UTC.
 	// +optional
@@ -43,14 +45,22 @@ type WeeklyWindow struct {
 // +kubebuilder:validation:Enum=Mon;Tue;Wed;Thu;Fri;Sat;Sun
 type Weekday string
 
-// Freeze is one span of time.
+// Freeze is one span of time, or a span that comes back every week.
 //
-// +kubebuilder:validation:XValidation:rule="self.from < self.until",message="until must be after from"
+// +kubebuilder:validation:XValidation:rule="has(self.weekly) ? !has(self.from) && !has(self.until) : has(self.from) && has(self.until)",message="set either both from and until, or weekly"
+// +kubebuilder:validation:XValidation:rule="!has(self.from) || !has(self.until) || self.from < self.until",message="until must be after from"
 type Freeze struct {
-	// from is its first instant.
-	// +required
-	From metav1.Time `json:"from"`
-	// until is the first instant after it.
-	// +required
-	Until metav1.Time `json:"until"`
+	// from is the first instant of a freeze that happens once.
+	// +optional
+	From metav1.Time `json:"from,omitzero"`
+	// until is the first instant after that freeze.
+	// +optional
+	Until metav1.Time `json:"until,omitzero"`
+	// weekly is a freeze that comes back every week. It takes the place of from and until.
+	// +optional
+	Weekly *WeeklyWindow `json:"weekly,omitempty"`
+	// reason names the freeze in messages, as in "Black Friday until Tue 2027-11-30 00:00 UTC". The default is "change freeze".
+	// +optional
+	// +kubebuilder:validation:MaxLength=200
+	Reason string `json:"reason,omitempty"`
 }

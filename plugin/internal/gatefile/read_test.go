@@ -102,7 +102,9 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		// The schema's values, its lists and its rules, and then the webhook's checks.
 		spec("mode: Warn"):       `spec.mode: Unsupported value: "Warn"`,
 		spec("maxDeleting: one"): "spec.maxDeleting: Invalid value",
-		spec("afterCreate: [{name: a, csi: {}}, {name: a, csi: {}}]"):                      "spec.afterCreate[1]: Duplicate value",
+		spec("afterCreate: [{name: a, csi: {}}, {name: a, csi: {}}]"):                                      "spec.afterCreate[1]: Duplicate value",
+		spec(`windows: {deny: [{from: "2027-01-02T00:00:00Z"}]}`):                                          "set either both from and until, or weekly",
+		spec(`windows: {deny: [{until: "2027-01-02T00:00:00Z", weekly: {start: "01:00", end: "02:00"}}]}`): "set either both from and until, or weekly",
 		spec("clusterSelector: {}"):                                                        "set exactly one of clusterName and clusterSelector",
 		spec("minServing: {workers: 101%}"):                                                "spec.minServing.workers: Invalid value",
 		spec("beforeDelete: [{name: a, csi: {}}]"):                                         "spec.beforeDelete[0].csi: Forbidden: means nothing in beforeDelete",
