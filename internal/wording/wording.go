@@ -63,3 +63,6 @@ func OneLine(text string) string {
 
 // OfStep is the message of a verdict that a step doesn't pass.
 func OfStep(step, why string) string { return step + ": " + why }
+
+// AllowURL is the remedy for a step whose URL the server doesn't allow.
+const AllowURL = "Add an --allow-url for it to the args of the server's Deployment, or change the URL."

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
@@ -30,7 +31,7 @@ const patience = 9 * time.Second
 // +kubebuilder:webhook:name=validate.rollout-gate.io,path=/validate-rolloutgate,mutating=false,failurePolicy=fail,groups=rollout-gate.io,versions=v1alpha1,resources=rolloutgates,verbs=create;update,matchPolicy=Equivalent,sideEffects=None,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=rollout-gate,serviceNamespace=rollout-gate-system
 
 // Register adds the webhooks to a server. The client must be uncached.
-func Register(server webhook.Server, live client.Client, recorder events.EventRecorder, scope scope.Scope) {
+func Register(server webhook.Server, live client.Client, recorder events.EventRecorder, allowed endpoint.AllowedURLs, scope scope.Scope) {
 	decoder := admission.NewDecoder(live.Scheme())
 	// A recovered panic is a denial. A panic that isn't recovered drops the connection, and failurePolicy Ignore then admits the request.
 	failOpen := ptr.To(false)
@@ -44,7 +45,7 @@ func Register(server webhook.Server, live client.Client, recorder events.EventRe
 	// This webhook enforces too. Its path keeps the word audit, because the path names its metrics.
 	server.Register("/audit-machine", &admission.Webhook{Handler: &guard{deletions, decoder, recorder, scope, false, time.Now()}, RecoverPanic: failOpen})
 	server.Register("/guard-machineset", &admission.Webhook{Handler: admission.HandlerFunc(admitLowering)})
-	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), gateValidator{live}))
+	server.Register("/validate-rolloutgate", admission.WithValidator(live.Scheme(), gateValidator{live, allowed, scope}))
 	server.Register("/guard-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, true}})
 	server.Register("/audit-version", &admission.Webhook{Handler: &versionGuard{live, decoder, recorder, false}, RecoverPanic: failOpen})
 	// No label selects a MachineDeployment, so this one hears of Clusters with no gate too, and must fail open.

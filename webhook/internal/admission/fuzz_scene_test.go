@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
@@ -111,7 +112,7 @@ func newFuzzScene(t *testing.T) fuzzScene {
 	}
 	s.client = builder.Build()
 	server := webhook.NewServer(webhook.Options{})
-	Register(server, s.client, &events.FakeRecorder{}, scope.Scope{})
+	Register(server, s.client, &events.FakeRecorder{}, endpoint.AllowedURLs{}, scope.Scope{})
 	s.handler = server.WebhookMux()
 	return s
 }

@@ -201,7 +201,7 @@ func TestAnInfraMachineIsAdmittedWhateverFails(t *testing.T) {
 
 func TestAGateIsCheckedAgainstItsOwnersProvider(t *testing.T) {
 	s := newSharedGroups(t)
-	validator := gateValidator{s.client}
+	validator := gateValidator{client: s.client}
 	short := s.gate.DeepCopy()
 	short.Spec.Placement.Workers.Groups = []string{"pg-a", "b"}
 	if _, err := validator.ValidateUpdate(t.Context(), s.gate, short); err == nil || !strings.Contains(err.Error(), `LinodeMachine would refuse the group "b"`) {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,12 +16,20 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/internal/validation"
 	"github.com/rollout-gate/rollout-gate/internal/version"
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/steps"
+	"github.com/rollout-gate/rollout-gate/webhook/internal/scope"
 )
 
 // gateValidator refuses what the schema can't, such as an unknown time zone.
-type gateValidator struct{ client client.Client }
+type gateValidator struct {
+	client  client.Client
+	allowed endpoint.AllowedURLs
+	scope   scope.Scope
+}
 
 func (v gateValidator) ValidateCreate(ctx context.Context, gate *v1alpha1.RolloutGate) (admission.Warnings, error) {
 	return v.validate(ctx, gate, v1alpha1.Placement{})
@@ -46,9 +55,10 @@ func (v gateValidator) validate(ctx context.Context, gate *v1alpha1.RolloutGate,
 	if errs := validation.Validate(gate); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(kind, gate.Name, errs)
 	}
+	warnings := v.urlWarnings(gate)
 	// An owner that came after the placement mustn't keep the rest of the gate from being edited.
 	if gate.Spec.Placement == (v1alpha1.Placement{}) || equality.Semantic.DeepEqual(stored, gate.Spec.Placement) {
-		return nil, nil
+		return warnings, nil
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -62,5 +72,18 @@ func (v gateValidator) validate(ctx context.Context, gate *v1alpha1.RolloutGate,
 		return nil, apierrors.NewInvalid(kind, gate.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", "placement"), faults.Name)})
 	}
 	// These may be on their way to being fixed, by a change to a template or to the other gate.
-	return slices.DeleteFunc([]string{faults.Field, faults.Overruled}, func(text string) bool { return text == "" }), nil
+	return slices.DeleteFunc(append(warnings, faults.Field, faults.Overruled), func(text string) bool { return text == "" }), nil
+}
+
+// urlWarnings names the URLs that this server won't call. The gate is stored all the same, since the flag may be on its way.
+func (v gateValidator) urlWarnings(gate *v1alpha1.RolloutGate) admission.Warnings {
+	// Another shard, with other flags, may run the gate's steps. That shard says so in the gate's status.
+	if v.scope.WatchFilter != "" || v.scope.Namespace != "" && v.scope.Namespace != gate.Namespace {
+		return nil
+	}
+	var warnings admission.Warnings
+	for _, err := range steps.CheckURLs(&v.allowed, gate.Spec, field.NewPath("spec")) {
+		warnings = append(warnings, wording.OneLine(fmt.Sprintf("%s: %s, so the step can't pass. %s", err.Field, err.Detail, wording.AllowURL)))
+	}
+	return warnings
 }

@@ -62,7 +62,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 
 	recorder, webhooks := announce.Recorder(mgr), metrics.Timed{Server: mgr.GetWebhookServer()}
-	admission.Register(webhooks, live, recorder, o.scope)
+	admission.Register(webhooks, live, recorder, o.verdicts.AllowedURLs, o.scope)
 	o.verdicts.Concurrency, o.verdicts.Scope = o.concurrency, o.scope
 	if err := errors.Join(
 		cache.Setup(ctx, mgr),
