@@ -100,10 +100,10 @@ func (r Rollout) decide(m model.Machine) Decision {
 	}
 	doubted := r.count(func(other model.Machine) bool { return other.UID != m.UID && r.doubted(other) })
 	if r.Serving(m) && !r.auditing && left-doubted < r.Policy.Floor {
-		return Decision{Rechecking, fmt.Sprintf("the server may have missed changes, so it is checking the new Machines again; that takes a moment (%s)", tally)}
+		return Decision{Rechecking, "the server may have missed changes, so it is checking the new Machines again; that takes a moment"}
 	}
 	if reason, why := r.delay(m, admitted); reason != "" {
-		return Decision{reason, fmt.Sprintf("%s (%s)", why, tally)}
+		return Decision{reason, why}
 	}
 	return Decision{Reason: Admitted}
 }
@@ -147,6 +147,8 @@ func (r Rollout) delay(m model.Machine, admitted bool) (Reason, string) {
 	case !r.KeepsToWindows():
 	case r.Policy.BadWindows != nil:
 		return OutsideWindow, r.Policy.BadWindows.Error()
+	case r.Policy.Windows.Frozen(r.now):
+		return OutsideWindow, r.Policy.Windows.Describe(r.now)
 	case !r.Policy.Windows.Open(r.now):
 		return OutsideWindow, "outside its windows; " + r.Policy.Windows.Describe(r.now)
 	}

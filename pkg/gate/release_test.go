@@ -204,7 +204,7 @@ func TestPhases(t *testing.T) {
 		"a fix starts the clock again": {waited(bad(), time.Hour).changedTo(3).add("d", 3, v1alpha1.RoleReplacement, failing("daemons")),
 			v1alpha1.PhaseHeld, "waiting for d (daemons: not Ready)"},
 		"a window is no stall": {waited(workers(1).gate("prod", weekends).old("a").replacement("b", passing).asked("a"), time.Hour),
-			v1alpha1.PhaseHeld, "outside its windows; the next window opens Sat 2027-01-09 22:00 UTC (1 would be serving, 1 needed)"},
+			v1alpha1.PhaseHeld, "outside its windows; the next window opens Sat 2027-01-09 22:00 UTC"},
 		"a floor out of reach": {workers(2).noSurge().gate("prod", minServing("100%")).old("a", "b"), v1alpha1.PhaseStalled,
 			"the floor of 2 is out of reach: with maxSurge 0, md has at most 1 left when a Machine goes; lower minServing in gate prod, or raise maxSurge"},
 	} {

@@ -25,12 +25,14 @@ type job struct{ *v1alpha1.JobStep }
 
 func (job) acts() bool { return true }
 
+func (j job) namespace() string { return cmp.Or(j.Namespace, metav1.NamespaceSystem) }
+
 func (j job) check(ctx context.Context, r *run) result {
 	begun := r.begun()
 	if r.progress.Made == (made{}) {
 		r.progress.Made = made{
 			APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job",
-			Namespace: cmp.Or(j.Namespace, metav1.NamespaceSystem), Name: "rollout-gate-" + r.step.Spec.Name + "-" + r.attemptID()[:9],
+			Namespace: j.namespace(), Name: "rollout-gate-" + r.step.Spec.Name + "-" + r.attemptID()[:9],
 		}
 	}
 	if !begun {

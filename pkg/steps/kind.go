@@ -55,6 +55,11 @@ type endpointCaller interface {
 	callee() callee
 }
 
+// namespaced is a kind that makes an object in a namespace of the workload cluster.
+type namespaced interface {
+	namespace() string
+}
+
 // is reports whether a step's kind has an optional interface.
 func is[Interface any](s Step) bool {
 	_, ok := s.kind.(Interface)
@@ -83,6 +88,14 @@ func (s Step) SoakTime() time.Duration {
 		return k.soakTime()
 	}
 	return 0
+}
+
+// NeededNamespace is a namespace that the workload cluster must have for the step to act, or empty.
+func (s Step) NeededNamespace() string {
+	if k, ok := s.kind.(namespaced); ok {
+		return k.namespace()
+	}
+	return ""
 }
 
 // leavesNoTrace reports whether the step acts by calling an endpoint. Only the server then knows that it was done.

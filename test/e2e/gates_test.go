@@ -157,7 +157,7 @@ func TestAWindowOpensByItselfAndMaxDeletingSpansOwners(t *testing.T) {
 	}
 	s.setImage("v2")
 	for _, o := range s.owners() {
-		s.wantRefusal(o.waitDeniedFor("OutsideWindow"), "the next window opens")
+		s.wantRefusal(o.waitDeniedFor("OutsideWindow"), "change freeze until ")
 	}
 
 	// All three are released in the same moment.

@@ -173,6 +173,9 @@ func (s *story) wantRefusal(machine string, parts ...string) {
 	}
 }
 
+// anyDenial is in every denial that the rule makes, and not in the answer of a server that is down or couldn't decide.
+const anyDenial = "See: kubectl rollout-gate status"
+
 // annotateObject sets an annotation on a Cluster or an owner, or with an empty value removes it.
 func (s *story) annotateObject(object client.Object, key, value string) {
 	s.t.Helper()

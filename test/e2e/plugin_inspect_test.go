@@ -79,7 +79,7 @@ func (s *story) checkWritesNothing() {
   beforeDelete:
     - {name: apps, pods: {namespace: kube-system, selector: {matchLabels: {lab.rollout-gate.io/daemon: node-agent}}}}`)
 	s.waitAnswer(management, "check prod -f "+acting+" --workload-kubeconfig "+workload, 2,
-		"✓ passes - not run - not run … waits", "beforeDelete: apps", "Not run, since they are actions: open (removeTaints), settle (soak)")
+		"✓ passes - not run - not run … waits", "beforeDelete: apps", "Not tested:", "Steps that act: open (removeTaints), settle (soak)")
 }
 
 // doctorFindsTheServerDown needs a lab of its own whose server is stopped, and leaves it as it was.

@@ -205,7 +205,7 @@ func (o *ordeal) changeLeader(replicas []*lab.Replica) {
 	o.t.Helper()
 	leader := o.waitLeader(replicas...)
 	o.must(replicas[leader].Kill())
-	o.waitRefusal(o.originals[o.pool("md").Name][0].Name, "would be serving")
+	o.waitRefusal(o.originals[o.pool("md").Name][0].Name, anyDenial)
 	o.waitLeader(replicas[1-leader])
 	o.must(replicas[leader].Start(o.t.Context()))
 }

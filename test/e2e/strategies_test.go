@@ -58,7 +58,7 @@ func (s *story) deleteAtOnce(machines fixture.Machines, options ...client.Delete
 			err := s.cluster.DeleteMachine(s.t.Context(), m.Name, options...)
 			if err == nil {
 				admitted.Add(1)
-			} else if !strings.Contains(err.Error(), "would be serving") {
+			} else if !strings.Contains(err.Error(), anyDenial) {
 				s.t.Errorf("deleting %s: %v", m.Name, err)
 			}
 		})

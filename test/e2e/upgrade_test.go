@@ -82,7 +82,7 @@ func TestUpgradeOfAPlainClusterWaitsForItsStepsAndWindows(t *testing.T) {
 		g.Spec.BeforeUpgrade = nil
 		g.Spec.Windows.Deny = []v1alpha1.Freeze{{From: metav1.NewTime(time.Now().AddDate(0, 0, -1)), Until: metav1.NewTime(time.Now().AddDate(0, 0, 1))}}
 	})
-	s.waitRefused(s.writingVersion(patchVersion), "waits for a window: the next window opens")
+	s.waitRefused(s.writingVersion(patchVersion), "waits for a window: change freeze until ")
 	s.waitExit("override prod --version v1.34.1 --reason urgent", 0, "overridden")
 	s.eventually("the overridden version is written", s.writingVersion(patchVersion))
 	cp.waitRolledOut()

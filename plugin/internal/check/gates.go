@@ -12,7 +12,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/policy"
-	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
 
@@ -57,9 +56,6 @@ func NewPlan(cluster *inventory.Cluster, given []v1alpha1.RolloutGate, now time.
 		return nil, fmt.Errorf("nothing to check: the targets of gate %s select none of %s", wording.Some(namesOf(tried.Gates)), wording.Some(unselected))
 	case len(unselected) > 0:
 		p.note("No gate's targets select %s.", wording.Some(unselected))
-	}
-	if slices.ContainsFunc(tried.Gates, func(g v1alpha1.RolloutGate) bool { return upgrade.Prepares(&g) }) {
-		p.note("beforeUpgrade steps and add-ons are about a new version, not a Machine, and weren't run.")
 	}
 	if text := report.LeftAloneIn(cluster); text != "" {
 		p.note("%s", text)

@@ -24,8 +24,10 @@ type Report struct {
 	Passed bool `json:"passed"`
 	// Owners are those that the gates select: the control plane first, then the workers by name.
 	Owners []Owner `json:"owners"`
-	// Notes say what wasn't checked, and why.
+	// Notes say which gates and owners were left out, and what else there is to know.
 	Notes []string `json:"notes"`
+	// NotTested has a sentence for each part of the gates that Passed says nothing about.
+	NotTested []string `json:"notTested"`
 }
 
 // Source is where the gates came from.
@@ -48,7 +50,17 @@ type Owner struct {
 	Steps []Step `json:"steps"`
 	// Baseline is nil if no step compares with the old Nodes, or if they can't be read.
 	Baseline *report.Baseline `json:"likeOldNodes,omitempty"`
-	Machines []Machine        `json:"machines"`
+	// Windows is nil if its gates have none.
+	Windows  *Windows  `json:"windows,omitempty"`
+	Machines []Machine `json:"machines"`
+}
+
+// Windows is how the time that an owner's windows share stands now. It doesn't count towards Passed.
+type Windows struct {
+	Open bool `json:"open"`
+	// Changes is when they next open or close. It is nil if they never do.
+	Changes *metav1.Time `json:"changes,omitempty"`
+	Message string       `json:"message"`
 }
 
 // Step is one of an owner's steps.
@@ -125,7 +137,7 @@ func (o Owner) ResultOf(m Machine) Result {
 // waitsForAction reports whether a step that doesn't pass comes after an action, which the server would have run first.
 func (o Owner) waitsForAction() bool {
 	for i, step := range o.Steps {
-		afterAction := slices.ContainsFunc(o.Steps[:i], func(s Step) bool { return s.Acts && s.Phase == step.Phase })
+		afterAction := !step.Acts && slices.ContainsFunc(o.Steps[:i], func(s Step) bool { return s.Acts && s.Phase == step.Phase })
 		if afterAction && slices.ContainsFunc(o.Machines, func(m Machine) bool { return m.Steps[i].Result == Fails || m.Steps[i].Result == Waits }) {
 			return true
 		}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -13,6 +15,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/policy"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 )
@@ -38,11 +41,13 @@ func (p *Plan) Run(ctx context.Context, engine *steps.Engine, workload steps.Wor
 		Cluster: p.cluster.Cluster, Workload: workload,
 		Leaving: p.cluster.LeavingNodes(p.rollouts), RolloutBegan: inventory.EarliestStart(p.rollouts),
 	}
+	absent := p.absentNamespaces(ctx, workload.Live)
+	r.NotTested = p.notTested(absent)
 	for i, rollout := range p.rollouts {
 		if !rollout.AllGates.Selected() {
 			continue
 		}
-		owner := checkOwner(ctx, engine, target, &p.cluster.Owners[i], rollout)
+		owner := checkOwner(ctx, engine, target, &p.cluster.Owners[i], rollout, absent)
 		r.Passed = r.Passed && !slices.ContainsFunc(owner.Machines, func(m Machine) bool { return owner.ResultOf(m).HoldsRollout() })
 		r.Owners = append(r.Owners, owner)
 	}
@@ -52,10 +57,11 @@ func (p *Plan) Run(ctx context.Context, engine *steps.Engine, workload steps.Wor
 	return r, ctx.Err()
 }
 
-func checkOwner(ctx context.Context, engine *steps.Engine, target steps.Target, objects *inventory.Owner, rollout gate.Rollout) Owner {
+func checkOwner(ctx context.Context, engine *steps.Engine, target steps.Target, objects *inventory.Owner, rollout gate.Rollout, absent sets.Set[string]) Owner {
 	owner := steps.NewOwner(rollout, objects.Objects)
 	list, machines := owner.Steps, rollout.Owner.Machines
 	o := Owner{Kind: rollout.Owner.Kind, Name: rollout.Owner.Name, Steps: []Step{}, Machines: make([]Machine, len(machines))}
+	o.Windows = windowsOf(rollout.AllGates, engine.Clock.Now())
 	for _, s := range list {
 		o.Steps = append(o.Steps, Step{Name: s.Name, Phase: s.Phase, Kind: s.Kind, Acts: s.Acts(), Audits: s.Spec.Mode == v1alpha1.ModeAudit, Default: s.Default})
 	}
@@ -74,14 +80,30 @@ func checkOwner(ctx context.Context, engine *steps.Engine, target steps.Target, 
 		own := owner.Target(target, m)
 		o.Machines[i] = Machine{Name: m.Name, Node: m.Node, Steps: []Outcome{}}
 		for _, step := range list {
-			o.Machines[i].Steps = append(o.Machines[i].Steps, outcomeOf(ctx, engine, list, step, own, m))
+			o.Machines[i].Steps = append(o.Machines[i].Steps, outcomeOf(ctx, engine, list, step, own, m, absent))
 		}
 	})
 	return o
 }
 
-func outcomeOf(ctx context.Context, engine *steps.Engine, list []steps.Step, step steps.Step, target steps.Target, m model.Machine) Outcome {
+func windowsOf(gates policy.Policy, now time.Time) *Windows {
 	switch {
+	case gates.BadWindows != nil:
+		return &Windows{Message: gates.BadWindows.Error()}
+	case gates.Windows.IsZero():
+		return nil
+	}
+	w := &Windows{Open: gates.Windows.Open(now), Message: gates.Windows.Describe(now)}
+	if at, ok := gates.Windows.NextChange(now); ok {
+		w.Changes = &metav1.Time{Time: at}
+	}
+	return w
+}
+
+func outcomeOf(ctx context.Context, engine *steps.Engine, list []steps.Step, step steps.Step, target steps.Target, m model.Machine, absent sets.Set[string]) Outcome {
+	switch {
+	case absent.Has(step.NeededNamespace()):
+		return Outcome{Name: step.Name, Result: Fails, Message: noNamespace(step)}
 	case step.Acts():
 		return Outcome{Name: step.Name, Result: NotRun, Message: "it acts"}
 	case m.Deleting:

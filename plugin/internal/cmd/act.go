@@ -49,6 +49,8 @@ func (o *actOptions) completeReason() error {
 type act struct {
 	object client.Object
 	patch  client.Patch
+	// options go with the patch.
+	options []client.PatchOption
 	// done is the line for the user, such as "cluster/prod paused".
 	done string
 	// event is the Event's reason, and summary the start of its message.
@@ -58,7 +60,7 @@ type act struct {
 // do makes the change, says so, and leaves an Event.
 func (o *actOptions) do(ctx context.Context, c *management.Connection, a act) error {
 	if o.dryRun != dryRunClient {
-		if err := o.dryRun.writer(c).Patch(ctx, a.object, a.patch); err != nil {
+		if err := o.dryRun.writer(c).Patch(ctx, a.object, a.patch, a.options...); err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,7 @@ func newCheck(p *plugin) *cobra.Command {
 		Short: "Try a gate on a Cluster's current Nodes, and change nothing",
 		Long: `
 			Run a gate's steps on every Machine of a Cluster, and show each result. Steps that act, such as a Job,
-			aren't run. Nothing is written, and rollout-gate doesn't have to be installed.
+			aren't run, and the last lines list all that wasn't tested. Nothing is written, and rollout-gate doesn't have to be installed.
 
 			Without -f, it runs the gates that select the Cluster, or else the default steps. It reads the
 			workload cluster from this computer, with the Cluster's kubeconfig Secret unless you give your own.

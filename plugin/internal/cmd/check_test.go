@@ -113,7 +113,6 @@ Workers prod-md
   ✗ daemons on prod-md-d: calico-system/calico-node is not Ready (Pending)
   ✗ enrolled on prod-md-b and 2 more: label enrolled is missing, want "yes"
   Differences: daemonset/calico-system/calico-node
-  Not run, since they are actions: enrol (http), retire (approval)
   Baseline: DaemonSets calico-system/calico-node
 
 Note: Stored gates select this Cluster too, and weren't run: prod.
@@ -121,6 +120,9 @@ Note: No gate's targets select kcp/prod-cp.
 Note: Actions weren't run, so a step that comes after an action may fail here and still pass in a
       rollout.
 Not passed: a step fails for 3 of 3 Machines.
+
+Not tested:
+  ! Steps that act: enrol (http), retire (approval).
 `)
 	for _, request := range api.requests {
 		if !strings.HasPrefix(request, "GET /api") {
@@ -256,7 +258,8 @@ func TestCheckForScripts(t *testing.T) {
 				"staticPods": [], "draDrivers": [], "conditions": [], "taints": []},
 			"machines": [{"name": "prod-cp-a", "node": "node-a", "steps": [{"name": "d", "result": "Holds"}, {"name": "ok", "result": "NotRun", "message": "it acts"}]}]
 		}],
-		"notes": ["No gate's targets select md/prod-md."]}`), &want); err != nil {
+		"notes": ["No gate's targets select md/prod-md."],
+		"notTested": ["Steps that act: ok (approval)."]}`), &want); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, document); diff != "" {

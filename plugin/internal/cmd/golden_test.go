@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
 
@@ -22,7 +24,10 @@ var mainScreens = map[string]struct {
 }{
 	"status-held": {"status prod", func(t *testing.T) *world { return served(t, held()) }},
 	"status-paused": {"status prod", func(t *testing.T) *world {
-		return served(t, cluster("prod").gate().workers("md", 2).paused("incident 4711").old("a b").replacement("c", passing).deletionDenied("a"))
+		return served(t, cluster("prod").gate().workers("md", 2).paused("incident 4711").pausedFor(90*time.Second).old("a b").replacement("c", passing).deletionDenied("a"))
+	}},
+	"status-frozen": {"status prod", func(t *testing.T) *world {
+		return served(t, cluster("prod").gate(frozen).workers("md", 2).old("a b").replacement("c", passing).deletionDenied("a"))
 	}},
 	"status-upgrade": {"status prod", func(t *testing.T) *world {
 		w := served(t, awaitingUpgrade())
@@ -40,7 +45,9 @@ var mainScreens = map[string]struct {
 	"history": {"history prod", func(t *testing.T) *world { return served(t, eventful()) }},
 	"check": {"check prod", func(t *testing.T) *world {
 		b, _ := checked(t)
-		return newWorld(t, b)
+		return newWorld(t, b.gate(frozen, func(spec *v1alpha1.RolloutGateSpec) {
+			spec.BeforeDelete = []v1alpha1.Step{{Name: "retire", Approval: &v1alpha1.ApprovalStep{}}}
+		}))
 	}},
 }
 

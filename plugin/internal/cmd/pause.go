@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -56,6 +57,7 @@ func (o *pauseOptions) pause(ctx context.Context, c *management.Connection) erro
 	} else if err := o.do(ctx, c, act{
 		object:  target.object,
 		patch:   annotating(target.object, map[string]*string{v1alpha1.PausedAnnotation: &o.reason}),
+		options: []client.PatchOption{client.FieldOwner(management.PauseManager)},
 		done:    target.name + " paused",
 		event:   "RolloutPaused",
 		summary: "Paused",

@@ -94,7 +94,7 @@ Control plane prod-cp   Idle   serving 3 of 3, floor 3
 			run:   "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Control plane prod-cp   Paused 4m   1 → 2   ██████████ 1/1 replaced   serving 2, floor 1
+Control plane prod-cp   Paused   1 → 2   ██████████ 1/1 replaced   serving 2, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  serving
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving, deletion held
@@ -117,8 +117,7 @@ Control plane prod-cp   Held 4m   1 → 2   ██████████ 1/1 r
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  serving
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving, deletion held
-  Held: outside its windows; the next window opens Sat 2027-03-06 22:00 CET (1 would be serving, 1
-        needed)
+  Held: outside its windows; the next window opens Sat 2027-03-06 22:00 CET
 
 Workers prod-md   Idle   serving 0 of 0, floor 0
   Outside its windows: the next window opens Sat 2027-03-06 22:00 CET

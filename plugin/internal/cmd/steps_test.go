@@ -139,7 +139,7 @@ Workers prod-md   Held 4m   1 → 2   █████░░░░░ 1/2 replace
   2    prod-md-c  v1.34.0  fleet-prod-md-2  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving, deletion held (retire waits)
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
-  Held: prod-md-b waits for retire: needs approval (2 would be serving, 2 needed)
+  Held: prod-md-b waits for retire: needs approval
 
 To approve a Machine for the step retire:
   kubectl rollout-gate approve prod-md-b --step retire -n fleet

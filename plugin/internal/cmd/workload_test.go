@@ -46,13 +46,14 @@ func newWorkloadAPI(t testing.TB, ready map[string]bool, pods ...corev1.Pod) *wo
 
 	apps := metav1.GroupVersionForDiscovery{GroupVersion: "apps/v1", Version: "v1"}
 	fixed := map[string]any{
-		"/api":                     metav1.APIVersions{Versions: []string{"v1"}},
-		"/apis":                    metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: "apps", Versions: []metav1.GroupVersionForDiscovery{apps}}}},
-		"/api/v1":                  metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "nodes", Kind: "Node"}, {Name: "pods", Kind: "Pod", Namespaced: true}}},
-		"/apis/apps/v1":            metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "daemonsets", Kind: "DaemonSet", Namespaced: true}}},
-		"/api/v1/nodes":            nodes,
-		"/apis/apps/v1/daemonsets": appsv1.DaemonSetList{Items: []appsv1.DaemonSet{daemon}},
-		"/health":                  "ok",
+		"/api":                           metav1.APIVersions{Versions: []string{"v1"}},
+		"/apis":                          metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: "apps", Versions: []metav1.GroupVersionForDiscovery{apps}}}},
+		"/api/v1":                        metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "nodes", Kind: "Node"}, {Name: "namespaces", Kind: "Namespace"}, {Name: "pods", Kind: "Pod", Namespaced: true}}},
+		"/apis/apps/v1":                  metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "daemonsets", Kind: "DaemonSet", Namespaced: true}}},
+		"/api/v1/nodes":                  nodes,
+		"/apis/apps/v1/daemonsets":       appsv1.DaemonSetList{Items: []appsv1.DaemonSet{daemon}},
+		"/api/v1/namespaces/kube-system": corev1.Namespace{},
+		"/health":                        "ok",
 	}
 	api := &workloadAPI{}
 	api.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -102,7 +102,7 @@ func newWorld(t testing.TB, clusters ...*clusterBuilder) *world {
 	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{infraMachine.GroupVersion()})
 	mapper.Add(infraMachine, meta.RESTScopeNamespace)
 	// The default tracker stamps managed fields with the real time, and is slow to set up.
-	builder := fake.NewClientBuilder().WithScheme(kinds).WithRESTMapper(mapper).
+	builder := fake.NewClientBuilder().WithScheme(kinds).WithRESTMapper(mapper).WithReturnManagedFields().
 		WithObjectTracker(clienttesting.NewObjectTracker(kinds, scheme.Codecs.UniversalDecoder()))
 	for _, b := range clusters {
 		builder.WithObjects(b.objects...)

@@ -28,6 +28,8 @@ const (
 	dialTimeout    = 10 * time.Second
 	// fieldManager mustn't begin with "kubectl": Flux removes the fields of every manager that does, and so would end a pause.
 	fieldManager = "rollout-gate-plugin"
+	// PauseManager writes pauses and nothing else, so that its time in managedFields is the pause's age.
+	PauseManager = "rollout-gate-pause"
 )
 
 // ErrNoKubeconfig means that nothing says where the management cluster is.

@@ -148,7 +148,7 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 		o.Mode = modeOf(r.Policy.Enforcing())
 	}
 	if pause := r.Owner.Pause; pause != nil {
-		o.Pause = &Pause{Reason: pause.Reason, OnCluster: pause.OnCluster}
+		o.Pause = pauseOf(objects, *pause)
 	}
 	if status.Audit.WouldHaveHeld > 0 {
 		o.Audit = &Audit{WouldHaveHeld: status.Audit.WouldHaveHeld, Message: status.Audit.Message}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
@@ -27,6 +28,7 @@ func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice 
 		{ClusterAPIPaused, capiPaused(s)},
 		{NoGate, ungated(c, server)},
 		{InvalidGate, invalidGates(s)},
+		{URLNotAllowed, refusedURLs(s)},
 		{Auditing, auditing(c)},
 		{VersionUpgrade, upgrading(s)},
 		{InPlaceUpdate, updatingInPlace(c)},
@@ -36,7 +38,7 @@ func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice 
 	if unread != nil {
 		notices = append(notices, Notice{GenerationsUncertain, fmt.Sprintf("The generations of unlabelled Machines may be wrong: %v.", unread)})
 	}
-	notices = append(notices, slices.Concat(upgradeNotices(s), acceptanceNotices(s))...)
+	notices = append(notices, slices.Concat(capiWaits(s), upgradeNotices(s), acceptanceNotices(s))...)
 	return slices.DeleteFunc(notices, func(n Notice) bool { return n.Message == "" })
 }
 
@@ -87,12 +89,25 @@ func ungated(c Cluster, server ServerState) string {
 }
 
 func invalidGates(s subject) string {
+	return gateFaults(s, v1alpha1.InvalidReason, "Gate %s is invalid: %s.")
+}
+
+func refusedURLs(s subject) string {
+	faults := gateFaults(s, v1alpha1.URLNotAllowedReason, "Gate %s has a step that can't pass: %s.")
+	if faults == "" {
+		return ""
+	}
+	return faults + " " + wording.AllowURL
+}
+
+// gateFaults puts into a sentence the name and the message of each of the Cluster's gates that isn't Ready for a reason.
+func gateFaults(s subject, reason, sentence string) string {
 	var faults []string
 	for i := range s.Gates {
 		g := &s.Gates[i]
 		ready := meta.FindStatusCondition(g.Status.Conditions, v1alpha1.ReadyCondition)
-		if ready != nil && ready.Reason == v1alpha1.InvalidReason && policy.SelectsCluster(g, s.Selectable()) {
-			faults = append(faults, fmt.Sprintf("Gate %s is invalid: %s.", g.Name, ready.Message))
+		if ready != nil && ready.Reason == reason && policy.SelectsCluster(g, s.Selectable()) {
+			faults = append(faults, fmt.Sprintf(sentence, g.Name, ready.Message))
 		}
 	}
 	return strings.Join(faults, " ")
@@ -115,13 +130,13 @@ func upgrading(s subject) string {
 		return slices.ContainsFunc(r.Owner.Machines, func(m model.Machine) bool { return m.Version != "" && m.Version != s.Spec.Topology.Version })
 	}))
 	var text string
-	switch {
+	switch skew := oldWorkersSkew(s); {
 	case controlPlane:
 		text = "While the control plane upgrades, Cluster API creates and remediates no workers."
 	case topology:
 		text = "While the topology upgrades, Cluster API creates and remediates no Machines in pools that still wait for the new version."
-	case slices.ContainsFunc(s.rollouts, leftBehind):
-		text = "The old workers' version is behind the control plane's, so Cluster API rebuilds none of them."
+	case skew != "":
+		text = "The old workers' version is " + skew + " the control plane's, so Cluster API rebuilds none of them."
 	default:
 		return ""
 	}
@@ -131,8 +146,21 @@ func upgrading(s subject) string {
 	return text + " This lasts as long as the rollout is held."
 }
 
-func leftBehind(r gate.Rollout) bool {
-	return slices.ContainsFunc(r.Owner.Sets, func(s model.Set) bool { return s.Outdated && s.Skewed && s.Replicas > 0 })
+// oldWorkersSkew says on which side of the control plane's version the old workers are that Cluster API won't rebuild, or nothing.
+func oldWorkersSkew(s subject) string {
+	sides := sets.New[string]()
+	for i, o := range s.Owners {
+		for _, set := range o.Sets {
+			switch read := s.rollouts[i].Owner.Set(set.Name); {
+			case !read.Outdated || !read.Skewed || read.Replicas == 0:
+			case upgrade.Ahead(set.Spec.Template.Spec.Version, o.ControlPlane.Specified):
+				sides.Insert("ahead of")
+			default:
+				sides.Insert("behind")
+			}
+		}
+	}
+	return strings.Join(sets.List(sides), " or ")
 }
 
 func updatingInPlace(c Cluster) string {

@@ -105,6 +105,8 @@ type Pause struct {
 	Reason string `json:"reason"`
 	// OnCluster is true when the Cluster is paused, and not the owner itself.
 	OnCluster bool `json:"onCluster"`
+	// Since is when the pause was last written. It is nil if the object's managedFields don't tell.
+	Since *metav1.Time `json:"since,omitempty"`
 }
 
 // ClosedWindow is the time outside an owner's windows.
@@ -247,6 +249,9 @@ type Notice struct {
 	Message string       `json:"message"`
 }
 
+// IsFault reports whether the Notice is about a gate that can't work until a person fixes it.
+func (n Notice) IsFault() bool { return n.Reason == InvalidGate || n.Reason == URLNotAllowed }
+
 // NoticeReason tells Notices apart for scripts.
 type NoticeReason string
 
@@ -267,6 +272,8 @@ const (
 	VersionOverridden    NoticeReason = "VersionOverridden"
 	VersionUnguarded     NoticeReason = "VersionUnguarded"
 	BadAcceptance        NoticeReason = "BadAcceptance"
+	URLNotAllowed        NoticeReason = "URLNotAllowed"
+	ClusterAPIWaits      NoticeReason = "ClusterAPIWaits"
 )
 
 // Advice is something that a person can do.

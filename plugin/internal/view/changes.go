@@ -74,7 +74,7 @@ func (p *changes) cluster(before, after report.Cluster) {
 	}
 	for _, notice := range after.Notices {
 		if !slices.Contains(before.Notices, notice) {
-			p.entry("Note: " + notice.Message)
+			p.entry(noticeLead(notice).text + notice.Message)
 		}
 	}
 	for _, advice := range after.Advice {

@@ -39,6 +39,7 @@ func Check(r check.Report, options Options) string {
 	for _, o := range r.Owners {
 		p.newline()
 		p.checkedOwner(o)
+		p.windows(o.Windows)
 		for _, m := range o.Machines {
 			machines++
 			counts[o.ResultOf(m)]++
@@ -49,6 +50,14 @@ func Check(r check.Report, options Options) string {
 		p.paragraph(span{"Note: ", terminal.Cyan}, plain(note))
 	}
 	p.wrap(0, conclusion(machines, counts))
+	// This comes last, so that nobody takes a pass for more than it is.
+	if len(r.NotTested) > 0 {
+		p.newline()
+		p.wrap(0, span{"Not tested:", terminal.Yellow})
+	}
+	for _, part := range r.NotTested {
+		p.paragraph(span{"  ! ", terminal.Yellow}, plain(part))
+	}
 	return p.out.String()
 }
 
@@ -66,7 +75,7 @@ func conclusion(machines int, counts map[check.Result]int) span {
 	}
 	switch {
 	case len(parts) == 0:
-		return span{fmt.Sprintf("Passed: no step would hold a rollout (%s checked).", wording.Count(machines, "Machine")), terminal.Green}
+		return span{fmt.Sprintf("Passed: no step that was run would hold a rollout (%s checked).", wording.Count(machines, "Machine")), terminal.Green}
 	case counts[check.Fails] > 0:
 		style = terminal.Red
 	}
@@ -91,17 +100,18 @@ func (p *page) checkedOwner(o check.Owner) {
 	if found := checkedDifferences(o); len(found) > 0 {
 		p.paragraph(plain("  Differences: "), plain(wording.Some(found)))
 	}
-	var actions []string
-	for _, step := range o.Steps {
-		if step.Acts {
-			actions = append(actions, fmt.Sprintf("%s (%s)", step.Name, step.Kind))
-		}
-	}
-	if len(actions) > 0 {
-		p.paragraph(plain("  Not run, since they are actions: "), plain(strings.Join(actions, ", ")))
-	}
 	if o.Baseline != nil {
-		p.paragraph(plain("  Baseline: "), plain(cmp.Or(baseline(*o.Baseline), "nothing is required, since the old Nodes have nothing to compare with")))
+		p.paragraph(plain("  Baseline: "), plain(cmp.Or(baseline(*o.Baseline), "the old Nodes add no requirement")))
+	}
+}
+
+func (p *page) windows(w *check.Windows) {
+	switch {
+	case w == nil:
+	case w.Open:
+		p.paragraph(plain("  Windows: "), plain(w.Message))
+	default:
+		p.paragraph(span{"  Outside its windows: ", terminal.Yellow}, plain(w.Message))
 	}
 }
 

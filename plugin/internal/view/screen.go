@@ -7,11 +7,13 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 )
@@ -46,7 +48,7 @@ func Screen(r report.Report, c report.Cluster, options Options) string {
 		p.newline()
 	}
 	for _, notice := range c.Notices {
-		p.paragraph(span{"Note: ", terminal.Cyan}, plain(notice.Message))
+		p.paragraph(noticeLead(notice), plain(notice.Message))
 	}
 
 	if len(c.Advice) > 0 {
@@ -58,6 +60,13 @@ func Screen(r report.Report, c report.Cluster, options Options) string {
 	return p.out.String()
 }
 
+func noticeLead(n report.Notice) span {
+	if n.IsFault() {
+		return span{"Problem: ", terminal.Red}
+	}
+	return span{"Note: ", terminal.Cyan}
+}
+
 func (p *page) server(s report.Server) {
 	if s.State != report.ServerUp {
 		p.paragraph(span{"Warning: ", terminal.Yellow}, plain(s.Message))
@@ -66,8 +75,8 @@ func (p *page) server(s report.Server) {
 
 func (p *page) owner(o report.Owner, now time.Time) {
 	head := []span{ownerTitle(o.Kind, o.Name), phase(o)}
-	if o.Since != nil {
-		head[1].text += " " + duration.ShortHumanDuration(max(now.Sub(o.Since.Time), 0))
+	if since := phaseSince(o); since != nil {
+		head[1].text += " " + age(*since, now)
 	}
 	serving := fmt.Sprintf("serving %d", o.Serving)
 	if o.Phase != v1alpha1.PhaseIdle {
@@ -87,6 +96,22 @@ func (p *page) owner(o report.Owner, now time.Time) {
 	for _, line := range p.ownerDetails(o, now) {
 		p.paragraph(plain("  "+line.label+": "), plain(line.text))
 	}
+}
+
+// phaseSince is nil if it isn't known. A pause may be much younger than the hold that it falls in, or older than the rollout.
+func phaseSince(o report.Owner) *metav1.Time {
+	switch {
+	case o.Phase != v1alpha1.PhasePaused:
+		return o.Since
+	case o.Pause != nil && o.Reason == string(gate.Paused):
+		return o.Pause.Since
+	default:
+		return nil
+	}
+}
+
+func age(since metav1.Time, now time.Time) string {
+	return duration.ShortHumanDuration(max(now.Sub(since.Time), 0))
 }
 
 func ownerTitle(kind v1alpha1.OwnerKind, name string) span {
@@ -123,6 +148,9 @@ func (p *page) ownerDetails(o report.Owner, now time.Time) []detail {
 		line := detail{"Paused", cmp.Or(pause.Reason, "no reason given")}
 		if pause.OnCluster {
 			line.label = "Paused with its Cluster"
+		}
+		if pause.Since != nil && o.Reason != string(gate.Paused) {
+			line.text += " (set " + age(*pause.Since, now) + " ago)"
 		}
 		if o.Mode != v1alpha1.ModeEnforce {
 			line.text += " (no effect without an enforcing gate)"

@@ -40,9 +40,8 @@ func (p *page) upgrade(u report.Upgrade, now time.Time) {
 		state.style = terminal.Green
 	case report.UpgradePreparing:
 	}
-	age := duration.ShortHumanDuration(max(now.Sub(u.Since.Time), 0))
 	p.flow(span{fmt.Sprintf("Upgrade %s → %s", u.From, u.Version), terminal.Bold}, state,
-		plain(fmt.Sprintf("requested %s ago by %s", age, cmp.Or(u.RequestedBy, "prepare-version"))))
+		plain(fmt.Sprintf("requested %s ago by %s", age(u.Since, now), cmp.Or(u.RequestedBy, "prepare-version"))))
 	for _, step := range u.Steps {
 		p.upgradeStep(step)
 	}
