@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -16,6 +18,11 @@ import (
 // ShortKind names a kind of owner as kubectl would take it. In a name, it keeps apart owners that differ only in kind.
 func ShortKind(kind v1alpha1.OwnerKind) string {
 	return cmp.Or(shortKinds[kind], strings.ToLower(string(kind)))
+}
+
+// IsShortKind reports whether a word is the short name of a kind of owner.
+func IsShortKind(word string) bool {
+	return slices.Contains(slices.Collect(maps.Values(shortKinds)), word)
 }
 
 var shortKinds = map[v1alpha1.OwnerKind]string{v1alpha1.KindKubeadmControlPlane: "kcp", v1alpha1.KindMachineDeployment: "md", v1alpha1.KindMachineSet: "ms"}

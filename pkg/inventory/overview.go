@@ -65,7 +65,8 @@ func ListOverview(ctx context.Context, reader client.Reader, namespace string, n
 }
 
 // readOwners lists every kind side by side. Of the Machines it takes those with no generation:
-// the ones that rollout-gate leaves alone, and any that the server has missed.
+// the ones that rollout-gate leaves alone, and any that the server has missed. It also takes those that
+// have never passed, which no record shows once an audited rollout has ended.
 func (l *lists) readOwners(ctx context.Context, reader client.Reader, namespace string) error {
 	unlabelled, err := labels.Parse("!" + v1alpha1.GenerationLabel)
 	if err != nil {
@@ -75,7 +76,8 @@ func (l *lists) readOwners(ctx context.Context, reader client.Reader, namespace 
 		return listKind(ctx, reader, kind, into, optional, append(options, client.InNamespace(namespace))...)
 	}
 	// The errors keep their order, so that the same fault always gets the same line.
-	var errs [5]error
+	var errs [6]error
+	var unproven clusterv1.MachineList
 	var group sync.WaitGroup
 	group.Go(func() { errs[0] = l.readControlPlanes(ctx, reader, namespace) })
 	group.Go(func() {
@@ -89,8 +91,21 @@ func (l *lists) readOwners(ctx context.Context, reader client.Reader, namespace 
 	group.Go(func() { errs[2] = list("MachineSets", &l.sets, false) })
 	group.Go(func() { errs[3] = list("MachineDeployments", &l.deployments, false) })
 	group.Go(func() { errs[4] = list("RolloutGates", &l.gates, true) })
+	group.Go(func() {
+		errs[5] = list("Machines", &unproven, false, client.MatchingLabels{v1alpha1.UnprovenLabel: "true"})
+	})
 	group.Wait()
+	for i := range unproven.Items {
+		if m := &unproven.Items[i]; model.GenerationOf(m) != 0 && needsALook(m) {
+			l.machines.Items = append(l.machines.Items, *m)
+		}
+	}
 	return cmp.Or(errs[:]...)
+}
+
+// needsALook is false for a Machine that only waits under gates that audit, as it may for ever for an approval.
+func needsALook(m *clusterv1.Machine) bool {
+	return m.Labels[v1alpha1.AuditedLabel] != "true" || model.MachineOf(m, model.InfraMachine{}).Verdict.Fails()
 }
 
 func (l *lists) readMachinesOf(ctx context.Context, reader client.Reader, namespace string, clusters []clusterv1.Cluster) error {
@@ -150,7 +165,7 @@ func (l *lists) catchUpWithMachines(ctx context.Context, reader client.Reader, n
 }
 
 // rests reports whether a Cluster's Machines needn't be listed: the records say that every owner is idle and whole, and Cluster API's
-// own counts agree. The server may be down, so a record alone isn't believed. The Cluster has only its unlabelled Machines so far.
+// own counts agree. The server may be down, so a record alone isn't believed. The Cluster has only the Machines of readOwners so far.
 func (c *Cluster) rests(now time.Time) bool {
 	if v, ok := c.Versioned(); c.Annotations[v1alpha1.PrepareVersionAnnotation] != "" || ok && v.ControlPlane.Recorded().Spec.Upgrade != nil {
 		return false

@@ -51,9 +51,9 @@ func NewPlan(cluster *inventory.Cluster, given []v1alpha1.RolloutGate, now time.
 	}
 	switch {
 	case len(p.rollouts) == 0:
-		return nil, fmt.Errorf("nothing to check: Cluster %s has no KubeadmControlPlane, MachineDeployment or MachineSet", cluster.Name)
+		return nil, NothingToCheckError(fmt.Sprintf("nothing to check: Cluster %s has no KubeadmControlPlane, MachineDeployment or MachineSet", cluster.Name))
 	case len(unselected) == len(p.rollouts):
-		return nil, fmt.Errorf("nothing to check: the targets of gate %s select none of %s", wording.Some(namesOf(tried.Gates)), wording.Some(unselected))
+		return nil, NothingToCheckError(fmt.Sprintf("nothing to check: the targets of gate %s select none of %s", wording.Some(namesOf(tried.Gates)), wording.Some(unselected)))
 	case len(unselected) > 0:
 		p.note("No gate's targets select %s.", wording.Some(unselected))
 	}
@@ -74,7 +74,7 @@ func (p *Plan) take(given []v1alpha1.RolloutGate) error {
 	stored, taken := namesOf(p.cluster.Gates), p.selecting(given)
 	switch {
 	case len(taken) == 0 && len(given) > 1:
-		return fmt.Errorf("none of the gates %s selects Cluster %s/%s; to try one anyway, give only that gate", wording.Some(namesOf(given)), p.cluster.Namespace, p.cluster.Name)
+		return NothingToCheckError(fmt.Sprintf("none of the gates %s selects Cluster %s/%s; to try one anyway, give only that gate", wording.Some(namesOf(given)), p.cluster.Namespace, p.cluster.Name))
 	case len(taken) == 0:
 		only := given[0]
 		p.note("Gate %s doesn't select Cluster %s/%s, and was tried as if it did.", only.Name, p.cluster.Namespace, p.cluster.Name)

@@ -1,13 +1,14 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
@@ -30,67 +31,55 @@ func none(args []string) error {
 	return nil
 }
 
-// oneName takes the name of one object of a kind of Cluster API's, also in the form that "kubectl get -o name" prints.
+// kindOf maps the prefixes that "kubectl get -o name" and the plugin print to their kinds.
+var kindOf = map[string]string{
+	"cluster": "Cluster", "cluster." + clusterv1.GroupVersion.Group: "Cluster",
+	"machine": "Machine", "machine." + clusterv1.GroupVersion.Group: "Machine",
+}
+
+// splitName takes NAME, KIND/NAME or NAMESPACE/NAME apart. A prefix that could be either is a kind.
+func splitName(word string) (kind, namespace, name string) {
+	switch prefix, rest, found := strings.Cut(word, "/"); {
+	case !found || prefix == "":
+		return "", "", word
+	case kindOf[prefix] != "":
+		return kindOf[prefix], "", rest
+	default:
+		return "", prefix, rest
+	}
+}
+
+// oneName takes the name of one Cluster or Machine. A namespace before it is left to enterNamespace.
 func oneName(kind string, args []string) (string, error) {
 	if len(args) != 1 {
 		return "", errors.New("name one " + kind)
 	}
-	resource := strings.ToLower(kind)
-	name := strings.TrimPrefix(strings.TrimPrefix(args[0], resource+"/"), resource+"."+clusterv1.GroupVersion.Group+"/")
-	if name == "" {
+	switch given, _, name := splitName(args[0]); {
+	case given != "" && given != kind:
+		return "", fmt.Errorf("%s is a %s, but a %s is needed", args[0], given, kind)
+	case name == "":
 		return "", fmt.Errorf("the %s's name is empty", kind)
+	case strings.Contains(name, "/"):
+		return "", fmt.Errorf("%q is no name of a %s: write NAME or NAMESPACE/NAME", args[0], kind)
+	default:
+		return name, nil
 	}
-	return name, nil
 }
 
 func oneCluster(args []string) (string, error) { return oneName("Cluster", args) }
 
-// clusterFlags pick Clusters, as "kubectl get" would.
-type clusterFlags struct {
-	allNamespaces bool
-	selector      string
-	scope         management.Scope
-}
-
-func (f *clusterFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Take the Clusters of every namespace")
-	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Take only the Clusters whose labels match, as in -l env=prod")
-}
-
-func (f *clusterFlags) complete(args []string) (err error) {
-	switch {
-	case len(args) > 1:
-		return errors.New("name at most one Cluster")
-	case len(args) == 0:
-		if f.scope.Selector, err = labels.Parse(f.selector); err != nil {
-			return fmt.Errorf("bad --selector: %w", err)
-		}
+// enterNamespace points a connection at the namespace in a command's first argument, as in fleet/prod.
+func (p *plugin) enterNamespace(c *management.Connection, args []string) error {
+	if len(args) == 0 {
 		return nil
-	case f.allNamespaces:
-		return errors.New("a Cluster's name doesn't go with --all-namespaces: give its namespace with -n")
-	case f.selector != "":
-		return errors.New("a Cluster's name doesn't go with --selector")
 	}
-	f.scope.Name, err = oneCluster(args) // An unset variable in a script must not select every Cluster.
-	return err
+	_, namespace, _ := splitName(args[0])
+	if flag := *p.flags.Namespace; namespace != "" && flag != "" && flag != namespace {
+		return fmt.Errorf("%s names the namespace %s, but -n says %s", args[0], namespace, flag)
+	}
+	c.Namespace = cmp.Or(namespace, c.Namespace)
+	return nil
 }
 
-func (f *clusterFlags) in(c *management.Connection) management.Scope {
-	scope := f.scope
-	if !f.allNamespaces {
-		scope.Namespace = c.Namespace
-	}
-	return scope
-}
-
-// noneFound is the line for a scope with no Cluster in it.
-func (f *clusterFlags) noneFound(c *management.Connection) string {
-	text := "No Clusters found"
-	if f.selector != "" {
-		text = "No Clusters match " + f.selector
-	}
-	if f.allNamespaces {
-		return text + "."
-	}
-	return fmt.Sprintf("%s in namespace %s. -A looks in every namespace.", text, c.Namespace)
-}
+// qualified is a Cluster's name among many, as in fleet/prod.
+func qualified(cluster client.Object) string { return client.ObjectKeyFromObject(cluster).String() }

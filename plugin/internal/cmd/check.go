@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/endpoint"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/gatefile"
@@ -26,7 +27,7 @@ import (
 
 type checkOptions struct {
 	*plugin
-	cluster                             string
+	clusters                            clusterFlags
 	files                               []string
 	workloadKubeconfig, workloadContext string
 	allowedURLs                         endpoint.AllowedURLs
@@ -37,9 +38,9 @@ type checkOptions struct {
 }
 
 func newCheck(p *plugin) *cobra.Command {
-	o := &checkOptions{plugin: p}
+	o := &checkOptions{plugin: p, clusters: clusterFlags{explicit: true}}
 	cmd := &cobra.Command{
-		Use:   "check CLUSTER",
+		Use:   "check [CLUSTER]",
 		Short: "Try a gate on a Cluster's current Nodes, and change nothing",
 		Long: `
 			Run a gate's steps on every Machine of a Cluster, and show each result. Steps that act, such as a Job,
@@ -53,6 +54,8 @@ func newCheck(p *plugin) *cobra.Command {
 
 			The default steps share one column, which shows their worst result; -o wide gives each its own.
 
+			With -l, --all or -A, check many Clusters, and show a row for each. An error in one stops no other.
+
 			It exits with 0 if the steps pass, with 2 if one fails, waits or is unknown, and with 1 on an error.`,
 		Example: `
 			# See what the default steps, or the Cluster's gates, say today
@@ -62,11 +65,15 @@ func newCheck(p *plugin) *cobra.Command {
 			kubectl rollout-gate check prod -n fleet -f gate.yaml
 
 			# Use your own credentials for the workload cluster
-			kubectl rollout-gate check prod -n fleet --workload-context prod`,
+			kubectl rollout-gate check prod -n fleet --workload-context prod
+
+			# Try a gate on the production Clusters of every namespace
+			kubectl rollout-gate check -A -l env=prod -f gate.yaml`,
 		Args:    arguments(o.complete),
 		PreRunE: func(*cobra.Command, []string) error { return o.readFiles() },
 		RunE:    p.connected(o.run),
 	}
+	o.clusters.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "A file with gates, as YAML or JSON, or - for standard input; repeat it for more")
 	flags.StringVar(&o.workloadKubeconfig, "workload-kubeconfig", "", "Reach the workload cluster with this kubeconfig, not with its Secret")
@@ -76,11 +83,16 @@ func newCheck(p *plugin) *cobra.Command {
 	return cmd
 }
 
-func (o *checkOptions) complete(args []string) (err error) {
-	if o.cluster, err = oneCluster(args); err == nil && slices.Contains(o.files, "") {
+func (o *checkOptions) complete(args []string) error {
+	switch err := o.clusters.complete(args); {
+	case err != nil:
+		return err
+	case slices.Contains(o.files, ""):
 		return errors.New("the name after -f is empty")
+	case o.clusters.many() && (o.workloadKubeconfig != "" || o.workloadContext != ""):
+		return errors.New("--workload-kubeconfig and --workload-context reach one workload cluster, so they need a Cluster's name")
 	}
-	return err
+	return nil
 }
 
 func (o *checkOptions) readFiles() error {
@@ -113,27 +125,34 @@ func (o *checkOptions) readFile(name string) ([]v1alpha1.RolloutGate, error) {
 }
 
 func (o *checkOptions) run(ctx context.Context, c *management.Connection) error {
-	fleet, err := c.Read(ctx, management.Scope{Namespace: c.Namespace, Name: o.cluster})
+	fleet, err := c.Read(ctx, o.clusters.in(c))
 	if err != nil {
 		return err
 	}
-	plan, err := check.NewPlan(fleet.Clusters[0], o.gates, o.Clock.Now())
-	if err != nil {
-		return err
+	if o.clusters.many() {
+		return o.checkMany(ctx, c, fleet.Clusters)
 	}
-	nodes, err := o.openWorkload(ctx, c)
-	if err != nil {
-		return err
-	}
-	r, err := plan.Run(ctx, &steps.Engine{Management: c, Clock: o.Clock, AllowedURLs: o.allowedURLs}, nodes)
+	r, err := o.check(ctx, c, fleet.Clusters[0])
 	if err != nil {
 		return err
 	}
 	return o.showVerdict(o.output, r, r.Passed, func(options view.Options) string { return view.Check(r, options) })
 }
 
-func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connection) (steps.Workload, error) {
-	config, err := o.workloadConfig(ctx, c)
+func (o *checkOptions) check(ctx context.Context, c *management.Connection, cluster *inventory.Cluster) (check.Report, error) {
+	plan, err := check.NewPlan(cluster, o.gates, o.Clock.Now())
+	if err != nil {
+		return check.Report{}, err
+	}
+	nodes, err := o.openWorkload(ctx, c, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return check.Report{}, err
+	}
+	return plan.Run(ctx, &steps.Engine{Management: c, Clock: o.Clock, AllowedURLs: o.allowedURLs}, nodes)
+}
+
+func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connection, cluster client.ObjectKey) (steps.Workload, error) {
+	config, err := o.workloadConfig(ctx, c, cluster)
 	if err != nil {
 		return steps.Workload{}, err
 	}
@@ -144,12 +163,12 @@ func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connectio
 	if err != nil {
 		// As text, or it would be explained again as the management cluster's.
 		cause := (&management.Connection{Host: config.Host}).Explain(err).Error()
-		return nodes, exitf(exitError, "the workload cluster of %s: %s", o.cluster, cause)
+		return nodes, exitf(exitError, "the workload cluster of %s: %s", cluster.Name, cause)
 	}
 	return nodes, nil
 }
 
-func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connection) (*rest.Config, error) {
+func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connection, cluster client.ObjectKey) (*rest.Config, error) {
 	const ownWay = "give your own with --workload-kubeconfig or --workload-context"
 	if o.workloadKubeconfig != "" || o.workloadContext != "" {
 		config, err := workload.FromFile(cmp.Or(o.workloadKubeconfig, *o.flags.KubeConfig), o.workloadContext)
@@ -158,10 +177,10 @@ func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connect
 		}
 		return config, nil
 	}
-	config, err := workload.FromSecret(ctx, c, client.ObjectKey{Namespace: c.Namespace, Name: o.cluster})
+	config, err := workload.FromSecret(ctx, c, cluster)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("you may not read the kubeconfig Secret of Cluster %s: %s", o.cluster, ownWay)
+		return nil, fmt.Errorf("you may not read the kubeconfig Secret of Cluster %s: %s", cluster.Name, ownWay)
 	case errors.Is(err, workload.ErrUnusable):
 		return nil, fmt.Errorf("%w; or %s", err, ownWay)
 	}

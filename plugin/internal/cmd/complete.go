@@ -49,10 +49,14 @@ func (p *plugin) addCompletions(cmd *cobra.Command) {
 
 	if cmd.HasParent() {
 		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-			if list := positional[placeholder(cmd, len(args))]; list != nil {
-				return p.fromCluster(list)(cmd, args, word)
+			list := positional[placeholder(cmd, len(args))]
+			if list == nil || slices.ContainsFunc([]string{"all-namespaces", "all", "selector"}, cmd.Flags().Changed) {
+				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			return nil, cobra.ShellCompDirectiveNoFileComp
+			if prefix, _, found := strings.Cut(word, "/"); found && len(args) == 0 {
+				list = p.after(prefix+"/", list)
+			}
+			return p.fromCluster(list)(cmd, args, word)
 		}
 	}
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
@@ -86,11 +90,29 @@ func (p *plugin) fromCluster(list source) cobra.CompletionFunc {
 			*p.flags.Timeout = completionPatience.String()
 		}
 		c, err := p.Connect(p.flags, io.Discard)
-		if err != nil {
+		if err != nil || p.enterNamespace(c, args) != nil {
 			return offer(nil, word)
+		}
+		if len(args) > 0 {
+			_, _, name := splitName(args[0])
+			args = append([]string{name}, args[1:]...)
 		}
 		candidates, _ := list(cmd.Context(), c, cmd, args)
 		return offer(candidates, word)
+	}
+}
+
+// after completes a first argument that begins with its namespace or its kind, such as "fleet/".
+func (p *plugin) after(prefix string, list source) source {
+	return func(ctx context.Context, c *management.Connection, cmd *cobra.Command, args []string) ([]string, error) {
+		if err := p.enterNamespace(c, []string{prefix}); err != nil {
+			return nil, err
+		}
+		names, err := list(ctx, c, cmd, args)
+		for i := range names {
+			names[i] = prefix + names[i]
+		}
+		return names, err
 	}
 }
 

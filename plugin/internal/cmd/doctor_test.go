@@ -52,7 +52,7 @@ func TestDoctorFindsNothingWrongWithTheShippedInstall(t *testing.T) {
 ✓ ok  Gates           Checked 1 gate: every gate is valid and selects something.
 ✓ ok  Floors          Every gated owner's strategy can keep its floor.
 ✓ ok  Connections     Of 1 Cluster, none is reported unreachable.
-✓ ok  Rollouts        No rollout is past its progressDeadline, or paused by Cluster API.
+✓ ok  Rollouts        No rollout is stalled or paused, and no audited step fails.
 ✓ ok  InPlaceUpdates  No Machine is being updated in place, and no extension offers to.
 
 0 problems, 0 warnings.

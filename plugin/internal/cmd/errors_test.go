@@ -37,7 +37,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"two names":           {run: "label a b", err: usage("label", "name at most one Cluster")},
 		"an unknown format":   {run: "status -o xml", err: usage("status", `invalid argument "xml" for "-o, --output" flag: must be json, yaml or wide`)},
 		"an unknown dry run":  {run: "label --dry-run=yes", err: usage("label", `invalid argument "yes" for "--dry-run" flag: must be client, server or none`)},
-		"nothing to pause":    {run: "pause", err: usage("pause", "name a Cluster, and at most one of its owners")},
+		"nothing to pause":    {run: "pause", err: usage("pause", "name a Cluster, or select many with -l, --all or -A")},
 		"nothing to override": {run: "override --reason x", err: usage("override", "name one Machine")},
 		"a misspelt command":  {run: "stauts", err: `unknown command "stauts" for "kubectl rollout-gate" Did you mean this? status`},
 	})

@@ -3,57 +3,116 @@ package cmd
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
 type historyOptions struct {
 	*plugin
-	target pausableArguments
-	output output
+	clusters clusterFlags
+	since    time.Duration
+	output   output
 }
 
 func newHistory(p *plugin) *cobra.Command {
-	o := &historyOptions{plugin: p}
+	o := &historyOptions{plugin: p, clusters: clusterFlags{explicit: true, takesOwner: true}}
 	cmd := &cobra.Command{
-		Use:   "history CLUSTER [OWNER]",
+		Use:   "history [CLUSTER [OWNER]]",
 		Short: "Show recent rollouts: their cause, their duration and what held them",
 		Long: `
 			Show the last ten rollouts of each of a Cluster's owners, newest first: the generation, the cause, the
 			version, how long it took, how long it was held and by which step, what was accepted, and the Machines that
 			were overridden.
 
-			The server records them, with or without a gate. A fix or a rollback is a rollout of its own.`,
+			The server records them, with or without a gate. A fix or a rollback is a rollout of its own.
+
+			With -l, --all or -A, show those of many Clusters.`,
 		Example: `
 			# See a Cluster's recent rollouts
 			kubectl rollout-gate history prod -n fleet
 
 			# Get those of one pool of workers for a script
-			kubectl rollout-gate history prod md/prod-gpu -n fleet -o json`,
-		Args: arguments(o.target.complete),
+			kubectl rollout-gate history prod md/prod-gpu -n fleet -o json
+
+			# See what ran in the whole fleet last week
+			kubectl rollout-gate history -A --since 168h`,
+		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
+	o.clusters.addTo(cmd)
+	cmd.Flags().DurationVar(&o.since, "since", 0, "Show only the rollouts that ran within this time, such as 168h for a week")
 	o.output.addTo(cmd)
 	return cmd
 }
 
+func (o *historyOptions) complete(args []string) error {
+	if o.since < 0 {
+		return errors.New("--since can't be negative")
+	}
+	return o.clusters.complete(args)
+}
+
 func (o *historyOptions) run(ctx context.Context, c *management.Connection) error {
-	target, err := o.target.find(ctx, c, o.Clock.Now())
+	now := o.Clock.Now()
+	targets, err := o.clusters.pausables(ctx, c, now)
 	if err != nil {
 		return err
 	}
-	switch recorded := target.owners(func(r gate.Rollout) bool { return r.Record.Name != "" }); {
-	case target.installed:
-	case len(recorded) == 0:
+	switch {
+	case len(targets) == 0:
+		fmt.Fprintln(o.ErrOut, terminal.Escape(o.clusters.noneFound(c)))
+	case targets[0].installed:
+	case len(clustersWith(targets, func(r gate.Rollout) bool { return r.Record.Name != "" })) == 0:
 		return errors.New("rollout-gate isn't installed in this management cluster, so no rollouts are recorded")
 	default:
 		o.warn("rollout-gate was uninstalled, so this is what its server last recorded.")
 	}
-	h := report.BuildHistory(c.Namespace, target.cluster.Name, target.rollouts, o.Clock.Now())
-	return o.show(o.output, h, func(options view.Options) string { return view.History(h, options) })
+
+	histories, period := o.build(targets, now), ""
+	if o.since > 0 {
+		period = " in the last " + duration.HumanDuration(o.since)
+	}
+	draw := func(options view.Options) string {
+		switch {
+		case len(histories) == 0:
+			return ""
+		case o.clusters.many() || o.since > 0:
+			return view.Histories(histories, period, options)
+		default:
+			return view.History(histories[0], options)
+		}
+	}
+	if o.clusters.many() {
+		return o.show(o.output, report.NewHistoryList(histories, now), draw)
+	}
+	return o.show(o.output, histories[0], draw)
+}
+
+func (o *historyOptions) build(targets []pausable, now time.Time) []report.History {
+	var histories []report.History
+	var incomplete []string
+	for _, target := range targets {
+		h, complete := report.BuildHistory(target.cluster.Namespace, target.cluster.Name, target.rollouts, now), true
+		if o.since > 0 {
+			h, complete = h.Since(now.Add(-o.since))
+		}
+		if histories = append(histories, h); !complete {
+			incomplete = append(incomplete, qualified(target.cluster))
+		}
+	}
+	if len(incomplete) > 0 {
+		o.warn(fmt.Sprintf("only an owner's last %d rollouts are on record, so earlier ones may be missing for %s.", v1alpha1.MaxRecentRollouts, wording.Some(incomplete)))
+	}
+	return histories
 }

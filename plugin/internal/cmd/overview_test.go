@@ -44,7 +44,7 @@ func wantTableAsIfAllWereRead(w *world, machineLists int32) {
 func TestTheTableReadsMachinesOnlyWhereARecordIsInDoubt(t *testing.T) {
 	type kcp = controlplanev1.KubeadmControlPlane
 	t.Run("at rest", func(t *testing.T) {
-		wantTableAsIfAllWereRead(served(t, counted("fleet", "prod").foreign("m", "MachinePool", "spot")), 1)
+		wantTableAsIfAllWereRead(served(t, counted("fleet", "prod").foreign("m", "MachinePool", "spot")), 2)
 	})
 	// The server sees none of these.
 	for name, change := range map[string]func(*world){
@@ -74,7 +74,7 @@ func TestTheTableReadsMachinesOnlyWhereARecordIsInDoubt(t *testing.T) {
 				w.serve(b)
 			}
 			change(w)
-			wantTableAsIfAllWereRead(w, 2)
+			wantTableAsIfAllWereRead(w, 3)
 		})
 	}
 	t.Run("many in doubt share lists", func(t *testing.T) {
@@ -82,6 +82,6 @@ func TestTheTableReadsMachinesOnlyWhereARecordIsInDoubt(t *testing.T) {
 		for i := range 70 {
 			all = append(all, clusterIn(fmt.Sprint("ns", i%3), fmt.Sprint("c", i)).controlPlane(1).old("a"))
 		}
-		wantTableAsIfAllWereRead(newWorld(t, all...), 3)
+		wantTableAsIfAllWereRead(newWorld(t, all...), 4)
 	})
 }

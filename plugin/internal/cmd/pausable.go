@@ -19,7 +19,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
-// pausableArguments are the CLUSTER [OWNER] of pause, resume, accept and history.
+// pausableArguments are a command's CLUSTER [OWNER].
 type pausableArguments struct{ cluster, owner string }
 
 func (a *pausableArguments) complete(args []string) (err error) {
@@ -39,7 +39,7 @@ func (a *pausableArguments) complete(args []string) (err error) {
 type pausable struct {
 	cluster *inventory.Cluster
 	object  client.Object
-	// name is the object's, with its kind.
+	// name is the object's, with its kind, or among many Clusters with its namespace.
 	name string
 	// rollouts are those of the owners that its pause covers.
 	rollouts []gate.Rollout
@@ -58,23 +58,46 @@ func (a *pausableArguments) find(ctx context.Context, c *management.Connection, 
 		return whole, nil
 	}
 
+	i, err := findOwner(cluster, a.owner)
+	if err != nil {
+		return pausable{}, err
+	}
+	return whole.owner(i), nil
+}
+
+// pausables returns the named Cluster or owner, or else each selected Cluster.
+func (f *clusterFlags) pausables(ctx context.Context, c *management.Connection, now time.Time) ([]pausable, error) {
+	if !f.many() {
+		target, err := (&pausableArguments{cluster: f.scope.Name, owner: f.owner}).find(ctx, c, now)
+		return []pausable{target}, err
+	}
+	fleet, err := c.ReadOwners(ctx, f.in(c), now)
+	var targets []pausable
+	for _, cluster := range fleet.Clusters {
+		targets = append(targets, pausable{cluster, cluster.Cluster, qualified(cluster), cluster.Assess(now), fleet.Installed})
+	}
+	return targets, err
+}
+
+// findOwner returns the place among a Cluster's Owners of the one that a user has named.
+func findOwner(cluster *inventory.Cluster, word string) (int, error) {
 	var all, matching []string
-	var found pausable
+	var found int
 	for i, owner := range cluster.Owners {
 		ref := owner.Ref()
 		name := wording.Owner(ref.Kind, ref.Name)
 		all = append(all, name)
-		if a.owner == ref.Name || strings.EqualFold(a.owner, name) || strings.EqualFold(a.owner, string(ref.Kind)+"/"+ref.Name) {
-			matching, found = append(matching, name), whole.owner(i)
+		if word == ref.Name || strings.EqualFold(word, name) || strings.EqualFold(word, string(ref.Kind)+"/"+ref.Name) {
+			matching, found = append(matching, name), i
 		}
 	}
 	switch len(matching) {
 	case 0:
-		return pausable{}, fmt.Errorf("no owner %q in Cluster %s, which has %s", a.owner, cluster.Name, wording.Some(all))
+		return 0, fmt.Errorf("no owner %q in Cluster %s, which has %s", word, cluster.Name, wording.Some(all))
 	case 1:
 		return found, nil
 	default:
-		return pausable{}, fmt.Errorf("%q is ambiguous: say %s", a.owner, strings.Join(matching, " or "))
+		return 0, fmt.Errorf("%q is ambiguous: say %s", word, strings.Join(matching, " or "))
 	}
 }
 

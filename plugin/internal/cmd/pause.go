@@ -17,59 +17,98 @@ import (
 // pauseOptions are those of pause and resume.
 type pauseOptions struct {
 	actOptions
-	target pausableArguments
+	clusters clusterFlags
 }
 
 func newPause(p *plugin) *cobra.Command {
-	o := &pauseOptions{actOptions: actOptions{plugin: p}}
+	o := &pauseOptions{actOptions: actOptions{plugin: p}, clusters: clusterFlags{explicit: true, takesOwner: true}}
 	cmd := &cobra.Command{
-		Use:   "pause CLUSTER [OWNER]",
+		Use:   "pause [CLUSTER [OWNER]]",
 		Short: "Keep rollouts from removing Machines that have served",
 		Long: `
 			Keep the rollouts of a Cluster, or of one of its owners, from removing Machines that have served.
 			An owner is a control plane or a pool of workers, named as "status" shows it.
 
-			Unlike Cluster API's own pause, this stops no repair, scaling or deletion. The pause works only under a gate in Enforce mode.`,
+			Unlike Cluster API's own pause, this stops no repair, scaling or deletion. The pause works only under a gate in Enforce mode.
+
+			With -l, --all or -A, pause many Clusters. One that is already paused keeps its reason. If some
+			can't be paused, the others still are, and the command names those and exits with 1.`,
 		Example: `
 			# Pause all of a Cluster
 			kubectl rollout-gate pause prod -n fleet --reason "incident 4711"
 
 			# Pause one pool of workers
-			kubectl rollout-gate pause prod md/prod-gpu -n fleet --reason "training run until Friday"`,
+			kubectl rollout-gate pause prod md/prod-gpu -n fleet --reason "training run until Friday"
+
+			# Pause the production Clusters of every namespace
+			kubectl rollout-gate pause -A -l env=prod --reason "incident 4711"`,
 		Args: arguments(o.complete),
 		RunE: p.connected(o.pause),
 	}
+	o.clusters.addTo(cmd)
 	o.addTo(cmd, "The reason, shown by status and kept in the Event")
 	return cmd
 }
 
 func (o *pauseOptions) complete(args []string) error {
-	return cmp.Or(o.target.complete(args), o.completeReason())
+	return cmp.Or(o.clusters.complete(args), o.completeReason())
 }
 
 func (o *pauseOptions) pause(ctx context.Context, c *management.Connection) error {
-	target, err := o.target.find(ctx, c, o.Clock.Now())
+	targets, err := o.find(ctx, c)
 	if err != nil {
 		return err
 	}
+	if o.clusters.many() {
+		return o.pauseMany(ctx, c, targets)
+	}
+	target := targets[0]
 	if reason, paused := pauseOf(target.object); paused && (o.reason == "" || o.reason == reason) {
 		o.say(fmt.Sprintf("%s is already paused%s", target.name, because(reason)))
-	} else if err := o.do(ctx, c, act{
+	} else if err := o.do(ctx, c, o.pausing(target)); err != nil {
+		return err
+	}
+
+	if names := target.owners(unheld); len(names) > 0 {
+		o.warn(fmt.Sprintf("no enforcing gate selects %s, so the pause has no effect there.", wording.Some(names)))
+	}
+	return nil
+}
+
+func (o *pauseOptions) find(ctx context.Context, c *management.Connection) ([]pausable, error) {
+	targets, err := o.clusters.pausables(ctx, c, o.Clock.Now())
+	if err == nil && len(targets) == 0 {
+		err = o.clusters.errNoneFound(c)
+	}
+	return targets, err
+}
+
+func (o *pauseOptions) pausing(target pausable) act {
+	return act{
 		object:  target.object,
 		patch:   annotating(target.object, map[string]*string{v1alpha1.PausedAnnotation: &o.reason}),
 		options: []client.PatchOption{client.FieldOwner(management.PauseManager)},
 		done:    target.name + " paused",
 		event:   "RolloutPaused",
 		summary: "Paused",
-	}); err != nil {
-		return err
 	}
-
-	if unheld := target.owners(func(r gate.Rollout) bool { return !r.Policy.Enforcing() }); len(unheld) > 0 {
-		o.warn(fmt.Sprintf("no enforcing gate selects %s, so the pause has no effect there.", wording.Some(unheld)))
-	}
-	return nil
 }
+
+func resuming(target pausable) act {
+	return act{
+		object:  target.object,
+		patch:   annotating(target.object, map[string]*string{v1alpha1.PausedAnnotation: nil}),
+		done:    target.name + " resumed",
+		event:   "RolloutResumed",
+		summary: "Resumed",
+	}
+}
+
+func unheld(r gate.Rollout) bool { return !r.Policy.Enforcing() }
+
+func pausedItself(r gate.Rollout) bool { return r.Owner.Pause != nil && !r.Owner.Pause.OnCluster }
+
+func pausedByClusterAPI(r gate.Rollout) bool { return r.Owner.CAPIPaused || r.Owner.RolloutPaused }
 
 // because gives a reason in brackets, if there is one.
 func because(reason string) string {
@@ -80,40 +119,44 @@ func because(reason string) string {
 }
 
 func newResume(p *plugin) *cobra.Command {
-	o := &pauseOptions{actOptions: actOptions{plugin: p}}
+	o := &pauseOptions{actOptions: actOptions{plugin: p}, clusters: clusterFlags{explicit: true, takesOwner: true}}
 	cmd := &cobra.Command{
-		Use:   "resume CLUSTER [OWNER]",
+		Use:   "resume [CLUSTER [OWNER]]",
 		Short: "Lift a pause",
 		Long: `
 			Lift the pause of a Cluster, or of one of its owners. The two are separate: an owner's
-			rollout goes on when neither is paused. Cluster API's own pause is left as it is.`,
+			rollout goes on when neither is paused. Cluster API's own pause is left as it is.
+
+			With -l, --all or -A, lift the pauses of many Clusters, whatever their reasons. --dry-run lists those first.`,
 		Example: `
 			# Lift the pause of a Cluster
 			kubectl rollout-gate resume prod -n fleet
 
 			# Lift the pause of one pool of workers
-			kubectl rollout-gate resume prod md/prod-gpu -n fleet`,
+			kubectl rollout-gate resume prod md/prod-gpu -n fleet
+
+			# Lift the pauses of the production Clusters of every namespace
+			kubectl rollout-gate resume -A -l env=prod`,
 		Args: arguments(o.complete),
 		RunE: p.connected(o.resume),
 	}
+	o.clusters.addTo(cmd)
 	o.addTo(cmd, "The reason, kept in the Event")
 	return cmd
 }
 
 func (o *pauseOptions) resume(ctx context.Context, c *management.Connection) error {
-	target, err := o.target.find(ctx, c, o.Clock.Now())
+	targets, err := o.find(ctx, c)
 	if err != nil {
 		return err
 	}
+	if o.clusters.many() {
+		return o.resumeMany(ctx, c, targets)
+	}
+	target := targets[0]
 	if _, paused := pauseOf(target.object); !paused {
 		o.say(target.name + " has no pause of its own")
-	} else if err := o.do(ctx, c, act{
-		object:  target.object,
-		patch:   annotating(target.object, map[string]*string{v1alpha1.PausedAnnotation: nil}),
-		done:    target.name + " resumed",
-		event:   "RolloutResumed",
-		summary: "Resumed",
-	}); err != nil {
+	} else if err := o.do(ctx, c, resuming(target)); err != nil {
 		return err
 	}
 	o.warnOfOtherPauses(target)
@@ -122,14 +165,14 @@ func (o *pauseOptions) resume(ctx context.Context, c *management.Connection) err
 
 func (o *pauseOptions) warnOfOtherPauses(target pausable) {
 	cluster := target.cluster.Name
-	if o.target.owner == "" {
-		if own := target.owners(func(r gate.Rollout) bool { return r.Owner.Pause != nil && !r.Owner.Pause.OnCluster }); len(own) > 0 {
+	if o.clusters.owner == "" {
+		if own := target.owners(pausedItself); len(own) > 0 {
 			o.warn(fmt.Sprintf("a separate pause still holds %s. \"resume %s %s\" lifts that.", wording.Some(own), cluster, own[0]))
 		}
 	} else if reason, paused := pauseOf(target.cluster.Cluster); paused {
 		o.warn(fmt.Sprintf("%s stays paused with its Cluster%s. \"resume %s\" lifts that.", target.name, because(reason), cluster))
 	}
-	if stopped := target.owners(func(r gate.Rollout) bool { return r.Owner.CAPIPaused || r.Owner.RolloutPaused }); len(stopped) > 0 {
+	if stopped := target.owners(pausedByClusterAPI); len(stopped) > 0 {
 		o.warn(fmt.Sprintf("Cluster API's own pause is still set for %s.", wording.Some(stopped)))
 	}
 }

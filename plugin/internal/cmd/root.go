@@ -100,10 +100,13 @@ func newRoot(env Environment) *cobra.Command {
 
 // connected makes a cobra RunE that connects, runs, and explains the API's errors.
 func (p *plugin) connected(run func(context.Context, *management.Connection) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		c, err := p.Connect(p.flags, p.ErrOut)
 		if err != nil {
 			return err
+		}
+		if err := p.enterNamespace(c, args); err != nil {
+			return usageError(cmd, err)
 		}
 		return c.Explain(run(cmd.Context(), c))
 	}

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
-	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
@@ -19,17 +19,21 @@ type statusOptions struct {
 	*plugin
 	clusters clusterFlags
 	output   output
+	only     onlyFlag
 	watch    bool
 }
 
 func newStatus(p *plugin) *cobra.Command {
-	o := &statusOptions{plugin: p}
+	o := &statusOptions{plugin: p, clusters: clusterFlags{takesOwner: true}}
 	cmd := &cobra.Command{
-		Use:   "status [CLUSTER]",
+		Use:   "status [CLUSTER [OWNER]]",
 		Short: "Show how far a rollout is, what it waits for, and what you can do",
 		Long: `
 			With a Cluster's name, show how far its rollouts are, what they wait for, and what you can do.
-			Without one, show a row for each control plane and each pool of workers.
+			With an owner's name after it, show only that control plane or pool of workers.
+
+			Without a name, show a row for each owner, with trouble first, and sum up the causes. A table of more
+			than 20 rows leaves out idle rows and repeated causes. -o wide and --only leave out nothing of that.
 
 			A Machine is serving while it counts as working. The floor is how many must be left serving.
 
@@ -46,14 +50,25 @@ func newStatus(p *plugin) *cobra.Command {
 			kubectl rollout-gate status prod -n fleet --watch
 
 			# See the production Clusters of every namespace
-			kubectl rollout-gate status -A -l env=prod`,
-		Args: arguments(o.clusters.complete),
+			kubectl rollout-gate status -A -l env=prod
+
+			# See only what fails or is paused
+			kubectl rollout-gate status -A --only failing,paused`,
+		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
 	o.clusters.addTo(cmd)
+	o.only.addTo(cmd)
 	o.output.addTo(cmd, formatWide)
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Keep showing the status as it changes")
 	return cmd
+}
+
+func (o *statusOptions) complete(args []string) error {
+	if !o.only.IsZero() && (len(args) > 0 || o.watch) {
+		return errors.New("--only goes with neither a Cluster's name nor --watch")
+	}
+	return o.clusters.complete(args)
 }
 
 func (o *statusOptions) run(ctx context.Context, c *management.Connection) error {
@@ -74,7 +89,10 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 	if read.Installed {
 		snapshot.Deployment = c.ServerDeployment(ctx)
 	}
-	r := o.report(ctx, c, snapshot)
+	r, err := o.report(ctx, c, snapshot)
+	if err != nil {
+		return err
+	}
 	if len(read.Resting) > 0 {
 		r = report.WithResting(r, read.Resting)
 	}
@@ -83,25 +101,27 @@ func (o *statusOptions) run(ctx context.Context, c *management.Connection) error
 
 func (o *statusOptions) print(c *management.Connection, r report.Report) error {
 	var footnotes string
-	err := o.show(o.output, r, func(view.Options) string {
-		switch {
-		case o.clusters.scope.Name != "":
+	err := o.show(o.output, r.Only(o.only.Filter), func(view.Options) (text string) {
+		if !o.clusters.many() {
 			return view.Screen(r, r.Clusters[0], o.viewOn(o.Out))
-		case len(r.Clusters) == 0:
-			footnotes = terminal.Escape(o.clusters.noneFound(c)) + "\n"
-			return ""
-		default:
-			footnotes = view.Footnotes(r, o.viewOn(o.ErrOut))
-			return view.Table(r, o.viewOn(o.Out))
 		}
+		text, footnotes = o.drawFleet(c, r)
+		return text
 	})
 	fmt.Fprint(o.ErrOut, footnotes)
 	return err
 }
 
 // report reads with the client only what unlabelled Machines were made from.
-func (o *statusOptions) report(ctx context.Context, c client.Client, s management.Snapshot) report.Report {
+func (o *statusOptions) report(ctx context.Context, c client.Client, s management.Snapshot) (report.Report, error) {
 	in := report.Input{Fleet: s.Fleet, Deployment: s.Deployment, Unread: map[client.ObjectKey]error{}, Flags: o.targetFlags()}
+	if o.clusters.owner != "" && len(s.Clusters) > 0 {
+		i, err := findOwner(s.Clusters[0], o.clusters.owner)
+		if err != nil {
+			return report.Report{}, err
+		}
+		in.Owner = new(s.Clusters[0].Owners[i].Ref())
+	}
 	for _, cluster := range s.Clusters {
 		for i := range cluster.Owners {
 			if err := cluster.Owners[i].ReadBuilds(ctx, c); err != nil {
@@ -110,7 +130,7 @@ func (o *statusOptions) report(ctx context.Context, c client.Client, s managemen
 		}
 	}
 	in.Now = o.Clock.Now()
-	return report.Build(in)
+	return report.Build(in), nil
 }
 
 func (o *statusOptions) viewOn(stream io.Writer) view.Options {

@@ -33,7 +33,10 @@ func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (e
 		if s.Lost == nil || r.Time.IsZero() {
 			reading, cancel := context.WithTimeout(ctx, buildsPatience)
 			defer cancel()
-			r = o.report(reading, once, s)
+			var err error
+			if r, err = o.report(reading, once, s); err != nil {
+				return false, err
+			}
 		}
 		if ctx.Err() != nil {
 			return true, nil
@@ -48,7 +51,7 @@ func (o *statusOptions) follow(ctx context.Context, c *management.Connection) (e
 
 func (o *statusOptions) toTerminal(c *management.Connection, live *terminal.Live) func(report.Report, error) error {
 	return func(r report.Report, lost error) error {
-		frame := view.Frame{Report: r, Named: o.clusters.scope.Name != "", Empty: o.clusters.noneFound(c), Options: o.viewOn(o.Out)}
+		frame := view.Frame{Report: r, Named: !o.clusters.many(), Empty: o.clusters.noneFound(c), Options: o.viewOn(o.Out)}
 		if lost != nil {
 			frame.Lost = fmt.Sprintf("the connection is lost, so this is the status as of %s: %v. Trying again.", r.Time.Format(time.TimeOnly), lost)
 		}
@@ -73,7 +76,7 @@ func (o *statusOptions) toPipe(c *management.Connection) func(report.Report, err
 		case before == nil:
 			return o.print(c, r)
 		case !o.output.isData():
-			_, err := io.WriteString(o.Out, view.Changes(*before, r, o.clusters.scope.Name != "", o.viewOn(o.Out)))
+			_, err := io.WriteString(o.Out, view.Changes(*before, r, !o.clusters.many(), o.viewOn(o.Out)))
 			return err
 		case before.Server == r.Server && reflect.DeepEqual(before.Clusters, r.Clusters):
 			return nil

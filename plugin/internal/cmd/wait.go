@@ -19,22 +19,23 @@ import (
 
 type waitOptions struct {
 	*plugin
-	cluster       string
+	clusters      clusterFlags
 	timeout       time.Duration
 	ignoreStalled bool
 
 	link linkLog
 	// said is the last line of the Cluster and of each owner, and warned the warnings so far.
-	said   map[string]string
-	warned map[string]bool
+	said          map[string]string
+	warned        map[string]bool
+	warnedOfClass bool
 	// awaited is the first thing that was still to come at the last look.
 	awaited string
 }
 
 func newWait(p *plugin) *cobra.Command {
-	o := &waitOptions{plugin: p, link: linkLog{plugin: p}, said: map[string]string{}, warned: map[string]bool{}}
+	o := &waitOptions{plugin: p, clusters: clusterFlags{explicit: true}, link: linkLog{plugin: p}, said: map[string]string{}, warned: map[string]bool{}}
 	cmd := &cobra.Command{
-		Use:   "wait CLUSTER",
+		Use:   "wait [CLUSTER]",
 		Short: "Wait until a Cluster is rolled out, for pipelines",
 		Long: `
 			Wait until Cluster API has seen the last change to a Cluster, no Machine is outdated, and each
@@ -42,27 +43,33 @@ func newWait(p *plugin) *cobra.Command {
 			only what changes, continues after a lost connection, and needs neither a gate nor the server.
 
 			It exits with 0 when the Cluster is rolled out, 2 when a rollout is stalled, 3 when --timeout runs
-			out, and 1 for any error. It keeps waiting through a hold, a pause or a closed window.`,
+			out, and 1 for any error. It keeps waiting through a hold, a pause or a closed window.
+
+			With -l, --all or -A, wait until each Cluster is rolled out or stalled, and name those that aren't rolled out.
+			It then exits with 2 if any is stalled.`,
 		Example: `
 			# Wait for the change that was just applied
 			kubectl rollout-gate wait prod -n fleet --timeout 2h
 
 			# Go on waiting while someone fixes a stalled rollout
-			kubectl rollout-gate wait prod -n fleet --timeout 8h --ignore-stalled`,
+			kubectl rollout-gate wait prod -n fleet --timeout 8h --ignore-stalled
+
+			# Wait for the staging Clusters of every namespace
+			kubectl rollout-gate wait -A -l env=staging --timeout 4h`,
 		Args: arguments(o.complete),
 		RunE: p.connected(o.run),
 	}
+	o.clusters.addTo(cmd)
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "How long to wait, such as 90m; 0 means for ever")
 	cmd.Flags().BoolVar(&o.ignoreStalled, "ignore-stalled", false, "Go on waiting when a rollout is stalled")
 	return cmd
 }
 
-func (o *waitOptions) complete(args []string) (err error) {
+func (o *waitOptions) complete(args []string) error {
 	if o.timeout < 0 {
 		return errors.New("--timeout can't be negative")
 	}
-	o.cluster, err = oneCluster(args)
-	return err
+	return o.clusters.complete(args)
 }
 
 func (o *waitOptions) run(ctx context.Context, c *management.Connection) error {
@@ -71,28 +78,48 @@ func (o *waitOptions) run(ctx context.Context, c *management.Connection) error {
 		ctx, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
-	scope := management.Scope{Namespace: c.Namespace, Name: o.cluster}
-	err := c.Follow(ctx, scope, func(s management.Snapshot) (bool, error) {
+	if o.clusters.many() {
+		return (&fleetWait{waitOptions: o, c: c}).run(ctx)
+	}
+	scope := o.clusters.in(c)
+	switch err := o.follow(ctx, c, func(fleet inventory.Fleet) (bool, error) { return o.look(ctx, c, scope, fleet.Clusters[0]) }); {
+	case !ranOutOfTime(ctx, err):
+		return err
+	case o.link.lost != nil:
+		return o.errLost()
+	case o.awaited == "":
+		return exitf(exitTimedOut, "timed out after %s while reading Cluster %s", o.timeout, scope.Name)
+	default:
+		return exitf(exitTimedOut, "timed out after %s; %s", o.timeout, o.awaited)
+	}
+}
+
+// follow calls look only while the connection is up.
+func (o *waitOptions) follow(ctx context.Context, c *management.Connection, look func(inventory.Fleet) (bool, error)) error {
+	return c.Follow(ctx, o.clusters.in(c), func(s management.Snapshot) (bool, error) {
 		if o.link.note(s.Lost); s.Lost != nil {
 			return false, nil //nolint:nilerr // It was noted, and the watch goes on.
 		}
 		if s.Deployment == nil {
 			s.Fleet = s.InForce()
 		}
-		return o.look(ctx, c, scope, s.Clusters[0])
+		return look(s.Fleet)
 	})
-	if _, stalled := errors.AsType[*exit](err); err == nil || stalled || ctx.Err() == nil {
-		return err
-	}
+}
 
-	switch {
-	case o.link.lost != nil:
-		return exitf(exitTimedOut, "timed out after %s with the connection lost: %v", o.timeout, o.link.lost)
-	case o.awaited == "":
-		return exitf(exitTimedOut, "timed out after %s while reading Cluster %s", o.timeout, o.cluster)
-	default:
-		return exitf(exitTimedOut, "timed out after %s; %s", o.timeout, o.awaited)
-	}
+func ranOutOfTime(ctx context.Context, err error) bool {
+	_, concluded := errors.AsType[*exit](err)
+	return err != nil && !concluded && errors.Is(ctx.Err(), context.DeadlineExceeded)
+}
+
+func (o *waitOptions) errLost() error {
+	return exitf(exitTimedOut, "timed out after %s with the connection lost: %v", o.timeout, o.link.lost)
+}
+
+// ends reports whether there is nothing more to wait for in a Cluster.
+func (o *waitOptions) ends(p progress.Progress) bool {
+	_, stalled := p.Stalled()
+	return p.Complete() || stalled && !o.ignoreStalled
 }
 
 func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope management.Scope, cluster *inventory.Cluster) (bool, error) {
@@ -100,7 +127,7 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 		return false, fmt.Errorf("the Cluster %s/%s is being deleted", cluster.Namespace, cluster.Name)
 	}
 	p := progress.Of(cluster, nil, o.Clock.Now())
-	if _, stalled := p.Stalled(); p.Complete() || stalled && !o.ignoreStalled {
+	if o.ends(p) {
 		// Watches of different kinds don't keep in step, so what ends the wait is read again.
 		live, err := o.readLive(ctx, c, scope)
 		switch {
@@ -122,7 +149,8 @@ func (o *waitOptions) look(ctx context.Context, c *management.Connection, scope 
 	if p.Deferred != "" {
 		o.warnOnce(p.Deferred + ". This command doesn't wait for that.")
 	}
-	o.tell(p)
+	o.tell(p, "cluster/"+cluster.Name, "")
+	o.awaited = firstAwaited(p, "cluster/"+cluster.Name)
 
 	if stalled, ok := p.Stalled(); ok && !o.ignoreStalled {
 		status := o.advised(cluster.Namespace, "status", cluster.Name)
@@ -140,21 +168,40 @@ func (o *waitOptions) readLive(ctx context.Context, c *management.Connection, sc
 		return progress.Progress{}, err
 	}
 	class, err := fleet.Clusters[0].ReadClass(ctx, c)
-	if inventory.IsUnreadable(err) {
-		o.warnOnce(fmt.Sprintf("a change that was just made to the ClusterClass may be missed: %v", err))
-	} else if err != nil {
+	if err := o.tolerateUnreadClass(err); err != nil {
 		return progress.Progress{}, err
 	}
 	return progress.Of(fleet.Clusters[0], class, o.Clock.Now()), nil
 }
 
-// tell prints what has changed. An owner that waits for nothing gets a line only if it did before.
-func (o *waitOptions) tell(p progress.Progress) {
-	o.awaited = ""
-	line := func(name, awaits, over string) {
-		if awaits != "" && o.awaited == "" {
-			o.awaited = name + ": " + awaits
+func (o *waitOptions) tolerateUnreadClass(err error) error {
+	if !inventory.IsUnreadable(err) {
+		return err
+	}
+	// One warning does for a fleet, whose Clusters each have templates of their own.
+	if !o.warnedOfClass {
+		o.warnedOfClass = true
+		o.warn(fmt.Sprintf("a change that was just made to the ClusterClass may be missed: %v", err))
+	}
+	return nil
+}
+
+// firstAwaited is the first thing that is still to come in a Cluster, or empty.
+func firstAwaited(p progress.Progress, cluster string) string {
+	for _, owner := range p.Owners {
+		if owner.Awaits != "" {
+			return wording.Owner(owner.Kind, owner.Name) + ": " + owner.Awaits
 		}
+	}
+	if p.Awaits != "" {
+		return cluster + ": " + p.Awaits
+	}
+	return ""
+}
+
+// tell prints what has changed. An owner that waits for nothing gets a line only if it did before.
+func (o *waitOptions) tell(p progress.Progress, cluster, beforeOwner string) {
+	line := func(name, awaits, over string) {
 		switch before := o.said[name]; {
 		case awaits == before:
 		case awaits != "":
@@ -165,9 +212,9 @@ func (o *waitOptions) tell(p progress.Progress) {
 		o.said[name] = awaits
 	}
 	for _, owner := range p.Owners {
-		line(wording.Owner(owner.Kind, owner.Name), owner.Awaits, "rolled out")
+		line(beforeOwner+wording.Owner(owner.Kind, owner.Name), owner.Awaits, "rolled out")
 	}
-	line("cluster/"+o.cluster, p.Awaits, "")
+	line(cluster, p.Awaits, "")
 }
 
 func (o *waitOptions) warnOnce(text string) {

@@ -118,7 +118,7 @@ Warning: a change that was just made to the ClusterClass may be missed: reading 
 clusterclasss.cluster.x-k8s.io "std" is forbidden: User "ada" cannot get it
 `},
 		"no such Cluster":    {given: given(resting()), run: "wait prd", err: `no Cluster "prd" in namespace fleet, which has prod`},
-		"no name":            {run: "wait", err: "name one Cluster; see 'kubectl rollout-gate wait --help'"},
+		"no name":            {run: "wait", err: "name a Cluster, or select many with -l, --all or -A; see 'kubectl rollout-gate wait --help'"},
 		"a negative timeout": {run: "wait prod --timeout=-1s", err: "--timeout can't be negative; see 'kubectl rollout-gate wait --help'"},
 		"no right to watch": {
 			given: given(resting()), faults: []fault{forbid("watch", "Machine")}, run: "wait prod",

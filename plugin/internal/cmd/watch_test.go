@@ -61,7 +61,7 @@ func TestWatchFollowsAFleet(t *testing.T) {
 	w := newWorld(t, resting(), clusterIn("lab", "dev").controlPlane(1).old("a"))
 	w.faults = []fault{notInstalled}
 	f := w.follow("status -A --watch")
-	f.until("NAMESPACE")
+	f.until("REASON")
 	w.editMachine("prod-cp-a", notReady)
 	f.until("12:00:00 fleet/prod kcp/prod-cp: Idle, serving 0 of 1")
 	w.must(w.admin.Delete(t.Context(), get(w, "prod", &clusterv1.Cluster{})))

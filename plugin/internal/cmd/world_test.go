@@ -54,7 +54,8 @@ type world struct {
 	// clock starts at now.
 	clock *clocktesting.FakePassiveClock
 	// writes are the commands' creates and patches that weren't dry runs, as "verb Kind name".
-	writes []string
+	writes  []string
+	writing sync.Mutex
 	// watches maps each watch that the commands have opened to what it selects.
 	watches sync.Map
 }
@@ -161,6 +162,8 @@ func (w *world) send(verb string, object runtime.Object, name string, dryRun []s
 		return nil
 	}
 	if err = do(); err == nil && (verb == "create" || verb == "patch") && len(dryRun) == 0 {
+		w.writing.Lock()
+		defer w.writing.Unlock()
 		w.writes = append(w.writes, strings.TrimSpace(verb+" "+r.kind.Kind+" "+name))
 	}
 	return err

@@ -1,8 +1,10 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -105,6 +107,7 @@ func (e *exam) rollouts(context.Context) []Finding {
 		return f.fix("Unless a move is under way, unset the Cluster's spec.paused and remove the annotation " + clusterv1.PausedAnnotation + ".")
 	})
 	for _, c := range e.status.Clusters {
+		findings = slices.Concat(findings, pauses(c), failingAudits(c))
 		for _, o := range c.Owners {
 			if o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason {
 				findings = append(findings, warning("The rollout of %s in Cluster %s/%s is stalled: %s", wording.Owner(o.Kind, o.Name), c.Namespace, c.Name, sentence(o.Message)).
@@ -112,7 +115,44 @@ func (e *exam) rollouts(context.Context) []Finding {
 			}
 		}
 	}
-	return orElse(findings, ok("No rollout is past its progressDeadline, or paused by Cluster API."))
+	return orElse(findings, ok("No rollout is stalled or paused, and no audited step fails."))
+}
+
+// pauses finds those that may have been forgotten. Outside a rollout, nothing else shows that one is set.
+func pauses(c report.Cluster) []Finding {
+	var findings []Finding
+	told := false
+	for _, o := range c.Owners {
+		if o.Pause == nil || o.Pause.OnCluster && told {
+			continue
+		}
+		what, names := fmt.Sprintf("Cluster %s/%s", c.Namespace, c.Name), []string{c.Name}
+		if owner := wording.Owner(o.Kind, o.Name); o.Pause.OnCluster {
+			told = true
+		} else {
+			what, names = owner+" in "+what, append(names, owner)
+		}
+		findings = append(findings, warning("%s is paused: %s", what, sentence(cmp.Or(o.Pause.Reason, "no reason given"))).
+			fix("A pause never ends by itself. If it is no longer needed, lift it:", slices.Concat([]string{"kubectl", "rollout-gate", "resume"}, names, []string{"-n", c.Namespace})...))
+	}
+	return findings
+}
+
+// failingAudits finds the owners whose up-to-date Machines would be held, if their gates and steps enforced.
+func failingAudits(c report.Cluster) []Finding {
+	var findings []Finding
+	for _, o := range c.Owners {
+		failing := slices.DeleteFunc(slices.Clone(o.Machines), func(m report.Machine) bool {
+			audited := m.Step != nil && (m.Step.Result == report.Audited || m.Step.Result == report.Fails && o.Mode == v1alpha1.ModeAudit)
+			return m.Outdated || !audited
+		})
+		if owner := wording.Owner(o.Kind, o.Name); len(failing) > 0 {
+			findings = append(findings, warning("In Cluster %s/%s, an audited step doesn't pass for %s of %s: %s",
+				c.Namespace, c.Name, wording.Count(len(failing), "Machine"), owner, sentence(failing[0].Step.Brief)).
+				fix("An audit holds nothing, so those Machines are in use. See which they are:", "kubectl", "rollout-gate", "status", c.Name, owner, "-n", c.Namespace))
+		}
+	}
+	return findings
 }
 
 func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {

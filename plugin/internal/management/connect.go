@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/watch"
@@ -44,6 +45,9 @@ type Connection struct {
 	Host string
 	// Namespace is the one that the flags or the kubeconfig name.
 	Namespace string
+
+	askUser sync.Once
+	user    string
 }
 
 // Connect makes a client from kubectl's flags. It sends no request.
@@ -64,7 +68,7 @@ func Connect(flags *genericclioptions.ConfigFlags, warnings io.Writer) (*Connect
 	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	config.WarningHandler = rest.NewWarningWriter(lineEscaper{warnings}, rest.WarningWriterOptions{Deduplicate: true})
-	config.QPS = -1 // The plugin writes one object at a time, and may have thousands to label.
+	config.QPS = -1 // The plugin writes few objects at a time, and may have thousands to label.
 	c, err := newClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("can't use the kubeconfig: %w", err)

@@ -16,11 +16,12 @@ const component = "kubectl-rollout-gate"
 
 // User returns who the API server takes the user for. It is empty if the API server doesn't tell.
 func (c *Connection) User(ctx context.Context) string {
-	review := &authenticationv1.SelfSubjectReview{}
-	if c.Create(ctx, review) != nil {
-		return ""
-	}
-	return review.Status.UserInfo.Username
+	c.askUser.Do(func() {
+		if review := (&authenticationv1.SelfSubjectReview{}); c.Create(ctx, review) == nil {
+			c.user = review.Status.UserInfo.Username
+		}
+	})
+	return c.user
 }
 
 // LeaveEvent creates an Event on an object. An EventRecorder would send it after the plugin has exited.

@@ -1,8 +1,10 @@
 package management
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/names"
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
@@ -68,6 +71,9 @@ func (c *Connection) Cluster(ctx context.Context, key client.ObjectKey) (*cluste
 			elsewhere = append(elsewhere, "-n "+other.Namespace)
 		}
 	}
+	if len(here) == 0 && names.IsShortKind(key.Namespace) {
+		return nil, fmt.Errorf("%s is an owner's name, which goes after its Cluster's name", key)
+	}
 	if len(elsewhere) > 0 {
 		return nil, fmt.Errorf("no Cluster %q in namespace %s; try %s", key.Name, key.Namespace, wording.Some(elsewhere))
 	}
@@ -99,10 +105,24 @@ func (c *Connection) serverKey(ctx context.Context) client.ObjectKey {
 // there is a Deployment, before its server has taken them up.
 func (c *Connection) ReadInForce(ctx context.Context, scope Scope) (inventory.Fleet, error) {
 	fleet, err := c.Read(ctx, scope)
+	return c.inForce(ctx, fleet), err
+}
+
+// ReadOwners is ReadInForce of many Clusters, for a command that needs no Machines. Those of Clusters at rest may be left out.
+func (c *Connection) ReadOwners(ctx context.Context, scope Scope, now time.Time) (inventory.Fleet, error) {
+	overview, err := inventory.ListOverview(ctx, c, scope.Namespace, now, scope.ListOptions()...)
+	fleet := overview.Fleet
+	fleet.Clusters = slices.SortedFunc(slices.Values(slices.Concat(fleet.Clusters, overview.Resting)), func(a, b *inventory.Cluster) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return c.inForce(ctx, fleet), err
+}
+
+func (c *Connection) inForce(ctx context.Context, fleet inventory.Fleet) inventory.Fleet {
 	if inForce := fleet.InForce(); fleet.Installed && !inForce.Installed && c.ServerDeployment(ctx) == nil {
-		return inForce, err
+		return inForce
 	}
-	return fleet, err
+	return fleet
 }
 
 // Machine gets a Machine of the connection's namespace. If there is none, the error says which there are.
@@ -117,13 +137,13 @@ func (c *Connection) Machine(ctx context.Context, name string) (*clusterv1.Machi
 	if c.List(ctx, &machines, client.InNamespace(c.Namespace)) != nil {
 		return nil, fmt.Errorf("no Machine %q in namespace %s", name, c.Namespace)
 	}
-	var names []string
+	var others []string
 	for _, other := range machines.Items {
 		// On most clouds the two names differ, and an alert names the Node.
 		if other.Status.NodeRef.Name == name {
 			return nil, fmt.Errorf("%s is a Node; its Machine is %s", name, other.Name)
 		}
-		names = append(names, other.Name)
+		others = append(others, other.Name)
 	}
-	return nil, fmt.Errorf("no Machine %q in namespace %s, which has %s", name, c.Namespace, wording.Some(names))
+	return nil, fmt.Errorf("no Machine %q in namespace %s, which has %s", name, c.Namespace, wording.Some(others))
 }

@@ -26,6 +26,8 @@ import (
 // Input is all that a Report is made from.
 type Input struct {
 	Fleet inventory.Fleet
+	// Owner narrows the report of one Cluster to that owner. It may be nil.
+	Owner *v1alpha1.OwnerReference
 	// Unread has, by Cluster, why some owner's builds couldn't be read.
 	Unread map[client.ObjectKey]error
 	// Deployment is the server's, or nil if there is none to be seen.
@@ -51,6 +53,14 @@ func (s subject) request() *v1alpha1.UpgradeRequest {
 	return s.plan.Record.Spec.Upgrade
 }
 
+// narrowedTo comes after Assess, since an owner's decisions depend on the Cluster's other owners.
+func (s subject) narrowedTo(ref v1alpha1.OwnerReference) subject {
+	i, cluster := slices.IndexFunc(s.Owners, func(o inventory.Owner) bool { return o.Ref() == ref }), *s.Cluster
+	cluster.Owners, s.rollouts = cluster.Owners[i:i+1], s.rollouts[i:i+1]
+	s.Cluster = &cluster
+	return s
+}
+
 // Build makes the Report.
 func Build(in Input) Report {
 	if in.Deployment == nil {
@@ -63,6 +73,9 @@ func Build(in Input) Report {
 			plan := v.Plan(in.Now)
 			plan.Record.Spec.Upgrade, _ = plan.Advance()
 			subjects[i].plan = &plan
+		}
+		if in.Owner != nil {
+			subjects[i] = subjects[i].narrowedTo(*in.Owner)
 		}
 	}
 	r := Report{
@@ -167,6 +180,8 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 	slices.SortStableFunc(o.Machines, func(a, b Machine) int { return cmp.Compare(b.Generation, a.Generation) })
 	slices.Sort(o.OutdatedGenerations)
 	o.OutdatedGenerations = slices.Compact(o.OutdatedGenerations)
+	o.Standing = standingOf(o, r)
+	o.State = o.Standing.State
 	return o
 }
 

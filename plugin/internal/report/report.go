@@ -64,6 +64,9 @@ type Owner struct {
 	Name string             `json:"name"`
 
 	Phase v1alpha1.Phase `json:"phase"`
+	// State is that of Standing, which adds the cause for a fleet's table.
+	State    State    `json:"state"`
+	Standing Standing `json:"-"`
 	// Reason is that of the MachineRollout's Stalled or else its Held condition, while that is true.
 	Reason string `json:"reason,omitempty"`
 	// Message is what the rollout waits for.

@@ -55,7 +55,7 @@ func (f Frame) text(level shrinking) string {
 		p.wrap(0, plain(f.Empty))
 	default:
 		p.server(r.Server)
-		p.bars(r)
+		p.liveFleet(report.Summarize(r, report.Filter{}))
 	}
 	return p.out.String()
 }
@@ -86,23 +86,6 @@ func idle(o report.Owner) bool { return o.Phase == v1alpha1.PhaseIdle }
 
 func urgency(o report.Owner) int {
 	return slices.Index([]v1alpha1.Phase{v1alpha1.PhaseIdle, v1alpha1.PhaseProgressing, v1alpha1.PhasePaused, v1alpha1.PhaseHeld, v1alpha1.PhaseStalled}, o.Phase)
-}
-
-// bars draws a row per owner. Those in a rollout come first, since the last rows may be cut.
-func (p *page) bars(r report.Report) {
-	var rolling, resting [][]span
-	for _, c := range r.Clusters {
-		for _, o := range c.Owners {
-			row := ownerRow(c, o, progress(o))
-			if idle(o) {
-				resting = append(resting, row)
-			} else {
-				rolling = append(rolling, row)
-			}
-		}
-	}
-	rows := slices.Concat([][]span{headings("NAMESPACE", "CLUSTER", "OWNER", "PHASE", "GEN", "REPLACED", "SERVING", "FLOOR")}, rolling, resting)
-	p.ownerTable(rows, "GEN", "FLOOR", "SERVING")
 }
 
 func progress(o report.Owner) string {

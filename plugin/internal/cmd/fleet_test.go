@@ -1,0 +1,100 @@
+package cmd_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
+)
+
+// failedAudit has rolled out under a gate that audits, and its one worker has never passed.
+func failedAudit(name string, verdict machineOption) *clusterBuilder {
+	one := new(int32(1))
+	audited := func(m *clusterv1.Machine) { m.Labels[v1alpha1.AuditedLabel] = "true" }
+	return cluster(name).gate(audit).workers("md", 1).old("a", verdict, neverPassed, audited).md(func(md *clusterv1.MachineDeployment) {
+		md.Status.Replicas, md.Status.ReadyReplicas, md.Status.UpToDateReplicas = one, one, one
+	})
+}
+
+// sixty is a fleet in which a bad image has reached 41 Clusters.
+func sixty() []*clusterBuilder {
+	rollingOut := func(name string, verdict machineOption) *clusterBuilder {
+		return cluster(name).gate().controlPlane(1).old("a").workers("md", 2).old("a b").replacement("c", verdict)
+	}
+	all := given(failedAudit("trial", crashing), counted("lab", "forgotten").paused("incident 4711"),
+		rollingOut("gpu", failing("default-node: the Node has the taint gpu:NoSchedule, which the old Nodes lack", "taint/gpu")), rollingOut("fine", passing))
+	for i := range 41 {
+		all = append(all, rollingOut(fmt.Sprintf("prod-%02d", i), failing("default-daemons: kube-system/cilium is not Ready", "daemonset/kube-system/cilium")))
+	}
+	for i := range 3 {
+		all = append(all, rollingOut(fmt.Sprint("canary-", i), waiting(fmt.Sprintf("smoke: Job smoke-%d is running", i))))
+	}
+	for i := range 12 {
+		all = append(all, counted("lab", fmt.Sprint("dev-", i)))
+	}
+	return all
+}
+
+func TestALargeFleetIsSummedUpByCause(t *testing.T) {
+	w := servedAll(t, sixty()...)
+	w.want("status -A", result{Stdout: `
+SIXTY
+`, Stderr: `
+To see more of a Cluster, and what you can do:
+  kubectl rollout-gate status gpu -n fleet
+`})
+	for line, rows := range map[string]int{"status -A -o wide": 119, "status -A --only failing": 43, "status -A --only Waiting,paused": 4, "status -A --only idle": 71} {
+		if got := w.run(line).Stdout; strings.Count(got, " md/")+strings.Count(got, " kcp/") != rows {
+			t.Errorf("%s should have %d rows:\n%s", line, rows, got)
+		}
+	}
+	if got := w.report("status -A --only paused").Clusters; len(got) != 1 || got[0].Owners[1].State != report.StatePaused {
+		t.Errorf("got %+v, want the paused Cluster whole", got)
+	}
+	w.want("status -A --only stalled", result{Stderr: "Nothing matches --only stalled.\n"})
+	w.run("status --only bad").wantSaid(t, 1, "must be among failing, unknown")
+	w.run("status gpu --only failing").wantSaid(t, 1, "--only goes with neither")
+}
+
+func TestCausesAreToldApartByData(t *testing.T) {
+	failingOn := func(name string, difference v1alpha1.Difference) *clusterBuilder {
+		return cluster(name).gate().workers("md", 1).old("a").replacement("b", failing("default-node: tainted", difference))
+	}
+	servedAll(t, failingOn("a", "taint/x"), failingOn("b", "taint/y"), failingOn("c", "taint/y"), pastDeadline(2)).wantRun("status", 0,
+		"REASON prod kcp/prod-cp Stalled", "(1 stalled) ✗ 2 Clusters: default-node: tainted ✗ a: default-node: tainted")
+}
+
+func TestAFailingAuditedPoolIsFoundWithoutReadingTheFleet(t *testing.T) {
+	w := servedAll(t, counted("fleet", "prod"), failedAudit("trial", crashing))
+	w.wantRun("status", 0, "REASON trial md/trial-md Idle - ✗ (Audit) daemons: calico-system/calico-node")
+	wantTableAsIfAllWereRead(w, 3)
+	wantTableAsIfAllWereRead(served(t, failedAudit("trial", waitingFor(time.Hour, "settle: soaking"))), 2)
+}
+
+func TestDoctorFindsAForgottenPauseAndAFailingAudit(t *testing.T) {
+	w := servedAll(t, failedAudit("trial", crashing), counted("fleet", "pool").paused(""), cluster("all").paused("freeze").gate().controlPlane(0).workers("md", 0))
+	got := strings.Join(strings.Fields(w.run("doctor").Stdout), " ")
+	for _, want := range []string{
+		"Cluster fleet/all is paused: freeze.", "resume all -n fleet", "md/pool-md in Cluster fleet/pool is paused: no reason given.", "resume pool md/pool-md -n fleet",
+		"an audited step doesn't pass for 1 Machine of md/trial-md: daemons:", "status trial md/trial-md -n fleet",
+	} {
+		if strings.Count(got, want) != 1 {
+			t.Errorf("want %q once in\n%s", want, got)
+		}
+	}
+}
+
+func TestStatusTakesAnOwner(t *testing.T) {
+	w := served(t, held())
+	for _, got := range []result{w.run("status fleet/prod md/prod-md"), w.follow("status prod prod-md --watch").until("accept prod-md-c")} {
+		if !strings.Contains(got.Stdout, "accept prod-md-c") || strings.Contains(got.Stdout, "prod-cp") {
+			t.Errorf("it should show and advise on the workers alone:\n%s%s", got.Stdout, got.Stderr)
+		}
+	}
+	w.run("status prod gpu").wantSaid(t, 1, `no owner "gpu" in Cluster prod`)
+}
