@@ -109,7 +109,8 @@ func (b *bench) status(ctx context.Context) error {
 	}
 	var ours, theirs series
 	for range 5 {
-		for into, command := range map[*series]string{&ours: "rollout-gate status -A", &theirs: "get machines -A"} {
+		// -o wide reads no more than the plain table does, and lists the idle Clusters too.
+		for into, command := range map[*series]string{&ours: "rollout-gate status -A -o wide", &theirs: "get machines -A"} {
 			began := time.Now()
 			output, err := kubectl.Run(ctx, strings.Fields(command)...)
 			*into = append(*into, time.Since(began))

@@ -76,7 +76,7 @@ func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 		overview, err := inventory.ListOverview(ctx, s.client, s.cluster.Namespace, time.Now())
 		return errors.Join(err, equal("the Clusters at rest", len(overview.Resting), 1))
 	})
-	s.eventually("it has the same rows", s.printed("status", "prod kcp/prod-cp Idle 3 - 1 1 prod", "prod md/prod-md Idle 3 - 1 1 prod"))
+	s.eventually("it has the same rows", s.printed("status -o wide", "prod kcp/prod-cp Idle 3 - 1 1 prod", "prod md/prod-md Idle 3 - 1 1 prod"))
 }
 
 func TestWaitFollowsATopologyWithNoGate(t *testing.T) {

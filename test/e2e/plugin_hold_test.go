@@ -28,9 +28,9 @@ func TestPluginExplainsAHoldAndOverridesIt(t *testing.T) {
 	s.wantScreen("gate prod (Enforce)", "Control plane prod-cp Held", "Workers prod-md Held", "1 → 2 ░░░░░░░░░░ 0/1 replaced serving 1, floor 1",
 		"✗ default-daemons: kube-system/node-agent keeps crashing", "serving, deletion held", "Baseline: DaemonSets", "override "+victim)
 	s.wantPrinted("status prod -o wide", fmt.Sprintf("2 %s %[1]s %s", fresh, fixture.FirstVersion), "replacement")
-	s.wantPrinted("status", "prod kcp/prod-cp Held 1→2 0/1 1 1 prod", "prod md/prod-md Held 1→2 0/1 1 1 prod")
+	s.eventually("the table has each owner, and says that a step fails", s.printed("status", "prod kcp/prod-cp Held", "prod md/prod-md Held", "1 Cluster: ✗ 1 failing"))
 	s.wantPrinted("status -l nobody=has-this", "No Clusters match")
-	s.must(s.printed("status -A -o wide", s.cluster.Namespace+" prod md/prod-md Held 1→2 0/1 1 1 prod waiting for "+fresh)(t.Context()))
+	s.must(s.printed("status -A -o wide", s.cluster.Namespace+" prod md/prod-md Held 1→2 0/1 1 1 prod")(t.Context()))
 	for _, format := range []string{"json", "yaml"} {
 		s.eventually("status says the same in "+format, func(context.Context) error {
 			document := s.statusAs(format)

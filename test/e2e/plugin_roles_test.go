@@ -45,7 +45,7 @@ func TestPluginUnderTheViewerAndOperatorRoles(t *testing.T) {
 		"you would need the ClusterRole rollout-gate-operator", "✓ ok Gates", "You may not read the kubeconfig Secrets")
 	s.waitAnswer(operator, "doctor", 0, "? not checked Install", "✓ ok Server The webhook answers", "You may view rollouts and act on them", "✓ ok Gates")
 	s.waitAnswer(s.stranger(), "doctor", 2, "✗ problem UserRBAC", "ClusterRole rollout-gate-viewer", "? not checked Gates")
-	s.waitAnswer(viewer, "status -A", 0, s.cluster.Namespace+" prod md/prod-md")
+	s.waitAnswer(viewer, "status -A -o wide", 0, s.cluster.Namespace+" prod md/prod-md")
 	s.waitAnswer(operator, "status -A", 1, "no permission")
 
 	watching := s.watchAs(viewer)

@@ -169,7 +169,10 @@ func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connectio
 }
 
 func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connection, cluster client.ObjectKey) (*rest.Config, error) {
-	const ownWay = "give your own with --workload-kubeconfig or --workload-context"
+	ownWay := "give your own with --workload-kubeconfig or --workload-context"
+	if o.clusters.many() {
+		ownWay = "check it alone with --workload-context"
+	}
 	if o.workloadKubeconfig != "" || o.workloadContext != "" {
 		config, err := workload.FromFile(cmp.Or(o.workloadKubeconfig, *o.flags.KubeConfig), o.workloadContext)
 		if err != nil {

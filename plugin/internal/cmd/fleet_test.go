@@ -2,6 +2,7 @@ package cmd_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -42,12 +43,12 @@ func sixty() []*clusterBuilder {
 
 func TestALargeFleetIsSummedUpByCause(t *testing.T) {
 	w := servedAll(t, sixty()...)
-	w.want("status -A", result{Stdout: `
-SIXTY
-`, Stderr: `
-To see more of a Cluster, and what you can do:
-  kubectl rollout-gate status gpu -n fleet
-`})
+	manual, err := os.ReadFile("../../../docs/fleet.md")
+	w.must(err)
+	got := w.run("status -A")
+	if got.Code != 0 || !strings.Contains(string(manual), "$ kubectl rollout-gate status -A\n"+got.Stdout+got.Stderr+"```") {
+		t.Errorf("docs/fleet.md should show\n%s%s", got.Stdout, got.Stderr)
+	}
 	for line, rows := range map[string]int{"status -A -o wide": 119, "status -A --only failing": 43, "status -A --only Waiting,paused": 4, "status -A --only idle": 71} {
 		if got := w.run(line).Stdout; strings.Count(got, " md/")+strings.Count(got, " kcp/") != rows {
 			t.Errorf("%s should have %d rows:\n%s", line, rows, got)

@@ -216,7 +216,15 @@ func TestCheckOfManyGoesOnPastAnError(t *testing.T) {
 	well := clusterIn("lab", "well").env("ok").withKubeconfig(kubeconfigFor(newWorkloadAPI(t, map[string]bool{"node-a": true}).URL, "")).controlPlane(1).old("a")
 	w := newWorld(t, broken, well, cluster("bare"), cluster("lost").env("lost").controlPlane(1).old("a"))
 	w.want("check -A", result{Code: 1, Stdout: `
-CHECK
+CLUSTER     RESULT     PASSING  REASON
+fleet/lost  ! error    -        can't use the kubeconfig in Secret fleet/lost-kubeconfig: there is
+                                no such Secret; or check it alone with --workload-context
+fleet/prod  ✗ fails    3/4      default-daemons: calico-system/calico-node is not Ready (Pending)
+fleet/bare  - skipped  -        nothing to check: Cluster bare has no KubeadmControlPlane,
+                                MachineDeployment or MachineSet
+lab/well    ✓ passes   1/1      -
+
+4 Clusters: 1 not checked, 1 failing, 1 skipped, 1 passing
 `, Stderr: "error: couldn't check 1 of 4 Clusters: fleet/lost\n"})
 	w.wantRun("check -A -l env!=lost", 2, "3 Clusters: 1 failing, 1 skipped, 1 passing")
 	w.wantRun("check -A -l env=ok -o wide", 0, "Cluster lab/well", "1 Cluster: 1 passing")

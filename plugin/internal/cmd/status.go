@@ -33,7 +33,8 @@ func newStatus(p *plugin) *cobra.Command {
 			With an owner's name after it, show only that control plane or pool of workers.
 
 			Without a name, show a row for each owner, with trouble first, and sum up the causes. A table of more
-			than 20 rows leaves out idle rows and repeated causes. -o wide and --only leave out nothing of that.
+			than 20 rows leaves out idle rows and repeated causes. -o wide shows every row, and --only
+			every row in the given states.
 
 			A Machine is serving while it counts as working. The floor is how many must be left serving.
 

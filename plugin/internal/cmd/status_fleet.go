@@ -25,7 +25,10 @@ func (o *statusOptions) drawFleet(c *management.Connection, r report.Report) (ta
 	}
 	var more []string
 	if len(s.Groups) > 0 {
-		first := s.Rows[0].Cluster
+		first := s.Groups[0].First.Cluster
+		if s.Stalled > 0 {
+			first = s.Rows[0].Cluster
+		}
 		more = o.advised(first.Namespace, "status", first.Name)
 	}
 	return view.Fleet(s, r.Time.Time, o.only.IsZero(), o.viewOn(o.Out)), view.Footnotes(r, more, o.viewOn(o.ErrOut))

@@ -199,27 +199,39 @@ func TestStatusListsOwners(t *testing.T) {
 			clusterIn("team", "edge").controlPlane(1).old("a").foreign("spot-1", "MachinePool", "spot"),
 		)
 	}
-	const hint = `"kubectl rollout-gate status CLUSTER" shows what a rollout waits for and what you can do.` + "\n"
+	const hint = "To see more of a Cluster, and what you can do:\n  kubectl rollout-gate status prod -n fleet\n"
 	runCases(t, map[string]testCase{
 		"of a namespace": {given: fleet(), run: "status", stderr: hint, stdout: `
-CLUSTER  OWNER        PHASE        GEN     REPLACED  SERVING  FLOOR  GATES
-dev      kcp/dev-cp   Progressing  1→next  0/1       1        1      dev(Audit)
-prod     kcp/prod-cp  Held         1→2     0/3       3        3      prod
-prod     md/prod-md   Held         1→2     0/2       2        2      prod
+CLUSTER  OWNER        PHASE           REPLACED  REASON
+prod     kcp/prod-cp  Held 4m         0/3       ✗ daemons: calico-system/calico-node keeps crashing
+                                                (CrashLoopBackOff)
+prod     md/prod-md   Held 4m         0/2       ✗ daemons: calico-system/calico-node keeps crashing
+                                                (CrashLoopBackOff)
+dev      kcp/dev-cp   Progressing 4m  0/1       -
+
+2 Clusters:   ✗ 1 failing   1 progressing
 `},
-		"of all namespaces, by label": {given: fleet(), run: "status -A -l env!=prod", stdout: `
-NAMESPACE  CLUSTER  OWNER        PHASE        GEN     REPLACED  SERVING  FLOOR  GATES
-fleet      dev      kcp/dev-cp   Progressing  1→next  0/1       1        1      dev(Audit)
-team       edge     kcp/edge-cp  Idle         1       -         1        -      <none>
+		"of all namespaces, by label": {given: fleet(), run: "status -A -l env!=prod -o wide", stdout: `
+NAMESPACE  CLUSTER  OWNER        PHASE        GEN     REPLACED  SERVING  FLOOR  GATES       REASON
+fleet      dev      kcp/dev-cp   Progressing  1→next  0/1       1        1      dev(Audit)  -
+team       edge     kcp/edge-cp  Idle         1       -         1        -      <none>      -
 `, stderr: "Note: Other kinds of owner are left alone and not shown, in edge.\n"},
 		"wide": {given: given(cluster("prod").gate().workers("md", 1).old("a").replacement("b", nodeless), cluster("bare")), run: "status -o wide", stdout: `
-CLUSTER  OWNER       PHASE        GEN  REPLACED  SERVING  FLOOR  GATES  MESSAGE
-bare     -           -            -    -         -        -      -      it has no owner that a gate could select
+CLUSTER  OWNER       PHASE        GEN  REPLACED  SERVING  FLOOR  GATES  REASON
 prod     md/prod-md  Progressing  1→2  0/1       1        1      prod   waiting for prod-md-b (it has no Node yet)
+bare     -           -            -    -         -        -      -      it has no owner that a gate could select
 `},
 		"with long names": {given: given(cluster("production-europe-west").gate().workers("general-x7k2p", 0)), run: "status", stdout: `
-CLUSTER                 OWNER                                    PHASE  REPLACED  SERVING  FLOOR
-production-europe-west  md/production-europe-west-general-x7k2p  Idle   -         0        0
+CLUSTER                 OWNER                                    PHASE  REPLACED
+production-europe-west  md/production-europe-west-general-x7k2p  Idle   -
+
+1 Cluster:   1 idle
+`},
+		"short of Machines": {given: given(cluster("prod").workers("md", 2).old("a")), run: "status", stdout: `
+CLUSTER  OWNER       PHASE  REPLACED  REASON
+prod     md/prod-md  Idle   -         serving 1 of 2
+
+1 Cluster:   1 progressing
 `},
 		"none here":  {given: fleet(), run: "status -n empty", stderr: "No Clusters found in namespace empty. -A looks in every namespace.\n"},
 		"none match": {given: fleet(), run: "status -A -l env=test", stderr: "No Clusters match env=test.\n"},

@@ -65,7 +65,7 @@ func TestWatchFollowsAFleet(t *testing.T) {
 	w.editMachine("prod-cp-a", notReady)
 	f.until("12:00:00 fleet/prod kcp/prod-cp: Idle, serving 0 of 1")
 	w.must(w.admin.Delete(t.Context(), get(w, "prod", &clusterv1.Cluster{})))
-	if got := f.until("Cluster fleet/prod is gone"); strings.Contains(got.Stdout, "lab/dev") {
+	if got := f.until("Cluster fleet/prod is gone"); strings.Count(got.Stdout, "lab/dev") != 1 {
 		t.Errorf("what didn't change was printed again:\n%s", got.Stdout)
 	}
 }
@@ -268,7 +268,9 @@ func TestTheLiveScreenOfAFleetHasABarPerOwner(t *testing.T) {
 	w := served(t, cluster("prod").gate().controlPlane(1).old("a").workers("md", 2).old("a b").replacement("c", passing))
 	w.terminal = func() terminal.Size { return terminal.Size{Columns: 100, Rows: 24} }
 	got := w.follow("status -w").until("REPLACED")
-	want := `CLUSTER  OWNER        PHASE        GEN  REPLACED        SERVING  FLOOR
+	want := `1 Cluster:   1 progressing
+
+CLUSTER  OWNER        PHASE        GEN  REPLACED        SERVING  FLOOR
 prod     md/prod-md   Progressing  1→2  █████░░░░░ 1/2  3        2
 prod     kcp/prod-cp  Idle         1    ██████████ 1/1  1        1
 `

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -84,6 +85,8 @@ func standingOf(o Owner, r gate.Rollout) Standing {
 		add(Cause{State: StateWaiting, reason: o.Reason}, o.Message)
 	case rolling || o.Message != "":
 		add(Cause{State: StateProgressing}, o.Message)
+	case !r.Owner.Controller.Whole && o.Serving < o.Replicas:
+		add(Cause{State: StateProgressing}, fmt.Sprintf("serving %d of %d", o.Serving, o.Replicas))
 	default:
 		add(Cause{State: StateIdle}, "")
 	}

@@ -112,10 +112,11 @@ func ownerCells(row report.Row) (owner, stage, replaced span) {
 	return owner, stage, replaced
 }
 
-// reasonTable draws rows whose last cell wraps. With long names a spare column gives way, and then that cell goes below its row.
+// reasonTable draws rows whose last cell wraps. With long names a spare column gives way, or else that cell goes below its row.
 func (p *page) reasonTable(rows [][]span, spare string) {
 	room := func() int { return p.columns() - stateColumn(rows) + indent }
-	if room() < roomyReason {
+	gained := columnWidths(rows)[slices.Index(rows[0], plain(spare))] + gap
+	if room() < roomyReason && room()+gained >= leastState || room() < -gap {
 		dropColumn(rows, spare)
 	}
 	widths, last, beside := columnWidths(rows), len(rows[0])-1, room() >= leastState
