@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -98,4 +100,17 @@ func TestStatusTakesAnOwner(t *testing.T) {
 		}
 	}
 	w.run("status prod gpu").wantSaid(t, 1, `no owner "gpu" in Cluster prod`)
+}
+
+func TestTheTableShowsWhatIsNoStepsResult(t *testing.T) {
+	faulty := counted("fleet", "faulty")
+	faulty.with(&v1alpha1.RolloutGate{
+		ObjectMeta: faulty.meta("calls", time.Hour), Spec: v1alpha1.RolloutGateSpec{ClusterName: "faulty"},
+		Status: v1alpha1.RolloutGateStatus{Conditions: []metav1.Condition{{Type: "Ready", Reason: "URLNotAllowed", Message: "no"}}},
+	})
+	stuck := cluster("stuck").gate().controlPlane(1).old("a").replacement("").kcp(func(kcp *controlplanev1.KubeadmControlPlane) {
+		kcp.Status.Conditions = []metav1.Condition{{Type: clusterv1.ScalingUpCondition, Message: "Scaling up is blocked"}}
+	})
+	servedAll(t, faulty, stuck, resting().requested(new(ago(time.Minute)))).wantRun("status", 0,
+		"faulty - - - ✗ Gate calls", "prod - Upgrade - … v1.34.0 waits", "0/1 … Cluster API itself waits", "3 Clusters: ✗ 1 failing … 2 waiting")
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -107,7 +109,7 @@ func (e *exam) rollouts(context.Context) []Finding {
 		return f.fix("Unless a move is under way, unset the Cluster's spec.paused and remove the annotation " + clusterv1.PausedAnnotation + ".")
 	})
 	for _, c := range e.status.Clusters {
-		findings = slices.Concat(findings, pauses(c), failingAudits(c))
+		findings = slices.Concat(findings, pauses(c, e.Now), failingAudits(c))
 		for _, o := range c.Owners {
 			if o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason {
 				findings = append(findings, warning("The rollout of %s in Cluster %s/%s is stalled: %s", wording.Owner(o.Kind, o.Name), c.Namespace, c.Name, sentence(o.Message)).
@@ -118,8 +120,8 @@ func (e *exam) rollouts(context.Context) []Finding {
 	return orElse(findings, ok("No rollout is stalled or paused, and no audited step fails."))
 }
 
-// pauses finds those that may have been forgotten. Outside a rollout, nothing else shows that one is set.
-func pauses(c report.Cluster) []Finding {
+// pauses finds those that may have been forgotten. Outside a rollout, a pause holds nothing that anyone would miss.
+func pauses(c report.Cluster, now time.Time) []Finding {
 	var findings []Finding
 	told := false
 	for _, o := range c.Owners {
@@ -132,7 +134,11 @@ func pauses(c report.Cluster) []Finding {
 		} else {
 			what, names = owner+" in "+what, append(names, owner)
 		}
-		findings = append(findings, warning("%s is paused: %s", what, sentence(cmp.Or(o.Pause.Reason, "no reason given"))).
+		var since string
+		if o.Pause.Since != nil {
+			since = " (set " + duration.ShortHumanDuration(max(now.Sub(o.Pause.Since.Time), 0)) + " ago)"
+		}
+		findings = append(findings, warning("%s is paused%s: %s", what, since, sentence(cmp.Or(o.Pause.Reason, "no reason given"))).
 			fix("A pause never ends by itself. If it is no longer needed, lift it:", slices.Concat([]string{"kubectl", "rollout-gate", "resume"}, names, []string{"-n", c.Namespace})...))
 	}
 	return findings

@@ -87,7 +87,10 @@ func Build(in Input) Report {
 	for _, s := range subjects {
 		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
 		for i, rollout := range s.rollouts {
-			c.Owners = append(c.Owners, ownerOf(s.Owners[i], rollout, in.Now))
+			o := ownerOf(s.Owners[i], rollout, in.Now)
+			o.Standing = standingOf(o, rollout, s)
+			o.State = o.Standing.State
+			c.Owners = append(c.Owners, o)
 		}
 		c.Notices = noticesOf(s, c, r.Server.State, in.Unread[client.ObjectKeyFromObject(s)])
 		c.Advice = adviceFor(s, c, r.Server.State, in.Flags)
@@ -180,8 +183,6 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 	slices.SortStableFunc(o.Machines, func(a, b Machine) int { return cmp.Compare(b.Generation, a.Generation) })
 	slices.Sort(o.OutdatedGenerations)
 	o.OutdatedGenerations = slices.Compact(o.OutdatedGenerations)
-	o.Standing = standingOf(o, r)
-	o.State = o.Standing.State
 	return o
 }
 

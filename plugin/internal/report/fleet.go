@@ -7,7 +7,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
-// Row is one thing to show of a fleet: an owner, a requested version, or a Cluster that has neither.
+// Row is one thing to show of a fleet: an owner, a requested version, a gate's fault, or a Cluster that has none of those.
 type Row struct {
 	Standing
 	Cluster *Cluster
@@ -21,6 +21,11 @@ func (r Row) Stalled() bool { return r.Owner != nil && r.Owner.Phase == v1alpha1
 
 func rowsOf(c *Cluster) []Row {
 	var rows []Row
+	for _, n := range c.Notices {
+		if n.IsFault() {
+			rows = append(rows, Row{Standing: Standing{Cause{State: StateFailing, reason: string(n.Reason)}, n.Message}, Cluster: c})
+		}
+	}
 	if u := c.Upgrade; u != nil && u.State != UpgradeWritten {
 		rows = append(rows, Row{Standing: u.standing(), Cluster: c, Upgrade: u})
 	}

@@ -21,7 +21,7 @@ const (
 	StateUnknown State = "Unknown"
 	// StatePaused has our pause or Cluster API's, also outside a rollout.
 	StatePaused State = "Paused"
-	// StateWaiting waits for a step or a window, and nothing is known to be wrong.
+	// StateWaiting waits for a step, a window or Cluster API, and nothing is known to be wrong.
 	StateWaiting State = "Waiting"
 	// StateProgressing is under way.
 	StateProgressing State = "Progressing"
@@ -51,7 +51,7 @@ var stepStates = map[StepResult]State{Fails: StateFailing, Unknown: StateUnknown
 
 // standingOf picks the most urgent thing about an owner. In a Cluster at rest, it depends only on
 // what inventory.ListOverview reads, so a table is the same with and without that shortcut.
-func standingOf(o Owner, r gate.Rollout) Standing {
+func standingOf(o Owner, r gate.Rollout, s subject) Standing {
 	var all []Standing
 	add := func(cause Cause, text string) { all = append(all, Standing{cause, text}) }
 	rolling, audited := o.Phase != v1alpha1.PhaseIdle, o.Mode == v1alpha1.ModeAudit
@@ -89,6 +89,11 @@ func standingOf(o Owner, r gate.Rollout) Standing {
 		add(Cause{State: StateProgressing}, fmt.Sprintf("serving %d of %d", o.Serving, o.Replicas))
 	default:
 		add(Cause{State: StateIdle}, "")
+	}
+	if all[len(all)-1].State == StateProgressing {
+		for _, n := range capiWaits(s.narrowedTo(r.Owner.Ref())) {
+			add(Cause{State: StateWaiting, reason: string(n.Reason)}, n.Message)
+		}
 	}
 	return slices.MinFunc(all, func(a, b Standing) int { return byUrgency(a.State, b.State) })
 }

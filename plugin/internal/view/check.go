@@ -50,15 +50,19 @@ func Check(r check.Report, options Options) string {
 		p.paragraph(span{"Note: ", terminal.Cyan}, plain(note))
 	}
 	p.wrap(0, conclusion(machines, counts))
-	// This comes last, so that nobody takes a pass for more than it is.
-	if len(r.NotTested) > 0 {
+	p.notTested(r.NotTested)
+	return p.out.String()
+}
+
+// notTested comes last, so that nobody takes a pass for more than it is.
+func (p *page) notTested(parts []string) {
+	if len(parts) > 0 {
 		p.newline()
 		p.wrap(0, span{"Not tested:", terminal.Yellow})
 	}
-	for _, part := range r.NotTested {
+	for _, part := range parts {
 		p.paragraph(span{"  ! ", terminal.Yellow}, plain(part))
 	}
-	return p.out.String()
 }
 
 // conclusion counts each Machine once, by its worst result.

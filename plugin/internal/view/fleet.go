@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
@@ -54,10 +52,16 @@ func Fleet(s report.Summary, now time.Time, fold bool, options Options) string {
 	rows := [][]span{headings("CLUSTER", "OWNER", "PHASE", "REPLACED", "REASON")}
 	for _, row := range shown {
 		owner, stage, replaced := ownerCells(row)
-		if o := row.Owner; o != nil && o.Since != nil {
-			stage.text += " " + duration.ShortHumanDuration(max(now.Sub(o.Since.Time), 0))
+		reason := wording.Cut(cmp.Or(row.Text, "-"), longestReason)
+		if o := row.Owner; o != nil {
+			if since := phaseSince(*o); since != nil {
+				stage.text += " " + age(*since, now)
+			}
+			if row.State == report.StatePaused && idle(*o) && o.Pause != nil && o.Pause.Since != nil {
+				reason += " (set " + age(*o.Pause.Since, now) + " ago)"
+			}
 		}
-		rows = append(rows, []span{plain(p.clusterName(row.Cluster)), owner, stage, replaced, marked(row.State, wording.Cut(cmp.Or(row.Text, "-"), longestReason))})
+		rows = append(rows, []span{plain(p.clusterName(row.Cluster)), owner, stage, replaced, marked(row.State, reason)})
 	}
 	if len(shown) > 0 {
 		p.reasonTable(rows, "REPLACED")

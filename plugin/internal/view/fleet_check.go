@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/check"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/terminal"
@@ -13,7 +15,7 @@ import (
 // CheckList draws a row for each Cluster, the worst first. With Wide, each Cluster's own screen comes before those.
 func CheckList(l check.List, options Options) string {
 	p := &page{Options: options}
-	byResult, noted := map[check.Result][][]span{}, 0
+	byResult, noted, notTested := map[check.Result][][]span{}, 0, sets.New[string]()
 	for _, r := range l.Items {
 		if p.Wide {
 			p.out.WriteString(Check(r, options))
@@ -25,7 +27,7 @@ func CheckList(l check.List, options Options) string {
 			reason = wording.OfStep(worst.Name, worst.Message)
 		}
 		byResult[worst.Result] = append(byResult[worst.Result], []span{plain(r.Namespace + "/" + r.Cluster), resultCells[worst.Result], plain(count), plain(reason)})
-		if len(r.Notes) > 0 {
+		if notTested.Insert(r.NotTested...); len(r.Notes) > 0 {
 			noted++
 		}
 	}
@@ -67,7 +69,8 @@ func CheckList(l check.List, options Options) string {
 		p.wrap(0, plain("-o wide shows the passing Clusters too."))
 	}
 	if noted > 0 && !p.Wide {
-		p.paragraph(span{"Note: ", terminal.Cyan}, plain(fmt.Sprintf("-o wide has notes on %s, such as what wasn't checked.", wording.Count(noted, "Cluster"))))
+		p.paragraph(span{"Note: ", terminal.Cyan}, plain(fmt.Sprintf("-o wide has notes on %s, such as what was left out.", wording.Count(noted, "Cluster"))))
 	}
+	p.notTested(sets.List(notTested))
 	return p.out.String()
 }
