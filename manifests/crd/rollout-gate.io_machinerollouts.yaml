@@ -467,11 +467,43 @@ spec:
                             maxItems: 10
                             type: array
                             x-kubernetes-list-type: set
+                          job:
+                            description: job is the step's Job in the workload cluster,
+                              as namespace/name.
+                            maxLength: 317
+                            type: string
                           name:
                             description: name is the step's name, as gate/step where
                               that is ambiguous.
                             maxLength: 317
                             type: string
+                          pod:
+                            description: pod is the Pod that makes the step fail,
+                              if one does.
+                            properties:
+                              container:
+                                description: container is the one that has crashed
+                                  or can't start.
+                                maxLength: 63
+                                type: string
+                              exitCode:
+                                description: exitCode is that of the container's last
+                                  run.
+                                format: int32
+                                type: integer
+                              message:
+                                description: |-
+                                  message is the kubelet's reason for that exit, such as OOMKilled. With no exitCode, it is why the
+                                  scheduler or the kubelet doesn't run the Pod.
+                                maxLength: 400
+                                type: string
+                              name:
+                                description: name is the Pod's namespace/name. It
+                                  is unset for a DaemonSet's failed Pod, which is
+                                  replaced again and again.
+                                maxLength: 317
+                                type: string
+                            type: object
                           until:
                             description: until is when the step will pass if nothing
                               changes. It is set while only a soak or stableFor is
@@ -632,6 +664,21 @@ spec:
                       format: int64
                       minimum: 1
                       type: integer
+                    previousTemplates:
+                      description: previousTemplates are those of previousGeneration,
+                        as far as the server could read them.
+                      properties:
+                        bootstrap:
+                          description: bootstrap is the name of the bootstrap template.
+                            A control plane has none.
+                          maxLength: 253
+                          type: string
+                        infrastructure:
+                          description: infrastructure is the name of the infrastructure
+                            provider's machine template.
+                          maxLength: 253
+                          type: string
+                      type: object
                     previousVersion:
                       description: previousVersion is the Kubernetes version of previousGeneration.
                       maxLength: 256
@@ -640,6 +687,20 @@ spec:
                       description: startTime is when the server saw it begin.
                       format: date-time
                       type: string
+                    templates:
+                      description: templates are those that it rolls out.
+                      properties:
+                        bootstrap:
+                          description: bootstrap is the name of the bootstrap template.
+                            A control plane has none.
+                          maxLength: 253
+                          type: string
+                        infrastructure:
+                          description: infrastructure is the name of the infrastructure
+                            provider's machine template.
+                          maxLength: 253
+                          type: string
+                      type: object
                     version:
                       description: version is the Kubernetes version that it rolls
                         out.
@@ -732,11 +793,43 @@ spec:
                               maxItems: 10
                               type: array
                               x-kubernetes-list-type: set
+                            job:
+                              description: job is the step's Job in the workload cluster,
+                                as namespace/name.
+                              maxLength: 317
+                              type: string
                             name:
                               description: name is the step's name, as gate/step where
                                 that is ambiguous.
                               maxLength: 317
                               type: string
+                            pod:
+                              description: pod is the Pod that makes the step fail,
+                                if one does.
+                              properties:
+                                container:
+                                  description: container is the one that has crashed
+                                    or can't start.
+                                  maxLength: 63
+                                  type: string
+                                exitCode:
+                                  description: exitCode is that of the container's
+                                    last run.
+                                  format: int32
+                                  type: integer
+                                message:
+                                  description: |-
+                                    message is the kubelet's reason for that exit, such as OOMKilled. With no exitCode, it is why the
+                                    scheduler or the kubelet doesn't run the Pod.
+                                  maxLength: 400
+                                  type: string
+                                name:
+                                  description: name is the Pod's namespace/name. It
+                                    is unset for a DaemonSet's failed Pod, which is
+                                    replaced again and again.
+                                  maxLength: 317
+                                  type: string
+                              type: object
                             until:
                               description: until is when the step will pass if nothing
                                 changes. It is set while only a soak or stableFor
@@ -948,11 +1041,43 @@ spec:
                                 maxItems: 10
                                 type: array
                                 x-kubernetes-list-type: set
+                              job:
+                                description: job is the step's Job in the workload
+                                  cluster, as namespace/name.
+                                maxLength: 317
+                                type: string
                               name:
                                 description: name is the step's name, as gate/step
                                   where that is ambiguous.
                                 maxLength: 317
                                 type: string
+                              pod:
+                                description: pod is the Pod that makes the step fail,
+                                  if one does.
+                                properties:
+                                  container:
+                                    description: container is the one that has crashed
+                                      or can't start.
+                                    maxLength: 63
+                                    type: string
+                                  exitCode:
+                                    description: exitCode is that of the container's
+                                      last run.
+                                    format: int32
+                                    type: integer
+                                  message:
+                                    description: |-
+                                      message is the kubelet's reason for that exit, such as OOMKilled. With no exitCode, it is why the
+                                      scheduler or the kubelet doesn't run the Pod.
+                                    maxLength: 400
+                                    type: string
+                                  name:
+                                    description: name is the Pod's namespace/name.
+                                      It is unset for a DaemonSet's failed Pod, which
+                                      is replaced again and again.
+                                    maxLength: 317
+                                    type: string
+                                type: object
                               until:
                                 description: until is when the step will pass if nothing
                                   changes. It is set while only a soak or stableFor

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -94,10 +95,15 @@ func (r Rollout) describe(h history) {
 	if running.Generation != 0 || !r.inRollout {
 		return
 	}
-	running.Generation, running.Version = r.Target(), r.Owner.Change.Version
+	change := r.Owner.Change
+	running.Generation, running.Version, running.Templates = r.Target(), change.Version, change.Templates
 	// An abandoned Machine may go before the fix has one, and is still what the fix differs from.
 	if old, ok := r.Owner.NewestOutdated(); ok && old.Generation >= running.PreviousGeneration {
-		running.PreviousGeneration, running.PreviousVersion, running.Causes = old.Generation, old.Version, r.Owner.Change.Causes
+		if old.Generation == running.PreviousGeneration {
+			change.PreviousTemplates = cmp.Or(change.PreviousTemplates, running.PreviousTemplates) // A control plane's are read only once.
+		}
+		running.PreviousGeneration, running.PreviousVersion = old.Generation, old.Version
+		running.PreviousTemplates, running.Causes = change.PreviousTemplates, change.Causes
 	}
 	if running.Generation == 0 || running.Generation > running.PreviousGeneration {
 		return

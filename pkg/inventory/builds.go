@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/owner"
@@ -31,6 +34,27 @@ func (o *Owner) ReadBuilds(ctx context.Context, live client.Client) error {
 		}
 	}
 	return failure
+}
+
+// ReadPreviousTemplate reads what a control plane's newest outdated Machine was cloned from, unless the history has that.
+// Give it an uncached client.
+func (o *Owner) ReadPreviousTemplate(ctx context.Context, live client.Client, now time.Time) error {
+	if !o.Traits().JudgesMachines {
+		return nil
+	}
+	old, ok := o.Read(now).NewestOutdated()
+	h := o.Recorded().Status.History
+	if !ok || len(h) > 0 && h[0].Outcome == v1alpha1.OutcomeRunning && h[0].PreviousGeneration == old.Generation && h[0].PreviousTemplates.Infrastructure != "" {
+		return nil
+	}
+	machine := o.Machine(old.Name)
+	template, err := owner.ClonedFrom(ctx, live, machine.Namespace, machine.Spec.InfrastructureRef)
+	if err != nil {
+		return fmt.Errorf("reading the template of Machine %s: %w", machine.Name, err)
+	}
+	// An annotation may be longer than a name, and the record's schema would then refuse the whole status.
+	o.ClonedFrom = map[string]string{old.Name: wording.Cut(template, validation.DNS1123SubdomainMaxLength)}
+	return nil
 }
 
 // IsUnreadable reports whether reading a provider's object failed in a way that trying again won't fix.

@@ -17,6 +17,10 @@ import (
 type Change struct {
 	// Version is the Kubernetes version of the Machines that it makes now.
 	Version string
+	// Templates are those that it makes Machines from now.
+	Templates v1alpha1.Templates
+	// PreviousTemplates are those of its newest outdated generation. A control plane's are known only once they were read.
+	PreviousTemplates v1alpha1.Templates
 	// Causes are why its newest outdated generation is so. There are none outside a rollout.
 	Causes []v1alpha1.RolloutCause
 }
@@ -25,6 +29,11 @@ type Change struct {
 type Template struct {
 	Version                   string
 	Infrastructure, Bootstrap clusterv1.ContractVersionedObjectReference
+}
+
+// Names names the templates.
+func (t Template) Names() v1alpha1.Templates {
+	return v1alpha1.Templates{Infrastructure: t.Infrastructure.Name, Bootstrap: t.Bootstrap.Name}
 }
 
 // InfraKind is the kind of the InfraMachines that are cloned from the template.

@@ -81,6 +81,8 @@ type Set struct {
 	Replicas int
 	Outdated bool
 	Deleting bool
+	// Templates are those that it makes Machines from.
+	Templates v1alpha1.Templates
 	// Skewed is true when its version is too far from the control plane's for Cluster API to make its Machines.
 	Skewed bool
 	// Suspended is true while Cluster API makes none because the control plane isn't stable, or isn't known to be.

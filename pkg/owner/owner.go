@@ -56,6 +56,8 @@ type Objects struct {
 
 	// Builds has the result of ReadBuild by Machine name, for the Machines that need it.
 	Builds map[string]string
+	// ClonedFrom names the infrastructure template by Machine name, for the control-plane Machines for which it was read.
+	ClonedFrom map[string]string
 	// InfraMachines has those that were read, by Machine name.
 	InfraMachines map[string]model.InfraMachine
 	// ControlPlane has the versions of the Cluster's control plane. It is nil if that is missing, or wasn't read.
@@ -112,7 +114,7 @@ func (o Objects) Read(now time.Time) model.Owner {
 		Deleting:    object.GetDeletionTimestamp() != nil || o.Cluster == nil || o.Cluster.DeletionTimestamp != nil,
 		CAPIPaused:  annotations.HasPaused(object),
 		InfraKind:   o.Template().InfraKind(),
-		Change:      model.Change{Version: o.Template().Version},
+		Change:      model.Change{Version: o.Template().Version, Templates: o.Template().Names()},
 		Acceptances: model.AcceptancesOf(object),
 	}
 	if c := o.Cluster; c != nil {

@@ -58,12 +58,14 @@ func recoversAt(c corev1.ContainerStatus, stableFor time.Duration) time.Time {
 
 // Crashing reports whether a container of the Pod is in a crash loop, in whichever part of the loop it is now.
 func Crashing(pod *corev1.Pod, now time.Time, stableFor time.Duration) bool {
-	return slices.ContainsFunc(containers(pod), func(c corev1.ContainerStatus) bool {
-		if c.State.Waiting != nil && c.State.Waiting.Reason == crashLoop {
-			return true
-		}
-		return c.RestartCount > 1 && !completed(c) && !rebooted(c) && lastRun(c) < shortRun && (!c.Ready || now.Before(recoversAt(c, stableFor)))
-	})
+	return slices.ContainsFunc(containers(pod), func(c corev1.ContainerStatus) bool { return crashing(c, now, stableFor) })
+}
+
+func crashing(c corev1.ContainerStatus, now time.Time, stableFor time.Duration) bool {
+	if c.State.Waiting != nil && c.State.Waiting.Reason == crashLoop {
+		return true
+	}
+	return c.RestartCount > 1 && !completed(c) && !rebooted(c) && lastRun(c) < shortRun && (!c.Ready || now.Before(recoversAt(c, stableFor)))
 }
 
 // Works reports whether a Pod is Ready, and not just between two crashes.

@@ -166,7 +166,7 @@ func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
 	}
 	differences := sets.List(sets.New(res.differences...))
 	verdict.Message = wording.OneLine(wording.OfStep(step.Name, res.why))
-	verdict.Step = &v1alpha1.StepDetail{Name: step.Name, Differences: differences[:min(len(differences), v1alpha1.MaxStepDifferences)]}
+	verdict.Step = &v1alpha1.StepDetail{Name: step.Name, Differences: differences[:min(len(differences), v1alpha1.MaxStepDifferences)], Pod: res.pod, Job: res.job}
 	if !res.until.IsZero() {
 		// A stored time has whole seconds.
 		verdict.Step.Until = &metav1.Time{Time: res.until.Add(time.Second - 1).Truncate(time.Second)}
@@ -189,7 +189,12 @@ func (r run) check(ctx context.Context, step Step, passingSince time.Time) (res 
 	}
 	saved, begun := r.Memory.Steps[step.key()]
 	r.step, r.progress, r.passingSince = step, &saved, passingSince
-	defer func() { r.Memory.set(step.key(), saved) }()
+	defer func() {
+		r.Memory.set(step.key(), saved)
+		if saved.Created && saved.Made != (made{}) {
+			res.job = saved.Made.Namespace + "/" + saved.Made.Name
+		}
+	}()
 
 	if step.Acts() {
 		if !begun && r.excused() {

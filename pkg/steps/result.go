@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 )
 
 // errorRetry is how soon a step is checked again after an error.
@@ -56,6 +58,9 @@ type result struct {
 	until time.Time
 	// differences are those from the baseline that keep the step from passing.
 	differences []v1alpha1.Difference
+	// pod is the Pod that makes the step fail, and job the step's own Job.
+	pod *v1alpha1.PodDetail
+	job string
 	// again is how soon to check even if no watched object changes. Zero is never.
 	again time.Duration
 	// since is when what the step saw began to pass, if it can tell. A soak counts from then.
@@ -139,6 +144,14 @@ func (r result) about(d v1alpha1.Difference) result {
 		r.differences = []v1alpha1.Difference{d}
 	}
 	return r
+}
+
+// blaming names the Pod behind a failure. A wait names none, or every Pod that starts would cost a write.
+func (r *run) blaming(pod *corev1.Pod, res result) result {
+	if res.state == Fails {
+		res.pod = new(podstate.DetailOf(pod, r.now, r.step.stableFor()))
+	}
+	return res
 }
 
 // after asks for the next check within d.

@@ -54,9 +54,9 @@ func (r *run) judgePod(subject string, pod *corev1.Pod, minReady time.Duration) 
 	stableFor := r.step.stableFor()
 	switch trouble, troubled := podstate.TroubleOf(pod, r.now, stableFor); {
 	case troubled && trouble.Broken:
-		return failed("%s %s", subject, trouble.Text).after(podstate.RecoversAt(pod, stableFor).Sub(r.now))
+		return r.blaming(pod, failed("%s %s", subject, trouble.Text).after(podstate.RecoversAt(pod, stableFor).Sub(r.now)))
 	case troubled:
-		return r.absentSince(pod.CreationTimestamp.Time, subject+" "+trouble.Text)
+		return r.blaming(pod, r.absentSince(pod.CreationTimestamp.Time, subject+" "+trouble.Text))
 	}
 	res := passes()
 	if stableFor > 0 {

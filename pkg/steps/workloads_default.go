@@ -75,7 +75,7 @@ func judgeApplication(ctx context.Context, r *run, b *baseline.Baseline, revisio
 func (r *run) judgeMoved(subject string, pod *corev1.Pod) result {
 	trouble, _ := podstate.TroubleOf(pod, r.now, r.step.stableFor())
 	if trouble.Broken {
-		return failed("%s %s", subject, trouble.Text).after(podstate.RecoversAt(pod, r.step.stableFor()).Sub(r.now))
+		return r.blaming(pod, failed("%s %s", subject, trouble.Text).after(podstate.RecoversAt(pod, r.step.stableFor()).Sub(r.now)))
 	}
-	return r.waitFrom(podstate.Since(pod), subject+" "+trouble.Text)
+	return r.blaming(pod, r.waitFrom(podstate.Since(pod), subject+" "+trouble.Text))
 }

@@ -30,6 +30,12 @@ type RecentRollout struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	PreviousVersion string `json:"previousVersion,omitempty"`
+	// templates are those that it rolls out.
+	// +optional
+	Templates Templates `json:"templates,omitzero"`
+	// previousTemplates are those of previousGeneration, as far as the server could read them.
+	// +optional
+	PreviousTemplates Templates `json:"previousTemplates,omitzero"`
 	// causes are what made previousGeneration outdated.
 	// +optional
 	// +listType=set
@@ -62,6 +68,18 @@ type RecentRollout struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Accepted []Acceptance `json:"accepted,omitempty"`
+}
+
+// Templates names what Machines are cloned from.
+type Templates struct {
+	// infrastructure is the name of the infrastructure provider's machine template.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Infrastructure string `json:"infrastructure,omitempty"`
+	// bootstrap is the name of the bootstrap template. A control plane has none.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Bootstrap string `json:"bootstrap,omitempty"`
 }
 
 // RolloutCause is why Cluster API replaces Machines.

@@ -105,6 +105,33 @@ type StepDetail struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=10
 	Differences []Difference `json:"differences,omitempty"`
+	// pod is the Pod that makes the step fail, if one does.
+	// +optional
+	Pod *PodDetail `json:"pod,omitempty"`
+	// job is the step's Job in the workload cluster, as namespace/name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	Job string `json:"job,omitempty"`
+}
+
+// PodDetail says why a Pod of a workload cluster doesn't work. It stays the same through a crash loop.
+type PodDetail struct {
+	// name is the Pod's namespace/name. It is unset for a DaemonSet's failed Pod, which is replaced again and again.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	Name string `json:"name,omitempty"`
+	// container is the one that has crashed or can't start.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Container string `json:"container,omitempty"`
+	// exitCode is that of the container's last run.
+	// +optional
+	ExitCode *int32 `json:"exitCode,omitempty"`
+	// message is the kubelet's reason for that exit, such as OOMKilled. With no exitCode, it is why the
+	// scheduler or the kubelet doesn't run the Pod.
+	// +optional
+	// +kubebuilder:validation:MaxLength=400
+	Message string `json:"message,omitempty"`
 }
 
 // MaxStepDifferences is how many differences a StepDetail lists.

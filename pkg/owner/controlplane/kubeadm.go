@@ -115,7 +115,7 @@ func (k kubeadm) Describe(into *model.Owner, from owner.Objects, now time.Time) 
 		}
 	}
 	if m, ok := into.NewestOutdated(); ok {
-		into.Change.Causes = causes(from.Machine(m.Name))
+		into.Change.Causes, into.Change.PreviousTemplates.Infrastructure = causes(from.Machine(m.Name)), from.ClonedFrom[m.Name]
 	}
 }
 

@@ -56,7 +56,7 @@ func (d deployment) Describe(into *model.Owner, from owner.Objects, now time.Tim
 	current, _, _, _ := mdutil.FindNewAndOldMachineSets(d.md, slices.Clone(from.Sets), metav1.NewTime(now))
 	describeSets(into, from, current)
 	if m, ok := into.NewestOutdated(); ok {
-		into.Change.Causes = d.causes(from.Set(m.Set))
+		into.Change.Causes, into.Change.PreviousTemplates = d.causes(from.Set(m.Set)), into.Set(m.Set).Templates
 	}
 }
 

@@ -38,6 +38,7 @@ func describeSets(into *model.Owner, from owner.Objects, current *clusterv1.Mach
 			Replicas:  int(ptr.Deref(set.Spec.Replicas, 1)),
 			Outdated:  set != current,
 			Deleting:  set.DeletionTimestamp != nil,
+			Templates: templateOf(set.Spec.Template.Spec).Names(),
 			Skewed:    checks.skews(set),
 			Suspended: checks.suspends(set),
 		})

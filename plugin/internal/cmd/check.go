@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -27,11 +24,11 @@ import (
 
 type checkOptions struct {
 	*plugin
-	clusters                            clusterFlags
-	files                               []string
-	workloadKubeconfig, workloadContext string
-	allowedURLs                         endpoint.AllowedURLs
-	output                              output
+	clusters    clusterFlags
+	files       []string
+	workload    workloadFlags
+	allowedURLs endpoint.AllowedURLs
+	output      output
 
 	// gates are those of the files.
 	gates []v1alpha1.RolloutGate
@@ -76,8 +73,7 @@ func newCheck(p *plugin) *cobra.Command {
 	o.clusters.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "A file with gates, as YAML or JSON, or - for standard input; repeat it for more")
-	flags.StringVar(&o.workloadKubeconfig, "workload-kubeconfig", "", "Reach the workload cluster with this kubeconfig, not with its Secret")
-	flags.StringVar(&o.workloadContext, "workload-context", "", "Reach the workload cluster with this context of your kubeconfig")
+	o.workload.addTo(cmd)
 	flags.Var(&o.allowedURLs, "allow-url", "A URL that http and prometheus steps may call from this computer, with the paths below it; repeat it for more")
 	o.output.addTo(cmd, formatWide)
 	return cmd
@@ -89,7 +85,7 @@ func (o *checkOptions) complete(args []string) error {
 		return err
 	case slices.Contains(o.files, ""):
 		return errors.New("the name after -f is empty")
-	case o.clusters.many() && (o.workloadKubeconfig != "" || o.workloadContext != ""):
+	case o.clusters.many() && o.workload.given():
 		return errors.New("--workload-kubeconfig and --workload-context reach one workload cluster, so they need a Cluster's name")
 	}
 	return nil
@@ -152,40 +148,17 @@ func (o *checkOptions) check(ctx context.Context, c *management.Connection, clus
 }
 
 func (o *checkOptions) openWorkload(ctx context.Context, c *management.Connection, cluster client.ObjectKey) (steps.Workload, error) {
-	config, err := o.workloadConfig(ctx, c, cluster)
+	remedy := ownKubeconfig
+	if o.clusters.many() {
+		remedy = "check it alone with --workload-context"
+	}
+	config, err := o.workloadConfig(ctx, c, o.workload, cluster, remedy)
 	if err != nil {
 		return steps.Workload{}, err
 	}
-	if c.Config != nil {
-		config.Timeout, config.Dial = c.Config.Timeout, c.Config.Dial
-	}
 	nodes, err := workload.Open(ctx, config)
 	if err != nil {
-		// As text, or it would be explained again as the management cluster's.
-		cause := (&management.Connection{Host: config.Host}).Explain(err).Error()
-		return nodes, exitf(exitError, "the workload cluster of %s: %s", cluster.Name, cause)
+		return nodes, workloadError(cluster.Name, config, err)
 	}
 	return nodes, nil
-}
-
-func (o *checkOptions) workloadConfig(ctx context.Context, c *management.Connection, cluster client.ObjectKey) (*rest.Config, error) {
-	ownWay := "give your own with --workload-kubeconfig or --workload-context"
-	if o.clusters.many() {
-		ownWay = "check it alone with --workload-context"
-	}
-	if o.workloadKubeconfig != "" || o.workloadContext != "" {
-		config, err := workload.FromFile(cmp.Or(o.workloadKubeconfig, *o.flags.KubeConfig), o.workloadContext)
-		if err != nil {
-			return nil, fmt.Errorf("can't use the workload cluster's kubeconfig: %w", err)
-		}
-		return config, nil
-	}
-	config, err := workload.FromSecret(ctx, c, cluster)
-	switch {
-	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("you may not read the kubeconfig Secret of Cluster %s: %s", cluster.Name, ownWay)
-	case errors.Is(err, workload.ErrUnusable):
-		return nil, fmt.Errorf("%w; or %s", err, ownWay)
-	}
-	return config, err
 }

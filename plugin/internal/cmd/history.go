@@ -32,7 +32,7 @@ func newHistory(p *plugin) *cobra.Command {
 		Short: "Show recent rollouts: their cause, their duration and what held them",
 		Long: `
 			Show the last ten rollouts of each of a Cluster's owners, newest first: the generation, the cause, the
-			version, how long it took, how long it was held and by which step, what was accepted, and the Machines that
+			version and the templates, how long it took, how long it was held and by which step, what was accepted, and the Machines that
 			were overridden.
 
 			The server records them, with or without a gate. A fix or a rollback is a rollout of its own.

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/change"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
@@ -29,7 +30,7 @@ func newStatus(p *plugin) *cobra.Command {
 		Use:   "status [CLUSTER [OWNER]]",
 		Short: "Show how far a rollout is, what it waits for, and what you can do",
 		Long: `
-			With a Cluster's name, show how far its rollouts are, what they wait for, and what you can do.
+			With a Cluster's name, show how far its rollouts are, what changed, what they wait for, and what you can do.
 			With an owner's name after it, show only that control plane or pool of workers.
 
 			Without a name, show a row for each owner, with trouble first, and sum up the causes. A table of more
@@ -113,7 +114,7 @@ func (o *statusOptions) print(c *management.Connection, r report.Report) error {
 	return err
 }
 
-// report reads with the client only what unlabelled Machines were made from.
+// report reads with the client only what unlabelled Machines were made from, and the templates of a Cluster that was named.
 func (o *statusOptions) report(ctx context.Context, c client.Client, s management.Snapshot) (report.Report, error) {
 	in := report.Input{Fleet: s.Fleet, Deployment: s.Deployment, Unread: map[client.ObjectKey]error{}, Flags: o.targetFlags()}
 	if o.clusters.owner != "" && len(s.Clusters) > 0 {
@@ -131,6 +132,9 @@ func (o *statusOptions) report(ctx context.Context, c client.Client, s managemen
 		}
 	}
 	in.Now = o.Clock.Now()
+	if !o.clusters.many() {
+		in.Changes = change.ReadAll(ctx, c, s.Clusters, in.Now)
+	}
 	return report.Build(in), nil
 }
 

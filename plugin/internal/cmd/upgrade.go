@@ -17,6 +17,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/applier"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/report"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
@@ -115,20 +116,12 @@ func (o *upgradeOptions) run(ctx context.Context, c *management.Connection) erro
 	return u.moveWorkers(ctx)
 }
 
-// gitOpsTools names the tools that apply objects from Git, by their field managers.
-var gitOpsTools = map[string]string{
-	"kustomize-controller":          "Flux",
-	"helm-controller":               "Flux",
-	"argocd-controller":             "Argo CD",
-	"argocd-application-controller": "Argo CD",
-}
-
 // warnOfGit warns if the command would write a version that a sync from Git would then revert.
 func (u *upgrader) warnOfGit() {
 	warned := func(name string, object client.Object) bool {
 		// Any field counts, since the version has been the plugin's own from the moment that the plugin wrote it.
 		for _, entry := range object.GetManagedFields() {
-			if tool := gitOpsTools[entry.Manager]; tool != "" {
+			if tool := applier.ToolOf(entry.Manager); tool.SyncsFromGit() {
 				u.warn(fmt.Sprintf("%s applies %s from Git, so a sync will revert the version unless Git has %s too. "+
 					"To upgrade from Git, commit the annotation %s: %s on the Cluster, and the version when status says Ready.",
 					tool, name, u.to, v1alpha1.PrepareVersionAnnotation, u.to))

@@ -39,6 +39,11 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 		}
 	}
 	for _, o := range c.Owners {
+		if i := slices.IndexFunc(o.Machines, hasTellingLogs); i >= 0 {
+			a.add("To see the logs of what fails:", "logs", o.Machines[i].Name)
+		}
+	}
+	for _, o := range c.Owners {
 		for _, m := range o.Machines {
 			switch step := m.AwaitedStep(); {
 			case step.awaitsApproval():
@@ -51,11 +56,12 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 	held := slices.DeleteFunc(slices.Clone(c.Owners), func(o Owner) bool { return o.Mode != v1alpha1.ModeEnforce || o.Phase == v1alpha1.PhaseIdle })
 	for _, o := range held {
 		if slices.ContainsFunc(o.Machines, broken) {
-			a.add("Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.")
+			a.add("Fix the new Nodes or change the template again: the rollout then goes on by itself.")
 		} else if slices.ContainsFunc(o.Machines, heldByFailingDrains) {
-			a.add("Fix what keeps the evicted Pods from working, or roll back: the rollout then goes on by itself.")
+			a.add("Fix what keeps the evicted Pods from working: the rollout then goes on by itself.")
 		}
 	}
+	a.addUndo(c, held)
 	for _, o := range held {
 		a.addAccept(c, o)
 	}
@@ -95,6 +101,27 @@ func broken(m Machine) bool { return !m.Outdated && (m.State == Failing || m.Sta
 
 func heldByFailingDrains(m Machine) bool {
 	return m.Held() && m.Deletion.Reason == string(gate.WaitingForWorkloads) && m.Deletion.Step.fails()
+}
+
+// hasTellingLogs is false for a Pod that never ran, and for an old Machine whose steps keep nothing waiting.
+func hasTellingLogs(m Machine) bool {
+	ran := m.Pod != nil && m.Pod.Name != "" && (m.Pod.ExitCode != nil || m.Pod.Message == "")
+	return ran && (!m.Outdated || m.Held() && m.Deletion.Step.fails()) || m.Job != "" && m.AwaitedStep().fails()
+}
+
+// addUndo names the Cluster alone if that undoes no rollout but those that fail.
+func (a *adviser) addUndo(c Cluster, held []Owner) {
+	failing := slices.DeleteFunc(slices.Clone(held), func(o Owner) bool {
+		return !o.undoable || !slices.ContainsFunc(o.Machines, broken) && !slices.ContainsFunc(o.Machines, heldByFailingDrains)
+	})
+	rolling := slices.DeleteFunc(slices.Clone(c.Owners), func(o Owner) bool { return o.Outdated == 0 })
+	if len(failing) > 1 && len(failing) == len(rolling) {
+		a.add("To take the changes back:", "undo", c.Name)
+		return
+	}
+	for _, o := range failing {
+		a.add("To take back the change to "+o.Name+":", "undo", c.Name, wording.Owner(o.Kind, o.Name))
+	}
 }
 
 // addAccept prefers a difference, which covers every new Machine. Nothing can be accepted for a generation with no number yet.

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +22,8 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/acceptance"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/change"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/undo"
 )
 
 // Input is all that a Report is made from.
@@ -30,6 +33,8 @@ type Input struct {
 	Owner *v1alpha1.OwnerReference
 	// Unread has, by Cluster, why some owner's builds couldn't be read.
 	Unread map[client.ObjectKey]error
+	// Changes has, by the owner's UID, those whose templates were compared. Any other change only gets its names.
+	Changes map[types.UID]*change.Change
 	// Deployment is the server's, or nil if there is none to be seen.
 	Deployment *appsv1.Deployment
 	// Flags go into each advised command, so that it reaches the same management cluster.
@@ -88,6 +93,7 @@ func Build(in Input) Report {
 		c := Cluster{Namespace: s.Namespace, Name: s.Name, Gates: gatesOf(s), Upgrade: upgradeOf(s, in.Now), Owners: []Owner{}}
 		for i, rollout := range s.rollouts {
 			o := ownerOf(s.Owners[i], rollout, in.Now)
+			o.Change = cmp.Or(in.Changes[rollout.Owner.UID], o.Change)
 			o.Standing = standingOf(o, rollout, s)
 			o.State = o.Standing.State
 			c.Owners = append(c.Owners, o)
@@ -137,6 +143,9 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 		Serving:             int(ptr.Deref(status.Serving, 0)),
 		Floor:               status.Floor,
 		Machines:            []Machine{},
+	}
+	if o.Outdated > 0 {
+		o.Change, o.undoable = change.Of(r), undo.MayWork(r)
 	}
 	for _, a := range acceptance.InForce(r) {
 		o.Accepted = append(o.Accepted, Acceptance{Name: a.Name, Generation: a.Generation, Reason: a.Reason, Annotation: a.Key})
@@ -229,7 +238,19 @@ func machineOf(r gate.Rollout, m model.Machine, list stepList) Machine {
 		machine.Step = stepOf(m.Verdict, list)
 	}
 	machine.Deletion = deletionOf(r, m, list)
+	// A Node that isn't Ready has no Step, yet a Pod may be the cause, as a CNI's is.
+	if step := m.Verdict.Step; gated && step != nil {
+		machine.Pod, machine.Job = step.Pod, step.Job
+	}
+	if d := machine.Deletion; d != nil && d.Step != nil && (d.Step.pod != nil || d.Step.job != "") {
+		machine.Pod, machine.Job = d.Step.pod, d.Step.job
+	}
 	return machine
+}
+
+// MachineOf is how one of an owner's Machines stands.
+func MachineOf(r gate.Rollout, m model.Machine) Machine {
+	return machineOf(r, m, func() []steps.Step { return steps.List(r.AllGates) })
 }
 
 func stateOf(r gate.Rollout, m model.Machine) MachineState {

@@ -34,6 +34,8 @@ type PastRollout struct {
 	PreviousGeneration int64                   `json:"previousGeneration"`
 	Version            string                  `json:"version,omitempty"`
 	PreviousVersion    string                  `json:"previousVersion,omitempty"`
+	Templates          v1alpha1.Templates      `json:"templates,omitzero"`
+	PreviousTemplates  v1alpha1.Templates      `json:"previousTemplates,omitzero"`
 	Causes             []v1alpha1.RolloutCause `json:"causes"`
 	Outcome            v1alpha1.RolloutOutcome `json:"outcome"`
 	Started            metav1.Time             `json:"started"`
@@ -88,6 +90,8 @@ func pastRollout(recent v1alpha1.RecentRollout, until time.Time, watched bool) P
 		PreviousGeneration: recent.PreviousGeneration,
 		Version:            recent.Version,
 		PreviousVersion:    recent.PreviousVersion,
+		Templates:          recent.Templates,
+		PreviousTemplates:  recent.PreviousTemplates,
 		Causes:             append([]v1alpha1.RolloutCause{}, recent.Causes...),
 		Outcome:            recent.Outcome,
 		Started:            recent.StartTime,

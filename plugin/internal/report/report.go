@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/plugin/internal/change"
 )
 
 // Report is how some Clusters stand. It has the same shape for one Cluster as for a fleet.
@@ -89,6 +90,9 @@ type Owner struct {
 	// Floor is nil with no gate.
 	Floor *int32 `json:"floor,omitempty"`
 
+	// Change is nil while no Machine is outdated.
+	Change *change.Change `json:"change,omitempty"`
+
 	Pause *Pause `json:"pause,omitempty"`
 	// Window is nil while the windows are open, or there are none.
 	Window *ClosedWindow `json:"closedWindow,omitempty"`
@@ -101,6 +105,9 @@ type Owner struct {
 
 	// Machines are by generation, newest first, then by age.
 	Machines []Machine `json:"machines"`
+
+	// undoable is true unless undo is already known to refuse it.
+	undoable bool
 }
 
 // Pause is rollout-gate's pause.
@@ -171,6 +178,10 @@ type Machine struct {
 	// incumbent needn't pass the steps, and no Machine needs to pass a step that audits.
 	Step *Step `json:"step,omitempty"`
 
+	// Pod and Job are what is behind the step that keeps it from going, or else from passing. Job is namespace/name.
+	Pod *v1alpha1.PodDetail `json:"pod,omitempty"`
+	Job string              `json:"job,omitempty"`
+
 	// Deletion is set when its deletion was asked for and denied.
 	Deletion *Deletion `json:"deletion,omitempty"`
 
@@ -230,6 +241,8 @@ type Step struct {
 	Brief   string `json:"-"`
 
 	needsApproval bool
+	pod           *v1alpha1.PodDetail
+	job           string
 }
 
 // StepResult says in which way a Step doesn't pass.

@@ -19,7 +19,7 @@ func stepOf(v model.Verdict, list stepList) *Step {
 	if v.Step == nil {
 		return nil
 	}
-	step := &Step{Name: v.Step.Name, Result: stepResults[v.Result], Differences: v.Step.Differences, Verdict: v.Message, Brief: v.Message}
+	step := &Step{Name: v.Step.Name, Result: stepResults[v.Result], Differences: v.Step.Differences, Verdict: v.Message, Brief: v.Message, pod: v.Step.Pod, job: v.Step.Job}
 	if step.Result == Waits {
 		step.Until = v.Step.Until
 	}

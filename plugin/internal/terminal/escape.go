@@ -15,6 +15,16 @@ func Escape(text string) string {
 	return strings.ReplaceAll(respell(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") }), "\n", `\n`)
 }
 
+// EscapeLines is Escape for a log, which keeps its line ends and tabs.
+func EscapeLines(text string) string {
+	return respell(text, func(r rune) string {
+		if r == '\t' {
+			return "\t"
+		}
+		return Escape(string(r))
+	})
+}
+
 // Safe reports whether a document has nothing to escape but its line ends.
 func Safe(document string) bool { return !strings.ContainsFunc(document, unsafe) }
 

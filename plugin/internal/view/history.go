@@ -70,7 +70,7 @@ func (p *page) pastRollouts(rollouts []report.PastRollout) {
 		if narrow {
 			p.paragraph(below, plain("version "+r.Version))
 		}
-		for _, line := range slices.Concat(holds(r), acceptances(r), overrides(r)) {
+		for _, line := range slices.Concat(templates(r), holds(r), acceptances(r), overrides(r)) {
 			p.paragraph(below, plain(line))
 		}
 	}
@@ -100,6 +100,18 @@ func causes(r report.PastRollout) string {
 		all = append(all, cmp.Or(words[cause], strings.ToLower(string(cause))))
 	}
 	return cmp.Or(strings.Join(all, ", "), "-")
+}
+
+// templates has a line for each template that the rollout is known to have changed.
+func templates(r report.PastRollout) []string {
+	var lines []string
+	if text, changed := fromTo(r.PreviousTemplates.Infrastructure, r.Templates.Infrastructure); changed {
+		lines = append(lines, "infrastructure template "+text)
+	}
+	if text, changed := fromTo(r.PreviousTemplates.Bootstrap, r.Templates.Bootstrap); changed {
+		lines = append(lines, "bootstrap template "+text)
+	}
+	return lines
 }
 
 // holds has the longest first.

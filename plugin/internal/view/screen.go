@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -163,6 +164,7 @@ func (p *page) ownerDetails(o report.Owner, now time.Time) []detail {
 	if o.Audit != nil {
 		lines = append(lines, detail{"Audit", fmt.Sprintf("would have held %s; the last: %s", wording.Count(int(o.Audit.WouldHaveHeld), "deletion"), o.Audit.Message)})
 	}
+	lines = slices.Concat(lines, podDetails(o.Machines), p.changeDetails(o.Change))
 	if found := differences(o); len(found) > 0 {
 		lines = append(lines, detail{"Differences", wording.Some(found)})
 	}

@@ -61,15 +61,21 @@ func FromFile(path, contextName string) (*rest.Config, error) {
 
 // Open reads a workload cluster's Nodes, and returns a way to it over which nothing can be written.
 func Open(ctx context.Context, config *rest.Config) (steps.Workload, error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	config = ReadOnly(config)
 	live, err := client.New(config, client.Options{Scheme: inventory.NewScheme()})
 	if err != nil {
 		return steps.Workload{}, err
 	}
 	cached := newSnapshot(live)
 	return steps.Workload{Cached: cached, Live: live, Config: config}, cached.List(ctx, &corev1.NodeList{})
+}
+
+// ReadOnly returns a copy of a configuration, with which nothing can be written.
+func ReadOnly(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	return config
 }
 
 // readOnly refuses writes, so that an action that is run by mistake can't use an administrator's credentials.

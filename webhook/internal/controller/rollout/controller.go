@@ -104,6 +104,7 @@ func (r *reconciler) readLive(ctx context.Context, key client.ObjectKey) (*inven
 		} else if err != nil {
 			return nil, err
 		}
+		r.readPreviousTemplate(ctx, &cluster.Owners[i])
 	}
 	// A provider whose conversion webhook is down mustn't keep its Machines from being guarded. The record has what their InfraMachines got.
 	if err := cluster.ReadUnlabelled(ctx, r.live); err != nil {

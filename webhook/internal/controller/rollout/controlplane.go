@@ -17,6 +17,18 @@ import (
 // controlPlaneInterval stands in for a watch on each provider's kind of control plane.
 const controlPlaneInterval = 30 * time.Second
 
+// templatePatience keeps a provider whose conversion webhook hangs from delaying a rollout for the sake of a name.
+const templatePatience = 2 * time.Second
+
+// readPreviousTemplate is only for the history, so no decision waits for it to succeed.
+func (r *reconciler) readPreviousTemplate(ctx context.Context, owner *inventory.Owner) {
+	ctx, cancel := context.WithTimeout(ctx, templatePatience)
+	defer cancel()
+	if err := owner.ReadPreviousTemplate(ctx, r.live, time.Now()); err != nil {
+		ctrl.LoggerFrom(ctx).V(1).Info("The history won't name the control plane's old template", "reason", err.Error())
+	}
+}
+
 // followControlPlane reads another provider's control plane for as long as its workers roll under a gate.
 func (r *reconciler) followControlPlane(ctx context.Context, cluster *inventory.Cluster, next *deadline) {
 	now := time.Now()
