@@ -183,3 +183,19 @@ func TestHistoryIsBounded(t *testing.T) {
 		t.Errorf("the history is %+v", h)
 	}
 }
+
+func TestHistoryKeepsTheTemplatesThatWereReadOnce(t *testing.T) {
+	old, fresh := v1alpha1.Templates{Infrastructure: "ami-1"}, v1alpha1.Templates{Infrastructure: "ami-2"}
+	wantTemplates := func(s *story) {
+		t.Helper()
+		if got := s.reviewed().Status.History[0]; got.PreviousTemplates != old || got.Templates != fresh {
+			t.Fatalf("the history has %+v → %+v", got.PreviousTemplates, got.Templates)
+		}
+	}
+	s := controlPlane(1).current("a").changedTo(2)
+	s.Owner.Change.PreviousTemplates, s.Owner.Change.Templates = old, fresh
+	wantTemplates(s)
+	s.Owner.Change.PreviousTemplates = v1alpha1.Templates{}
+	wantTemplates(s)
+	wantTemplates(s.replacement("b", starting))
+}

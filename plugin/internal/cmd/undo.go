@@ -139,7 +139,7 @@ func (o *undoOptions) refusal(target pausable, plans []undo.Plan) error {
 
 func (o *undoOptions) showRevert(p undo.Plan) {
 	o.explain(fmt.Sprintf("%s is applied by %s. Revert this in %s:", p.Name, p.Applier.Tool, p.Applier.Source))
-	fmt.Fprint(o.Out, view.Fields(p.Fields, o.style(o.Out)))
+	fmt.Fprint(o.Out, view.Fields(slices.Concat(p.Fields, p.InTemplates), o.style(o.Out)))
 	if p.OldConfig != "" && slices.ContainsFunc(p.Fields, func(f change.Field) bool { return f.Hidden }) {
 		o.explain(p.OldConfig + " has the old values.")
 	}

@@ -102,6 +102,7 @@ func beforePatchOf(name string, change func(*world)) fault {
 func newWorld(t testing.TB, clusters ...*clusterBuilder) *world {
 	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{infraMachine.GroupVersion()})
 	mapper.Add(infraMachine, meta.RESTScopeNamespace)
+	mapper.Add(infraTemplate, meta.RESTScopeNamespace)
 	// The default tracker stamps managed fields with the real time, and is slow to set up.
 	builder := fake.NewClientBuilder().WithScheme(kinds).WithRESTMapper(mapper).WithReturnManagedFields().
 		WithObjectTracker(clienttesting.NewObjectTracker(kinds, scheme.Codecs.UniversalDecoder()))

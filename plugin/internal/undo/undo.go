@@ -34,6 +34,8 @@ type Plan struct {
 	Kept int
 	// Applier is what would overwrite the Fields, or nil.
 	Applier *applier.Applier
+	// InTemplates lead from the new templates to the old ones. They are read only for a topology, whose templates' names tell nothing.
+	InTemplates []change.Field
 }
 
 // MayWork reports whether a rollout can be undone, as far as that is known with no further read.
@@ -87,6 +89,13 @@ func For(ctx context.Context, live client.Client, objects owner.Objects, r gate.
 		return p, err
 	}
 	p.Applier = applier.Of(objects.Cluster, p.Present, objects.GroupVersionKind().GroupVersion().String(), p.Fields)
+	if p.Applier != nil && p.Applier.Tool == applier.Topology {
+		for _, f := range change.Read(ctx, live, objects, r, now).Fields {
+			if f.From, f.To = f.To, f.From; f.In != change.InOwner {
+				p.InTemplates = append(p.InTemplates, f)
+			}
+		}
+	}
 	if old := originals[0]; r.Owner.Set(old.Set).Skewed {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("under this control plane's version, Cluster API makes no new Machine of %s, so it can't repair or grow the pool.", old.Version))
 	}
