@@ -77,7 +77,7 @@ rules:
   - apiGroups: [runtime.cluster.x-k8s.io]
     resources: [extensionconfigs]
     verbs: [list]
-  # pause, resume, approve, retry, accept, override, upgrade and label.
+  # pause, resume, approve, retry, accept, override, undo, upgrade and label.
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machinedeployments, machinesets, machines]
     verbs: [patch]
@@ -90,7 +90,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # What unlabelled Machines were made from. The viewer has none of it: a KubeadmConfig contains a join token.
+  # What Machines were made from, for status and undo. The viewer has none of it: a KubeadmConfig contains a join token.
   - apiGroups: [bootstrap.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get]

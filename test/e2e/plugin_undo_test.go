@@ -28,7 +28,7 @@ func TestPluginUndoesHeldRolloutsAndKeepsEveryOriginal(t *testing.T) {
 	s.holdBadImage()
 	templates := "prod-image-" + fixture.FirstImage + " → prod-image-bad"
 	s.wantScreen("Infrastructure template: "+templates, ": "+fixture.FirstImage+" → bad", "Pod: kube-system/node-agent", "kubectl rollout-gate logs prod-")
-	s.waitAnswer(viewer, "status prod", 0, "Infrastructure template: "+templates, "Not compared: you may not read")
+	s.waitAnswer(viewer, "status prod kcp/prod-cp", 0, "Infrastructure template: "+templates, "Not compared: you may not read")
 	s.waitAnswer(viewer, "history prod kcp/prod-cp", 0, "infrastructure template "+templates)
 	var undo []string
 	s.eventually("status advises to undo both rollouts", func(context.Context) error {

@@ -137,6 +137,7 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replace
   2    prod-md-b  v1.34.0  fleet-prod-md-2  ✗ default-node: the Node has the taint gpu:NoSchedule
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   Held: waiting for prod-md-b
+  Version: v1.33.2 → v1.34.0
   Differences: taint/gpu
   Accepted: csi/nfs (meant)
 
@@ -148,7 +149,9 @@ Note: The annotation accepted.rollout-gate.io/from-git2 of md/prod-md is ignored
 Note: The annotation accepted.rollout-gate.io/from-git3 of md/prod-md is ignored:
       "machine/prod-md-b" names no step: it must be machine/MACHINE/STEP.
 
-Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+Fix the new Nodes or change the template again: the rollout then goes on by itself.
+To take back the change to prod-md:
+  kubectl rollout-gate undo prod md/prod-md -n fleet
 If the difference is intended, accept it for this rollout of prod-md:
   kubectl rollout-gate accept prod md/prod-md taint/gpu --reason '…' -n fleet
 `}})

@@ -23,6 +23,10 @@ var mainScreens = map[string]struct {
 	world func(*testing.T) *world
 }{
 	"status-held": {"status prod", func(t *testing.T) *world { return served(t, held()) }},
+	"status-new-image": {"status prod md/prod-md", func(t *testing.T) *world {
+		return served(t, cluster("prod").gate().workers("md", 2).old("a b").replacement("c", killedAgent).forNewImage())
+	}},
+	"undo": {"undo prod", func(t *testing.T) *world { return served(t, newImage()) }},
 	"status-paused": {"status prod", func(t *testing.T) *world {
 		return served(t, cluster("prod").gate().workers("md", 2).paused("incident 4711").pausedFor(90*time.Second).old("a b").replacement("c", passing).deletionDenied("a"))
 	}},

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -17,7 +19,10 @@ func TestTheManualShowsScreensThatStatusPrints(t *testing.T) {
 	}
 	for page, given := range map[string]*clusterBuilder{
 		"README.md": underDefaultGate().controlPlane(3).old("a b c").
-			replacement("d", failing("default-daemons: kube-system/node-agent keeps crashing (CrashLoopBackOff)", "daemonset/kube-system/node-agent")).
+			replacement("d", verdict(metav1.ConditionFalse, v1alpha1.StepFailedReason, v1alpha1.StepDetail{
+				Name: "default-daemons", Differences: []v1alpha1.Difference{"daemonset/kube-system/node-agent"},
+				Pod: &v1alpha1.PodDetail{Name: "kube-system/node-agent-x7k2p", Container: "agent", ExitCode: new(int32(1)), Message: "Error"},
+			}, "kube-system/node-agent keeps crashing (CrashLoopBackOff)")).forNewImage().
 			deletionDenied("a").record(baseline(v1alpha1.OldNodes{DaemonSets: []v1alpha1.NamespacedName{"kube-system/kube-proxy", "kube-system/node-agent"}})),
 		"docs/plugin.md": underDefaultGate().workers("md", 2).old("a b").
 			replacement("c", failing("default-node: the Node has the taint gpu:NoSchedule, which the old Nodes lack", "taint/gpu")).

@@ -42,8 +42,11 @@ Workers prod-md   Held 4m   1 → 2   █░░░░░░░░░ 60/450 repl
   1    prod-md-o001  v1.33.2  fleet-prod-md-1  serving
   1    397 more      v1.33.2  fleet-prod-md-1  serving
   Held: waiting for prod-md-f000 and 39 more
+  Version: v1.33.2 → v1.34.0
 
-Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+Fix the new Nodes or change the template again: the rollout then goes on by itself.
+To take back the change to prod-md:
+  kubectl rollout-gate undo prod md/prod-md -n fleet
 To accept a Machine although the step daemons fails:
   kubectl rollout-gate accept prod-md-f000 --step daemons --reason '…' -n fleet
 `}})

@@ -38,8 +38,11 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replace
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving
   Held: waiting for prod-md-c
+  Version: v1.33.2 → v1.34.0
 
-Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+Fix the new Nodes or change the template again: the rollout then goes on by itself.
+To take the changes back:
+  kubectl rollout-gate undo prod -n fleet
 To accept a Machine although the step daemons fails:
   kubectl rollout-gate accept prod-cp-d --step daemons --reason '…' -n fleet
 To allow one Machine's deletion anyway:
@@ -57,6 +60,7 @@ Workers prod-md   Progressing 4m   1 → 2   █████░░░░░ 1/2 
   1    prod-md-a  node-a  v1.33.2  fleet-prod-md-1  incumbent    24h  deleting
   1    prod-md-b  node-b  v1.33.2  fleet-prod-md-1  incumbent    24h  serving, despite daemons: missing
   Now: waiting for prod-md-d
+  Version: v1.33.2 → v1.34.0
 `},
 		"past the deadline, and advice keeps to the same context": {
 			given: given(cluster("prod").gate(func(spec *v1alpha1.RolloutGateSpec) { spec.ProgressDeadline = &metav1.Duration{Duration: time.Minute} }).
@@ -70,7 +74,10 @@ Control plane prod-cp   Stalled 4m   1 → 2   ░░░░░░░░░░ 0/
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving, deletion held
   Stalled: past its progressDeadline; 0 would be serving, 1 needed; waiting for prod-cp-b
 
-Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+Fix the new Nodes or change the template again: the rollout then goes on by itself.
+To take back the change to prod-cp:
+  kubectl rollout-gate undo prod kcp/prod-cp -n fleet \
+    --context=arn:aws:eks:eu-central-1:123456789012:cluster/management
 To allow one Machine's deletion anyway:
   kubectl rollout-gate override prod-cp-a --reason '…' -n fleet \
     --context=arn:aws:eks:eu-central-1:123456789012:cluster/management
@@ -157,6 +164,7 @@ Workers prod-md   Progressing   1 → 2   █████░░░░░ 1/2 rep
   2    prod-md-c  v1.34.0  fleet-prod-md-2  serving
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving
+  Version: v1.33.2 → v1.34.0
 
 Note: Generation and group are estimates for 5 Machines with no label yet.
 

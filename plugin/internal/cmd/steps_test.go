@@ -94,12 +94,15 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replace
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving
   Held: waiting for prod-md-e and 2 more
+  Version: v1.33.2 → v1.34.0
 
 To approve a Machine for the step inspect:
   kubectl rollout-gate approve prod-md-c --step inspect -n fleet
 To retry the step open for a Machine:
   kubectl rollout-gate retry prod-md-e --step open -n fleet
-Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+Fix the new Nodes or change the template again: the rollout then goes on by itself.
+To take back the change to prod-md:
+  kubectl rollout-gate undo prod md/prod-md -n fleet
 To accept a Machine although the step open fails:
   kubectl rollout-gate accept prod-md-e --step open --reason '…' -n fleet
 `},
@@ -117,10 +120,13 @@ Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replace
   2    prod-md-c  v1.34.0  fleet-prod-md-2  ✗ smoke: Job c failed
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   Held: waiting for prod-md-c and 1 more
+  Version: v1.33.2 → v1.34.0
 
 To retry the step smoke for a Machine:
   kubectl rollout-gate retry prod-md-c --step smoke -n fleet
-Fix the new Nodes, change the template again or roll it back: the rollout then goes on by itself.
+Fix the new Nodes or change the template again: the rollout then goes on by itself.
+To take back the change to prod-md:
+  kubectl rollout-gate undo prod md/prod-md -n fleet
 To accept a Machine although the step smoke fails:
   kubectl rollout-gate accept prod-md-c --step smoke --reason '…' -n fleet
 `},
@@ -140,6 +146,7 @@ Workers prod-md   Held 4m   1 → 2   █████░░░░░ 1/2 replace
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving, deletion held (retire waits)
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   Held: prod-md-b waits for retire: needs approval
+  Version: v1.33.2 → v1.34.0
 
 To approve a Machine for the step retire:
   kubectl rollout-gate approve prod-md-b --step retire -n fleet
@@ -164,6 +171,7 @@ Cluster fleet/prod   gate prod (Enforce)
 Workers prod-md   Progressing 4m   1 → next   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
+  Version: v1.33.2 → v1.34.0
   Baseline: DaemonSets kube-system/kube-proxy; static Pods kube-system/kube-vip; CSI drivers
             ebs.csi.aws.com; resources nvidia.com/gpu; DRA drivers gpu.nvidia.com; conditions
             NetworkUnavailable=False; allowed taints gpu:NoSchedule

@@ -21,7 +21,11 @@ func image(name string) clusterv1.ContractVersionedObjectReference {
 
 // newImage is the story in which both owners go from the template ubuntu-1 to ubuntu-2, at the same version, and are held.
 func newImage() *clusterBuilder {
-	b := cluster("prod").gate().controlPlane(2).old("a b").replacement("c", crashing).workers("md", 2).old("a b").replacement("c", crashing)
+	return cluster("prod").gate().controlPlane(2).old("a b").replacement("c", crashing).workers("md", 2).old("a b").replacement("c", crashing).forNewImage()
+}
+
+// forNewImage makes a new template, and not a new version, the cause of the rollouts so far.
+func (b *clusterBuilder) forNewImage() *clusterBuilder {
 	for _, object := range b.objects {
 		switch o := object.(type) {
 		case *controlplanev1.KubeadmControlPlane:
@@ -41,8 +45,10 @@ func newImage() *clusterBuilder {
 			b.with(infra)
 		}
 	}
-	b.newSet.Spec.Template.Spec.Version = oldVersion
-	b.oldSet.Spec.Template.Spec.InfrastructureRef, b.newSet.Spec.Template.Spec.InfrastructureRef = image("ubuntu-1"), image("ubuntu-2")
+	if b.newSet != nil {
+		b.newSet.Spec.Template.Spec.Version = oldVersion
+		b.oldSet.Spec.Template.Spec.InfrastructureRef, b.newSet.Spec.Template.Spec.InfrastructureRef = image("ubuntu-1"), image("ubuntu-2")
+	}
 	return b.with(ubuntu("1"), ubuntu("2"))
 }
 
@@ -185,6 +191,19 @@ func TestUndoRefusesWhatWouldNotKeepTheOriginals(t *testing.T) {
 		w.wantRun("undo prod --force", 1, want)
 		same(t, "writes", nil, w.writes)
 	}
+}
+
+func TestUndoOfAPoolsVersionNeedsItsOldMachinesOnceTheControlPlaneIsAhead(t *testing.T) {
+	behind := func(originals string) *world {
+		b := cluster("prod").gate().controlPlane(0)
+		b.owner.(*controlplanev1.KubeadmControlPlane).Spec.Version = newVersion
+		join := clusterv1.ContractVersionedObjectReference{APIGroup: "bootstrap.cluster.x-k8s.io", Kind: "KubeadmConfigTemplate", Name: "join"}
+		b.workers("md", 2).owner.(*clusterv1.MachineDeployment).Spec.Template.Spec.Bootstrap.ConfigRef = join
+		b.oldSet.Spec.Template.Spec.Bootstrap.ConfigRef = join
+		return served(t, b.old(originals).replacement("x", crashing))
+	}
+	behind("a").wantRun("undo prod", 1, "only 1 of its 2 Machines still have v1.33.2")
+	behind("a b").wantRun("undo prod", 0, "spec.template.spec.version: v1.34.0 → v1.33.2", "it can't repair or grow the pool")
 }
 
 func TestUndoLeavesATopologysOwnerAloneUnlessForced(t *testing.T) {
