@@ -9,6 +9,7 @@ import (
 
 func TestAVerdictNamesThePodOnlyOnceItFails(t *testing.T) {
 	pod := daemonPod("agent", "new", false)
+	pod.Status.ContainerStatuses = nil
 	s := newScene(t, "startupTimeout: 1h, afterCreate: [{name: d, daemonSets: {names: ["+pod.Namespace+"/agent]}}]", daemon("agent"), pod)
 	if verdict := s.want("False d: …").Verdict; verdict.Step.Pod != nil {
 		t.Fatalf("a Pod that may be starting is blamed: %+v", verdict.Step.Pod)

@@ -69,7 +69,7 @@ func For(ctx context.Context, live client.Client, objects owner.Objects, r gate.
 	restorer, restores := objects.Adapter.(owner.Restorer)
 	switch {
 	case !restores:
-		p.Obstacle = "it doesn't roll out"
+		p.Obstacle = "rollout-gate doesn't know how to take its kind back"
 	case len(originals) > 0:
 		p.Obstacle = obstacle(r, originals)
 	case slices.ContainsFunc(r.Owner.Machines, func(m model.Machine) bool { return m.Role == v1alpha1.RoleIncumbent && !m.Outdated }):

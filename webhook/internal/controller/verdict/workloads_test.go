@@ -224,7 +224,7 @@ func TestAReplacementFailsByItsApplications(t *testing.T) {
 	f := withWeb(t)
 	f.runs("c", "new", crashing)
 	f.want("new", "False StepFailed default-workloads: shop/web worked on the old Nodes, and its Pod c keeps crashing (CrashLoopBackOff)")
-	if got, want := f.machine("new").Annotations[v1alpha1.VerdictStepAnnotation], `{"name":"default-workloads","differences":["workload/shop/web"]}`; got != want {
+	if got, want := f.machine("new").Annotations[v1alpha1.VerdictStepAnnotation], `{"name":"default-workloads","differences":["workload/shop/web"],"pod":{"name":"shop/c"}}`; got != want {
 		t.Errorf("the step is %s", got)
 	}
 
