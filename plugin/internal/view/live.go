@@ -65,6 +65,7 @@ type shrinking int
 
 const (
 	noIdleMachines shrinking = iota + 1
+	noChanges
 	noMachines
 	urgentFirst
 )
@@ -72,7 +73,10 @@ const (
 func shrunk(c report.Cluster, level shrinking) report.Cluster {
 	c.Owners = slices.Clone(c.Owners)
 	for i, o := range c.Owners {
-		if level >= noMachines || level == noIdleMachines && idle(o) {
+		if level >= noChanges {
+			c.Owners[i].Change = nil
+		}
+		if level >= noMachines || level >= noIdleMachines && idle(o) {
 			c.Owners[i].Machines, c.Owners[i].Baseline = nil, nil
 		}
 	}
