@@ -455,6 +455,11 @@ spec:
                       step:
                         description: step is the step that doesn't pass.
                         properties:
+                          auditReason:
+                            description: auditReason is StepFailed, StepWaiting or
+                              StepUnknown. It is set only for a step that audits.
+                            maxLength: 63
+                            type: string
                           differences:
                             description: differences are the first of the differences
                               from the baseline that keep the step from passing.
@@ -564,6 +569,177 @@ spec:
                       maxItems: 32
                       type: array
                       x-kubernetes-list-type: atomic
+                    audit:
+                      description: audit is what the gates and steps that only audit
+                        would have done about it. It is unset if there were none.
+                      properties:
+                        beforeDelete:
+                          description: beforeDelete is the worst that the beforeDelete
+                            steps have said of an old Machine. It is dropped when
+                            the result is final.
+                          properties:
+                            machine:
+                              description: machine is the Machine's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            verdict:
+                              description: verdict is the last one that was known.
+                              properties:
+                                message:
+                                  description: message names the step that doesn't
+                                    pass, and why.
+                                  type: string
+                                reason:
+                                  description: reason is one of the reasons of the
+                                    RolloutGatePassed condition.
+                                  type: string
+                                status:
+                                  description: status is True when every enforced
+                                    step passes.
+                                  enum:
+                                  - "True"
+                                  - "False"
+                                  - Unknown
+                                  type: string
+                                step:
+                                  description: step is the step that doesn't pass.
+                                  properties:
+                                    auditReason:
+                                      description: auditReason is StepFailed, StepWaiting
+                                        or StepUnknown. It is set only for a step
+                                        that audits.
+                                      maxLength: 63
+                                      type: string
+                                    differences:
+                                      description: differences are the first of the
+                                        differences from the baseline that keep the
+                                        step from passing.
+                                      items:
+                                        description: |-
+                                          Difference names one way in which a new Node may differ from the baseline, as KIND/NAME. The kinds are
+                                          daemonset, static-pod and workload, each with namespace/name, and csi, resource, dra, taint and condition.
+                                        maxLength: 330
+                                        type: string
+                                      maxItems: 10
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    job:
+                                      description: job is the step's Job in the workload
+                                        cluster, as namespace/name.
+                                      maxLength: 317
+                                      type: string
+                                    name:
+                                      description: name is the step's name, as gate/step
+                                        where that is ambiguous.
+                                      maxLength: 317
+                                      type: string
+                                    pod:
+                                      description: pod is the Pod that makes the step
+                                        fail, if one does.
+                                      properties:
+                                        container:
+                                          description: container is the one that has
+                                            crashed or can't start.
+                                          maxLength: 63
+                                          type: string
+                                        exitCode:
+                                          description: exitCode is that of the container's
+                                            last run.
+                                          format: int32
+                                          type: integer
+                                        message:
+                                          description: |-
+                                            message is the kubelet's reason for that exit, such as OOMKilled. With no exitCode, it is why the
+                                            scheduler or the kubelet doesn't run the Pod.
+                                          maxLength: 400
+                                          type: string
+                                        name:
+                                          description: name is the Pod's namespace/name.
+                                            It is unset for a DaemonSet's failed Pod,
+                                            which is replaced again and again.
+                                          maxLength: 317
+                                          type: string
+                                      type: object
+                                    until:
+                                      description: until is when the step will pass
+                                        if nothing changes. It is set while only a
+                                        soak or stableFor is left to wait for.
+                                      format: date-time
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                              required:
+                              - reason
+                              - status
+                              type: object
+                          required:
+                          - machine
+                          - verdict
+                          type: object
+                        delays:
+                          description: delays are the first things that the rollout
+                            would have waited for.
+                          items:
+                            description: AuditDelay is something that a rollout would
+                              have waited for.
+                            properties:
+                              reason:
+                                description: reason is WaitingForSteps, Paused, OutsideWindow
+                                  or TooManyDeleting, or StepFailed for a step that
+                                  failed and recovered.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              step:
+                                description: step is the step that didn't pass, if
+                                  it was one.
+                                maxLength: 317
+                                type: string
+                            required:
+                            - reason
+                            type: object
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        endTime:
+                          description: endTime is when the result became final. That
+                            may be after the rollout's end, since its new Machines
+                            are checked until they pass or fail.
+                          format: date-time
+                          type: string
+                        machine:
+                          description: machine is a Machine for which that is so.
+                          maxLength: 253
+                          type: string
+                        message:
+                          description: message says why the rollout would have been
+                            stopped, or what is not known.
+                          maxLength: 400
+                          type: string
+                        result:
+                          description: result may change until endTime is set.
+                          enum:
+                          - Checking
+                          - Stopped
+                          - Delayed
+                          - NotHeld
+                          - Unknown
+                          type: string
+                        since:
+                          description: since is when the step began to fail, or to
+                            be checked.
+                          format: date-time
+                          type: string
+                        step:
+                          description: step is the step that fails, or that is not
+                            known to pass.
+                          maxLength: 317
+                          type: string
+                      required:
+                      - result
+                      type: object
                     causes:
                       description: causes are what made previousGeneration outdated.
                       items:
@@ -781,6 +957,11 @@ spec:
                         step:
                           description: step is the step that doesn't pass.
                           properties:
+                            auditReason:
+                              description: auditReason is StepFailed, StepWaiting
+                                or StepUnknown. It is set only for a step that audits.
+                              maxLength: 63
+                              type: string
                             differences:
                               description: differences are the first of the differences
                                 from the baseline that keep the step from passing.
@@ -1029,6 +1210,11 @@ spec:
                           step:
                             description: step is the step that doesn't pass.
                             properties:
+                              auditReason:
+                                description: auditReason is StepFailed, StepWaiting
+                                  or StepUnknown. It is set only for a step that audits.
+                                maxLength: 63
+                                type: string
                               differences:
                                 description: differences are the first of the differences
                                   from the baseline that keep the step from passing.

@@ -1,5 +1,5 @@
 # Try the default steps on every Cluster of a namespace. Nothing is held:
-# `kubectl get machinerollouts -o yaml` and the Events say what would have been.
+# `kubectl rollout-gate history --all` says what would have been.
 apiVersion: rollout-gate.io/v1alpha1
 kind: RolloutGate
 metadata:

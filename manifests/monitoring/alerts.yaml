@@ -14,6 +14,31 @@ spec:
             summary: "The rollout of {{ $labels.owner_name }} is stalled: {{ $labels.reason }}"
             description: "See why with: kubectl rollout-gate status {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}"
 
+        - alert: RolloutGateStepFailing
+          expr: max by (cluster_namespace, cluster_name, owner_kind, owner_name, step) (rollout_gate_step_failing) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Step {{ $labels.step }} has failed for 5 minutes for {{ $labels.owner_name }}"
+            description: "See why with: kubectl rollout-gate status {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}"
+
+        - alert: RolloutGateApprovalWaiting
+          expr: max by (cluster_namespace, cluster_name, owner_kind, owner_name, step) (rollout_gate_approval_waiting) == 1
+          for: 10m
+          labels: {severity: info}
+          annotations:
+            summary: "Step {{ $labels.step }} waits for approval for {{ $labels.owner_name }}"
+            description: "See what to approve with: kubectl rollout-gate status {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}"
+
+        # The finding stays in the history for good, so the alert ends after a day. It ends sooner if the step recovers.
+        - alert: RolloutGateAuditWouldHaveStopped
+          expr: time() - max by (cluster_namespace, cluster_name, owner_kind, owner_name, step) (rollout_gate_audit_stopped_timestamp_seconds) < 24 * 3600
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: 'An enforcing gate would have stopped a rollout of {{ $labels.owner_name }}, at {{ or $labels.step "its floor" }}'
+            description: "Nothing was held, so the new Nodes may be in use. See why with: kubectl rollout-gate history {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}"
+
         # Only its past series tell that there should be a shard. With no series at all, it fires for good.
         - alert: RolloutGateWebhookDown
           expr: >-

@@ -54,6 +54,14 @@ func (r Rollout) soaksUntil(s standing) time.Time {
 	return until
 }
 
+// HoldingVerdicts returns the verdicts that an enforcing gate waits for in a rollout.
+func (r Rollout) HoldingVerdicts() []model.Verdict {
+	if !r.inRollout || !r.Policy.Enforcing() {
+		return nil
+	}
+	return r.awaitedVerdicts(r.standing())
+}
+
 // awaitedVerdicts are those that must pass for the rollout to go on.
 func (r Rollout) awaitedVerdicts(s standing) []model.Verdict {
 	var verdicts []model.Verdict

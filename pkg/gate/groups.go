@@ -80,6 +80,7 @@ func (r Rollout) WithPlacement(m model.Machine, steps *v1alpha1.StepsVerdict) *v
 		return steps
 	default:
 		// An auditing gate beside an enforcing one only reports, as its steps do.
+		verdict.Step.AuditReason = verdict.Reason
 		return &v1alpha1.StepsVerdict{Status: metav1.ConditionTrue, Reason: v1alpha1.AuditFailedReason, Message: verdict.Message, Step: verdict.Step}
 	}
 }

@@ -76,10 +76,7 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 			r.Policy = r.AllGates.Enforced(s.Owner)
 		}
 		r.Owner.Machines = r.withRoles(r.ledger.Machines())
-		r.byName, r.byID = make(map[string]int, len(r.Owner.Machines)), make(map[types.UID]int, len(r.Owner.Machines))
-		for j, m := range slices.Backward(r.Owner.Machines) {
-			r.byName[m.Name], r.byID[m.UID] = j, j
-		}
+		r.byName, r.byID = indexed(r.Owner.Machines)
 		for _, reservation := range r.openReservations() {
 			r.reserved[reservation.UID] = true
 		}
@@ -93,6 +90,14 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 		rollouts[i] = r
 	}
 	return withGroups(rollouts)
+}
+
+func indexed(machines []model.Machine) (byName map[string]int, byID map[types.UID]int) {
+	byName, byID = make(map[string]int, len(machines)), make(map[types.UID]int, len(machines))
+	for i, m := range slices.Backward(machines) {
+		byName[m.Name], byID[m.UID] = i, i
+	}
+	return byName, byID
 }
 
 // WatchedSince returns the rollout as a server that started at t must see it: a Node

@@ -88,6 +88,7 @@ func (r Rollout) Review() Review {
 
 	var turns bool
 	status.History, turns = r.chronicle(status.History, r.holder(s))
+	r.followAudit(status.History)
 	return Review{Status: status, Wake: wake, Turns: turns, Failing: slices.ContainsFunc(r.awaitedVerdicts(s), model.Verdict.Fails)}
 }
 
@@ -153,7 +154,7 @@ func (r Rollout) standing() standing {
 
 // NextChange returns when time alone may next change a decision, and false if it can't.
 func (r Rollout) NextChange(status v1alpha1.MachineRolloutStatus) (time.Time, bool) {
-	var times []time.Time
+	times := []time.Time{r.nextAuditChange(status.History)}
 	for _, reservation := range status.Reservations {
 		times = append(times, reservation.Time.Add(reservationLapse))
 	}

@@ -54,6 +54,26 @@ func (p Policy) Enforcing() bool { return slices.ContainsFunc(p.Gates, Enforces)
 // Enforces reports whether a gate holds rollouts, rather than audits them.
 func Enforces(gate *v1alpha1.RolloutGate) bool { return gate.Spec.Mode != v1alpha1.ModeAudit }
 
+// Audits reports whether a gate, or one of its steps for Machines, only audits.
+func (p Policy) Audits() bool {
+	audits := func(s v1alpha1.Step) bool { return s.Mode == v1alpha1.ModeAudit }
+	return slices.ContainsFunc(p.Gates, func(g *v1alpha1.RolloutGate) bool {
+		return !Enforces(g) || slices.ContainsFunc(g.Spec.AfterCreate, audits) || slices.ContainsFunc(g.Spec.BeforeDelete, audits)
+	})
+}
+
+// LastAuditing returns the last step of a phase that only audits, and the names that a verdict may give it. With no such step there are no names.
+func (p Policy) LastAuditing(phase func(v1alpha1.RolloutGateSpec) []v1alpha1.Step) (last v1alpha1.Step, names []string) {
+	for _, g := range slices.Backward(p.Gates) {
+		for _, step := range slices.Backward(phase(g.Spec)) {
+			if !Enforces(g) || step.Mode == v1alpha1.ModeAudit {
+				return step, []string{step.Name, g.Name + "/" + step.Name}
+			}
+		}
+	}
+	return v1alpha1.Step{}, nil
+}
+
 // Unreachable says why the owner's strategy can never leave the floor serving, and what to
 // change. It is empty when it can.
 func (p Policy) Unreachable(owner model.Owner) string {

@@ -171,6 +171,9 @@ func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
 		// A stored time has whole seconds.
 		verdict.Step.Until = &metav1.Time{Time: res.until.Add(time.Second - 1).Truncate(time.Second)}
 	}
+	if step.Audits() {
+		verdict.Step.AuditReason = verdict.Reason
+	}
 	if !step.Counts {
 		verdict.Status, verdict.Reason = metav1.ConditionTrue, v1alpha1.AuditFailedReason
 	}
@@ -183,6 +186,11 @@ func (r run) check(ctx context.Context, step Step, passingSince time.Time) (res 
 	if step.invalid != nil {
 		return unknown("gate %s is invalid: %v", step.Gate.Name, step.invalid), false
 	}
+	if e := r.Ended; e != nil && step.Phase == AfterCreate && step.Audits() {
+		r.Owner, r.Baseline, r.Accepted, r.RolloutBegan = e.Owner, e.Baseline, e.Accepted, e.RolloutBegan
+		r.Replacing, r.OnTrial, r.OnAuditTrial = e.Replacing, e.OnTrial, e.OnAuditTrial
+	}
+	r.OnTrial = r.OnTrial || r.OnAuditTrial && !step.Counts
 	if step.Phase == AfterCreate && r.Accepted.Has(model.MachineStep(r.Machine.Name, step.Name)) {
 		r.Memory.StopWaiting([]Step{step})
 		return passes(), false

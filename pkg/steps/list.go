@@ -121,6 +121,9 @@ func kindOf(spec v1alpha1.Step) (string, kind) {
 // Acts reports whether the step acts, and so is done once, rather than looks.
 func (s Step) Acts() bool { return acts(s.kind) }
 
+// Audits reports whether the step or its gate is in Audit mode, so that it holds nothing.
+func (s Step) Audits() bool { return s.Spec.Mode == v1alpha1.ModeAudit || !policy.Enforces(s.Gate) }
+
 // key names the step in a memory. Unlike Name, it doesn't depend on other gates.
 func (s Step) key() string {
 	return path.Join(string(s.Phase), s.Gate.Name, s.Spec.Name, s.Kind, s.request)

@@ -20,6 +20,8 @@ type Memory struct {
 	Joined time.Time `json:"joined,omitzero"`
 	// Audited is true once its deletion was reported as one that would have been held.
 	Audited bool `json:"audited,omitempty"`
+	// Cleared is true once the beforeDelete steps that audit have nothing more to say of its deletion.
+	Cleared bool `json:"cleared,omitempty"`
 	// Labelled is true until the Node is known to have no NodeStamp.
 	Labelled bool `json:"labelled,omitempty"`
 	// Older says by gate whether the Machine was at work before that gate selected it.

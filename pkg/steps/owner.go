@@ -26,13 +26,18 @@ type Owner struct {
 	// machines has the Machines' objects by name.
 	machines  map[string]*clusterv1.Machine
 	inRollout bool
+	// ended is true for a rollout that only the steps that audit still see.
+	ended bool
 	// servingGenerations are the generations that have a serving Machine for which no person accepted a step.
 	servingGenerations sets.Set[int64]
+	// flawlessGenerations are those in which such a Machine also passes the steps that don't count.
+	flawlessGenerations sets.Set[int64]
 }
 
 // NewOwner puts an owner's objects under the gates of its rollout.
 func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
 	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, inRollout: rollout.Owner.InRollout(), servingGenerations: sets.New[int64]()}
+	o.flawlessGenerations = sets.New[int64]()
 	o.machines = make(map[string]*clusterv1.Machine, len(objects.Machines))
 	for _, machine := range objects.Machines {
 		o.machines[machine.Name] = machine
@@ -41,8 +46,18 @@ func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
 		excused := slices.ContainsFunc(rollout.Accepted(m), func(a model.Acceptance) bool { return a.Machine() != "" })
 		if rollout.Serving(m) && !excused {
 			o.servingGenerations.Insert(m.Generation)
+			if m.Verdict.Result != model.AuditFailed {
+				o.flawlessGenerations.Insert(m.Generation)
+			}
 		}
 	}
+	return o
+}
+
+// NewEndedOwner is NewOwner for what Rollout.AsItEnded returns. Its baseline is the recorded one, since the old Nodes are gone.
+func NewEndedOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
+	o := NewOwner(rollout, objects)
+	o.inRollout, o.ended = true, true
 	return o
 }
 
@@ -59,6 +74,7 @@ func (o *Owner) Target(shared Target, m model.Machine) Target {
 	t.Memory = Recall(t.Machine)
 	t.Settled, t.Replacing = t.Memory.Passed && m.Role == v1alpha1.RoleIncumbent, o.replacing(m)
 	t.OnTrial = t.Replacing && !t.Memory.Passed && !o.servingGenerations.Has(m.Generation)
+	t.OnAuditTrial = t.Replacing && !o.flawlessGenerations.Has(m.Generation)
 	t.Accepted = acceptedNames(o.rollout.Accepted(m))
 	return t
 }
@@ -113,7 +129,7 @@ func (o *Owner) Baseline(ctx context.Context, workload client.Reader, now time.T
 		// A record of other generations is from an earlier rollout, whose end no server saw.
 		if old := o.rollout.Record.Spec.OldNodes; old != nil && sets.New(old.Generations...).IsSuperset(generations) {
 			from.Recorded = old
-		} else if unseen {
+		} else if unseen || o.ended {
 			return nil, baseline.ErrNotRecorded
 		}
 	}

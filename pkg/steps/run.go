@@ -31,6 +31,8 @@ type Target struct {
 	Replacing bool
 	// OnTrial is true for a replacement until a Machine of its generation passes. Such a Machine must wait for stableFor.
 	OnTrial bool
+	// OnAuditTrial is OnTrial for a step that doesn't count. A Machine passes in spite of such a step, which mustn't end the step's stableFor.
+	OnAuditTrial bool
 	// Accepted names the differences and the steps that a person has accepted for it.
 	Accepted sets.Set[string]
 	Workload Workload
@@ -40,6 +42,8 @@ type Target struct {
 	Leaving sets.Set[string]
 	// RolloutBegan is the earliest recorded start of the Cluster's running rollouts, or zero.
 	RolloutBegan time.Time
+	// Ended is the Machine's place in a rollout that has ended, while the steps that audit go on as if it hadn't.
+	Ended *Target
 }
 
 // run is a Target's way through its steps, at one moment.

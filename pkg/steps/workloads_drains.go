@@ -32,7 +32,7 @@ type Drained struct {
 // is about the owner. Unlike a beforeDelete step it is checked ahead of time, so a healthy rollout's deletions needn't be denied first.
 func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 	i := slices.IndexFunc(o.Steps, func(s Step) bool { return s.Default && s.Name == string(v1alpha1.DefaultWorkloads) })
-	if i < 0 || !o.inRollout {
+	if i < 0 || !o.inRollout || o.ended && !o.Steps[i].Audits() {
 		return Drained{}
 	}
 	shared.Owner, shared.Accepted = o.rollout.Owner, acceptedNames(o.rollout.AcceptedNow())

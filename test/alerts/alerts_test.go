@@ -48,6 +48,9 @@ func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
 		held     = `rollout_gate_hold_age_seconds{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp"} 0+60x30`
 		stalled  = `rollout_gate_stalled{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp"} 1x30`
 		cutOff   = `rollout_gate_workload_cluster_reachable{cluster_namespace="fleet", cluster_name="prod"} 0x30`
+		broken   = `rollout_gate_step_failing{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp", step="daemons"} `
+		approval = `rollout_gate_approval_waiting{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp", step="inspect"} `
+		audited  = `rollout_gate_audit_stopped_timestamp_seconds{cluster_namespace="fleet", cluster_name="prod", owner_name="prod-cp", step="daemons"} `
 		stopping = `rollout_gate_admission_duration_seconds_count{webhook="guard-machine"} 0+1x10 stale`
 	)
 	ofB := strings.NewReplacer("{", `{shard="b", `).Replace
@@ -58,6 +61,14 @@ func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
 		"an unreachable cluster at rest":  {[]string{serving, leading, cutOff}, nil},
 		"an unreachable cluster, held":    {[]string{serving, leading, cutOff, held}, []string{"RolloutGateClusterUnreachable"}},
 		"a stalled rollout":               {[]string{serving, leading, held, stalled}, []string{"RolloutGateRolloutStalled"}},
+		"a step has failed for 5 minutes": {[]string{serving, leading, held, broken + "_x25 1x5"}, []string{"RolloutGateStepFailing"}},
+		"a step has failed for 4 minutes": {[]string{serving, leading, held, broken + "_x26 1x4"}, nil},
+		"a step has recovered":            {[]string{serving, leading, held, broken + "1x28 stale"}, nil},
+		"an approval waits":               {[]string{serving, leading, held, approval + "1x30"}, []string{"RolloutGateApprovalWaiting"}},
+		"an approval has just come due":   {[]string{serving, leading, held, approval + "_x22 1x8"}, nil},
+		"Audit would have stopped one":    {[]string{serving, leading, audited + "_x10 600x20"}, []string{"RolloutGateAuditWouldHaveStopped"}},
+		"an audited step may yet recover": {[]string{serving, leading, audited + "_x28 1680x2"}, nil},
+		"Audit's finding is a day old":    {[]string{serving, leading, audited + "-85000x30"}, nil},
 		"no server":                       {[]string{stopping}, []string{"RolloutGateWebhookDown"}},
 		"a bad certificate":               {[]string{unasked, leading, failing}, []string{"RolloutGateWebhookUnreachable"}},
 		"a server that was never scraped": {[]string{denying}, []string{"RolloutGateWebhookDown"}},
@@ -73,18 +84,25 @@ func TestEachAlertFiresForItsFaultAlone(t *testing.T) {
 			engine := promqltest.NewTestEngine(t, false, 0, promqltest.DefaultMaxSamplesPerQuery)
 			var firing []string
 			for _, rule := range rules {
-				query, err := engine.NewInstantQuery(t.Context(), storage, nil, rule.Expr, time.Unix(0, 0).Add(30*time.Minute))
-				if err != nil {
-					t.Fatal(err)
+				// An alert fires once each evaluation has given it for the whole of its "for".
+				pending := map[string]int{}
+				minutes := int(time.Duration(rule.For).Minutes())
+				for ago := minutes; ago >= 0; ago-- {
+					query, err := engine.NewInstantQuery(t.Context(), storage, nil, rule.Expr, time.Unix(0, 0).Add(time.Duration(30-ago)*time.Minute))
+					if err != nil {
+						t.Fatal(err)
+					}
+					vector, err := query.Exec(t.Context()).Vector()
+					if err != nil {
+						t.Fatal(err)
+					}
+					for _, alert := range vector {
+						if pending[alert.Metric.String()]++; pending[alert.Metric.String()] > minutes {
+							firing = append(firing, strings.TrimSpace(rule.Alert+" "+alert.Metric.Get("shard")))
+						}
+					}
+					query.Close()
 				}
-				vector, err := query.Exec(t.Context()).Vector()
-				if err != nil {
-					t.Fatal(err)
-				}
-				for _, alert := range vector {
-					firing = append(firing, strings.TrimSpace(rule.Alert+" "+alert.Metric.Get("shard")))
-				}
-				query.Close()
 			}
 			if !slices.Equal(firing, c.want) {
 				t.Errorf("got %v, want %v", firing, c.want)

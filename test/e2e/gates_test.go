@@ -59,7 +59,10 @@ func TestAuditHoldsNothingAndSaysWhatItWouldHave(t *testing.T) {
 	t.Parallel()
 	s := begin(t, fixture.Workers("md", 2))
 	s.expectBreach()
-	s.applyGate(func(g *v1alpha1.RolloutGate) { g.Spec.Mode = v1alpha1.ModeAudit })
+	gate := s.applyGate(func(g *v1alpha1.RolloutGate) {
+		g.Spec.Mode, g.Spec.StartupTimeout = v1alpha1.ModeAudit, nil
+		g.Spec.AfterCreate = append(g.Spec.AfterCreate, v1alpha1.Step{Name: "settle", Soak: &v1alpha1.SoakStep{Duration: metav1.Duration{Duration: time.Hour}}})
+	})
 	for _, o := range s.owners() {
 		o.waitEach("is audited, not guarded", func(m *fixture.Machine) error {
 			return equal("the labels", m.Labels[v1alpha1.AuditedLabel]+"/"+m.Labels[v1alpha1.GuardedLabel], "true/")
@@ -80,7 +83,39 @@ func TestAuditHoldsNothingAndSaysWhatItWouldHave(t *testing.T) {
 			t.Fatalf("%s reports %+v, want one of %v", o.Name, report, originals[o.Name].Names())
 		}
 		s.waitNote("WouldHaveHeld", last)
+		o.waitAudited("Stopped daemons")
 	}
+	s.wantScreen("Audit: would have stopped the last rollout")
+
+	// A healthy rollout ends long before its soak does, and has no answer until then.
+	md := s.pool("md")
+	md.setImage("v3")
+	md.waitRolledOut()
+	md.waitAudited("Checking settle", "Stopped daemons")
+	s.changeGate(gate, func(g *v1alpha1.RolloutGate) { g.Spec.AfterCreate[1].Soak.Duration.Duration = time.Second })
+	md.waitAudited("Delayed", "Stopped daemons")
+	s.wantPrinted("history --all --since 168h", "would only have delayed it, by", "step settle", "would have stopped it: daemons:",
+		"Audit of 3 rollouts: 2 would have been stopped, 1 only delayed.", "step daemons (stopped in "+s.cluster.Namespace+"/prod)")
+	s.waitSeries("rollout_gate_audit_stopped_timestamp_seconds", md, "daemons", true)
+	s.waitSeries("rollout_gate_audit_stopped_timestamp_seconds", md, "settle", false)
+	s.waitSeries("rollout_gate_step_failing", s.controlPlane(), "daemons", false)
+	s.eventually("the baseline goes with the audit", func(context.Context) error {
+		return equal("that there is a baseline", md.machineRollout().Spec.OldNodes != nil, false)
+	})
+}
+
+// waitAudited waits for the result and the step of each audited rollout, newest first.
+func (o owner) waitAudited(want ...string) {
+	o.s.t.Helper()
+	o.s.eventually(fmt.Sprintf("Audit says %q of %s", want, o.Name), func(context.Context) error {
+		var got []string
+		for _, rollout := range o.machineRollout().Status.History {
+			if f := rollout.Audit; f != nil {
+				got = append(got, strings.TrimSpace(string(f.Result)+" "+f.Step))
+			}
+		}
+		return equal("what it says", strings.Join(got, ", "), strings.Join(want, ", "))
+	})
 }
 
 func TestTwoGatesMustBothPassAndDeletingThemLetsGo(t *testing.T) {

@@ -31,8 +31,21 @@ func (s *story) waitMetricsOfAStall(machine string) {
 			equal("that a Machine is named", strings.Contains(fmt.Sprint(m), machine), false),
 		}
 		for _, name := range regexp.MustCompile(`rollout_gate_\w+`).FindAllString(string(alerts), -1) {
+			if name == "rollout_gate_approval_waiting" || name == "rollout_gate_audit_stopped_timestamp_seconds" {
+				continue // A stall gives these no series. The stories of approvals and of Audit wait for them.
+			}
 			errs = append(errs, equal("that the alerts' "+name+" exists", m[strings.TrimSuffix(name, "_count")] != nil, true))
 		}
 		return errors.Join(errs...)
+	})
+}
+
+// waitSeries waits until a metric about steps has a series for an owner's step, or has none.
+func (s *story) waitSeries(name string, o owner, step string, want bool) {
+	s.t.Helper()
+	s.eventually(fmt.Sprintf("%s of %s for %s is there: %t", name, step, o.Name, want), func(ctx context.Context) error {
+		m, err := lab.Scrape(ctx, s.at.server.DiagnosticsAddr)
+		sum := m.Sum(name, "cluster_namespace", s.cluster.Namespace, "owner_name", o.Name, "step", step)
+		return errors.Join(err, equal("that it has a series", sum > 0, want))
 	})
 }

@@ -87,6 +87,7 @@ func TestStepsWaitForApprovalAfterCreateAndBeforeDelete(t *testing.T) {
 	fresh := md.firstStepped("v2")
 	fresh.waitShows("False StepWaiting inspect: needs approval")
 	fresh.waitNodeLabel("waiting.rollout-gate.io/inspect", "afterCreate")
+	s.waitSeries("rollout_gate_approval_waiting", md, "inspect", true)
 	s.must(equal("the old Node's label", old.node().Labels["waiting.rollout-gate.io/retire"], ""))
 
 	fresh.approve("inspect")
@@ -100,6 +101,8 @@ func TestStepsWaitForApprovalAfterCreateAndBeforeDelete(t *testing.T) {
 		}
 		return err
 	})
+	s.waitSeries("rollout_gate_approval_waiting", md, "retire", true)
+	s.waitSeries("rollout_gate_approval_waiting", md, "inspect", false)
 	s.consistently("the old Machine stays", 3*time.Second, md.keeps(originals))
 
 	old.approve("retire")
@@ -172,4 +175,5 @@ func TestStepsOfAnAuditingGateReportTheDeletionsTheyWouldHaveHeld(t *testing.T) 
 	s.must(err)
 	s.must(fixture.Edit(t.Context(), s.client, machine, func() { delete(machine.Annotations, hook) }))
 	md.waitRolledOut()
+	md.waitAudited("Delayed")
 }

@@ -68,6 +68,9 @@ type RecentRollout struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Accepted []Acceptance `json:"accepted,omitempty"`
+	// audit is what the gates and steps that only audit would have done about it. It is unset if there were none.
+	// +optional
+	Audit *AuditFinding `json:"audit,omitempty"`
 }
 
 // Templates names what Machines are cloned from.

@@ -97,6 +97,10 @@ type StepDetail struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=317
 	Name string `json:"name"`
+	// auditReason is StepFailed, StepWaiting or StepUnknown. It is set only for a step that audits.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	AuditReason string `json:"auditReason,omitempty"`
 	// until is when the step will pass if nothing changes. It is set while only a soak or stableFor is left to wait for.
 	// +optional
 	Until *metav1.Time `json:"until,omitempty"`

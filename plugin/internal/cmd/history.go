@@ -37,7 +37,9 @@ func newHistory(p *plugin) *cobra.Command {
 
 			The server records them, with or without a gate. A fix or a rollback is a rollout of its own.
 
-			With -l, --all or -A, show those of many Clusters.`,
+			Under Audit, each rollout says whether the gate would have stopped it or only delayed it.
+
+			With -l, --all or -A, show those of many Clusters. With those or --since, Audit's findings are summed up by step.`,
 		Example: `
 			# See a Cluster's recent rollouts
 			kubectl rollout-gate history prod -n fleet

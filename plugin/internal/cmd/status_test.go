@@ -145,7 +145,7 @@ Control plane prod-cp   Progressing 4m   1 → 2   ░░░░░░░░░�
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  ✗ daemons: missing
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving
   Now: would be held, waiting for prod-cp-b
-  Audit: would have held 2 deletions; the last: 0 would be serving, 1 needed
+  Audit: would have stopped this rollout, unless this recovers: daemons: missing (on prod-cp-b)
 
 Note: In Audit mode (prod) steps run, but nothing is held. "mode: Enforce" changes that.
 `},

@@ -175,6 +175,7 @@ func ownerOf(objects inventory.Owner, r gate.Rollout, now time.Time) Owner {
 	if pause := r.Owner.Pause; pause != nil {
 		o.Pause = pauseOf(objects, *pause)
 	}
+	o.AuditFinding = latestFinding(r)
 	if status.Audit.WouldHaveHeld > 0 {
 		o.Audit = &Audit{WouldHaveHeld: status.Audit.WouldHaveHeld, Message: status.Audit.Message}
 	}

@@ -47,6 +47,8 @@ type PastRollout struct {
 	Overrides   []v1alpha1.Override `json:"overrides"`
 	// Accepted is what people accepted for it, also what they took back later.
 	Accepted []v1alpha1.Acceptance `json:"accepted"`
+	// Audit is nil if no gate or step audited it.
+	Audit *AuditFinding `json:"audit,omitempty"`
 }
 
 // PastHold is all the time for which one thing held a rollout.
@@ -100,6 +102,7 @@ func pastRollout(recent v1alpha1.RecentRollout, until time.Time, watched bool) P
 		Holds:              []PastHold{},
 		Overrides:          append([]v1alpha1.Override{}, recent.Overrides...),
 		Accepted:           append([]v1alpha1.Acceptance{}, recent.Accepted...),
+		Audit:              findingOf(recent.Audit),
 	}
 	for _, hold := range recent.Holds {
 		h := PastHold{Reason: hold.Reason, Step: hold.Step, Seconds: hold.Seconds, Lasts: watched && hold.Since != nil}

@@ -14,13 +14,15 @@ type HistoryList struct {
 	metav1.TypeMeta `json:",inline"`
 	Time            metav1.Time `json:"time"`
 	Items           []History   `json:"items"`
+	// Audit is nil if none of the rollouts was audited.
+	Audit *AuditSummary `json:"audit,omitempty"`
 }
 
 // NewHistoryList makes a HistoryList.
 func NewHistoryList(items []History, now time.Time) HistoryList {
 	return HistoryList{
 		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "HistoryReportList"},
-		Time:     metav1.NewTime(now), Items: append([]History{}, items...),
+		Time:     metav1.NewTime(now), Items: append([]History{}, items...), Audit: SummarizeAudits(items),
 	}
 }
 

@@ -98,6 +98,8 @@ type Owner struct {
 	Window *ClosedWindow `json:"closedWindow,omitempty"`
 	// Audit is nil while auditing gates and steps would have held nothing.
 	Audit *Audit `json:"audit,omitempty"`
+	// AuditFinding is about the running rollout, or at rest the last one. It is nil if that wasn't audited.
+	AuditFinding *AuditFinding `json:"auditFinding,omitempty"`
 	// Baseline is nil outside a rollout, and if no step compares with the old Nodes.
 	Baseline *Baseline `json:"likeOldNodes,omitempty"`
 	// Accepted is what people have accepted, as far as it counts now.

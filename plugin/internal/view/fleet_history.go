@@ -29,5 +29,6 @@ func Histories(histories []report.History, period string, options Options) strin
 		text += fmt.Sprintf(", in %d of %s", clusters, wording.Count(len(histories), "Cluster"))
 	}
 	p.wrap(0, plain(text+"."))
+	p.auditSummary(report.SummarizeAudits(histories))
 	return p.out.String()
 }

@@ -70,7 +70,7 @@ func (p *page) pastRollouts(rollouts []report.PastRollout) {
 		if narrow {
 			p.paragraph(below, plain("version "+r.Version))
 		}
-		for _, line := range slices.Concat(templates(r), holds(r), acceptances(r), overrides(r)) {
+		for _, line := range slices.Concat(templates(r), holds(r), audited(r), acceptances(r), overrides(r)) {
 			p.paragraph(below, plain(line))
 		}
 	}

@@ -161,10 +161,7 @@ func (p *page) ownerDetails(o report.Owner, now time.Time) []detail {
 	if o.Window != nil && !strings.Contains(o.Message, o.Window.Message) {
 		lines = append(lines, detail{"Outside its windows", o.Window.Message})
 	}
-	if o.Audit != nil {
-		lines = append(lines, detail{"Audit", fmt.Sprintf("would have held %s; the last: %s", wording.Count(int(o.Audit.WouldHaveHeld), "deletion"), o.Audit.Message)})
-	}
-	lines = slices.Concat(lines, podDetails(o.Machines), p.changeDetails(o.Change))
+	lines = slices.Concat(lines, auditDetail(o), podDetails(o.Machines), p.changeDetails(o.Change))
 	if found := differences(o); len(found) > 0 {
 		lines = append(lines, detail{"Differences", wording.Some(found)})
 	}

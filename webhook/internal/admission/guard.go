@@ -142,6 +142,11 @@ func (d *deletion) decide(_ context.Context, s *snapshot) (answer, error) {
 			s.setStatus(rollout, status)
 		}
 	}
+	if !d.dryRun && s.owner.Record != nil && rollout.AllGates.Audits() {
+		status := *s.owner.Record.Status.DeepCopy()
+		rollout.NoteAuditedDeletion(&status, m)
+		s.setStatus(rollout, status)
+	}
 	return result, nil
 }
 

@@ -58,7 +58,7 @@ func (f *Fleet) Start(ctx context.Context) error {
 
 // Describe implements prometheus.Collector.
 func (f *Fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{rolloutsDesc, holdAgeDesc, stalledDesc, reachableDesc} {
+	for _, desc := range []*prometheus.Desc{rolloutsDesc, holdAgeDesc, stalledDesc, reachableDesc, stepFailingDesc, approvalWaitingDesc, auditStoppedDesc} {
 		out <- desc
 	}
 }
@@ -83,7 +83,7 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 			ours.Insert(client.ObjectKeyFromObject(c))
 		}
 	}
-	inPhase := map[v1alpha1.Phase]float64{}
+	inPhase, waiting := map[v1alpha1.Phase]float64{}, sets.New[client.ObjectKey]()
 	for _, record := range records.Items {
 		key, owner := client.ObjectKey{Namespace: record.Namespace, Name: record.Spec.ClusterName}, record.Spec.Owner
 		// A copy under another name would repeat a series, which fails the whole scrape.
@@ -91,6 +91,10 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		inPhase[record.Status.Phase]++
+		collectAudits(out, key, &record)
+		if mayWaitForSteps(&record) {
+			waiting.Insert(key)
+		}
 		if c := meta.FindStatusCondition(record.Status.Conditions, v1alpha1.HeldCondition); c != nil && c.Status == metav1.ConditionTrue {
 			gauge(holdAgeDesc, f.Clock.Since(c.LastTransitionTime.Time).Seconds(), key.Namespace, key.Name, string(owner.Kind), owner.Name, c.Reason)
 		}
@@ -99,6 +103,12 @@ func (f *Fleet) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 
+	for key := range waiting {
+		if err := f.collectSteps(ctx, out, key); err != nil {
+			out <- prometheus.NewInvalidMetric(stepFailingDesc, err)
+			return
+		}
+	}
 	for _, phase := range phases {
 		gauge(rolloutsDesc, inPhase[phase], string(phase))
 	}

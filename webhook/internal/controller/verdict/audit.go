@@ -1,20 +1,68 @@
 package verdict
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/baseline"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
+// endedRollout is a completed rollout as the steps that audit see it. Nothing held it, so it may have ended long before
+// stableFor or startupTimeout. Without its baseline, a driver that never came would pass the moment the last old Node went.
+type endedRollout struct {
+	rollout gate.Rollout
+	steps   *steps.Owner
+	shared  steps.Target
+}
+
+// continueAudit reports whether a rollout has ended and its audit hasn't. Its baseline then stays, and its drains are still checked.
+func (r *reconciler) continueAudit(ctx context.Context, s *ownerScope) bool {
+	rollout, ok := s.rollout.AsItEnded()
+	if !ok {
+		return false
+	}
+	e := &endedRollout{rollout: rollout, steps: steps.NewEndedOwner(rollout, s.objects.Objects), shared: s.shared}
+	e.shared.RolloutBegan = rollout.Record.Status.History[0].StartTime.Time
+	e.shared.Baseline = sync.OnceValues(func() (*baseline.Baseline, error) {
+		return e.steps.Baseline(ctx, s.visit.workload().Cached, r.engine.Clock.Now())
+	})
+	s.ended = e
+
+	connected := e.shared
+	connected.Workload = s.visit.workload()
+	drained := e.steps.Drains(ctx, r.engine, connected)
+	s.visit.checkAgainIn(drained.Again)
+	if !s.visit.connecting() {
+		s.rollout.Record.Status.Drains = drained.Status
+	}
+	return true
+}
+
+// target is a Machine's place in the rollout. It is nil if there is no such rollout, or that didn't make the Machine.
+func (e *endedRollout) target(m model.Machine) *steps.Target {
+	if e == nil {
+		return nil
+	}
+	replacement, ok := e.rollout.Machine(m.Name)
+	if !ok {
+		return nil
+	}
+	return new(e.steps.Target(e.shared, replacement))
+}
+
 // reconcileDeleting cleans up after a deleting Machine's steps. It runs the beforeDelete steps that the deletion
 // didn't wait for, and reports once if they would have held it.
 func (r *reconciler) reconcileDeleting(ctx context.Context, s *ownerScope, m model.Machine, target steps.Target) error {
+	var noteErr error
 	audited := s.auditedSteps(m)
 	if len(audited) > 0 {
 		s.tidy(ctx, target, s.steps.In(steps.BeforeDelete))
@@ -26,11 +74,22 @@ func (r *reconciler) reconcileDeleting(ctx context.Context, s *ownerScope, m mod
 			}
 			target.Memory.Audited = true
 		}
+		if !target.Memory.Cleared {
+			target.Memory.Cleared, noteErr = r.noteBeforeDelete(ctx, s, m, outcome.Verdict)
+		}
 	} else if target.Memory.MadeSomething() {
 		s.tidy(ctx, target, nil)
 	}
 	_, err := r.storeMetadata(ctx, s.steps.Object(m), target)
-	return err
+	return cmp.Or(err, noteErr)
+}
+
+// noteBeforeDelete stores a deleting Machine's verdict in the rollout's finding, and reports whether no later one is wanted.
+func (r *reconciler) noteBeforeDelete(ctx context.Context, s *ownerScope, m model.Machine, verdict v1alpha1.StepsVerdict) (bool, error) {
+	status := *s.objects.Record.Status.DeepCopy()
+	cleared := s.rollout.NoteBeforeDelete(&status, m, verdict)
+	err := s.objects.StoreStatus(ctx, r.client, status)
+	return cleared && err == nil, err
 }
 
 func (r *reconciler) reportWouldHaveHeld(ctx context.Context, s *ownerScope, m model.Machine, verdict v1alpha1.StepsVerdict) error {

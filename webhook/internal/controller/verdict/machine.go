@@ -67,6 +67,7 @@ func (r *reconciler) runAfterCreate(ctx context.Context, s *ownerScope, m model.
 	if m.Verdict.Result == model.Passed && !target.Replacing && !target.Memory.Retrying() {
 		return nil // No deletion depends on this verdict.
 	}
+	target.Ended = s.ended.target(m)
 	outcome := r.runSteps(ctx, s, target, s.steps.Steps, steps.AfterCreate)
 	verdict := &outcome.Verdict
 	if verdict.Reason == v1alpha1.StepUnknownReason && s.visit.connecting() {

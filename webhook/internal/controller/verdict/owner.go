@@ -31,6 +31,8 @@ type ownerScope struct {
 	arriving bool
 	// requested are the Machines whose deletion was asked for, and due those whose beforeDelete steps must run now.
 	requested, due sets.Set[types.UID]
+	// ended is the rollout that has just completed, while the steps that audit still check its Machines.
+	ended *endedRollout
 }
 
 func newOwnerScope(v *visit, objects *inventory.Owner, rollout gate.Rollout, shared steps.Target) *ownerScope {
