@@ -44,7 +44,8 @@ func (o *Owner) ReadPreviousTemplate(ctx context.Context, live client.Client, no
 	}
 	old, ok := o.Read(now).NewestOutdated()
 	h := o.Recorded().Status.History
-	if !ok || len(h) > 0 && h[0].Outcome == v1alpha1.OutcomeRunning && h[0].PreviousGeneration == old.Generation && h[0].PreviousTemplates.Infrastructure != "" {
+	if !ok || len(h) > 0 && h[0].Outcome == v1alpha1.OutcomeRunning && h[0].PreviousGeneration == old.Generation &&
+		(h[0].PreviousTemplates.Infrastructure != "" || h[0].Generation != 0) { // An entry is final once its generation has a Machine.
 		return nil
 	}
 	machine := o.Machine(old.Name)

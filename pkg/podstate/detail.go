@@ -3,7 +3,6 @@ package podstate
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +12,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/internal/wording"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
-
-// attemptID matches what a runtime puts in its errors and makes anew for each try, such as a container's ID.
-var attemptID = regexp.MustCompile(`[0-9a-f]{32,}|[0-9]{6,}`)
 
 // DetailOf says why a Pod doesn't work. The result stays the same through a back-off, or every turn would be a write.
 func DetailOf(pod *corev1.Pod, now time.Time, stableFor time.Duration) v1alpha1.PodDetail {
@@ -39,6 +35,15 @@ func DetailOf(pod *corev1.Pod, now time.Time, stableFor time.Duration) v1alpha1.
 	}
 	detail.Message = wording.OneLine(detail.Message)
 	return detail
+}
+
+// KeepExit leaves the exit that was last stored in a new detail of the same container.
+// A crash loop may take turns between two exits, such as OOMKilled and Error, and each turn would be a write.
+func KeepExit(next, last *v1alpha1.StepDetail) {
+	crashed := func(d *v1alpha1.StepDetail) bool { return d != nil && d.Pod != nil && d.Pod.ExitCode != nil }
+	if crashed(next) && crashed(last) && next.Pod.Name == last.Pod.Name && next.Pod.Container == last.Pod.Container {
+		next.Pod = last.Pod
+	}
 }
 
 // Culprit returns the container that is in a crash loop, or else one that has failed or can't start.
@@ -79,8 +84,11 @@ func whyNoStart(c corev1.ContainerStatus) string {
 	case waiting.Reason == pullBackOff || waiting.Reason == "ErrImagePull":
 		// The kubelet's own words alternate between the error and the back-off.
 		return fmt.Sprintf("failed to pull image %q", c.Image)
+	case waiting.Reason == "CreateContainerError" || waiting.Reason == "RunContainerError":
+		// The runtime's words may quote a command with a Secret's value in it, and they differ with each try.
+		return waiting.Reason
 	case slices.Contains(cantStart, waiting.Reason):
-		return attemptID.ReplaceAllString(cmp.Or(waiting.Message, waiting.Reason), wording.Ellipsis)
+		return cmp.Or(waiting.Message, waiting.Reason)
 	default:
 		return ""
 	}

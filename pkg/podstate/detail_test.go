@@ -43,7 +43,8 @@ func TestDetailHasTheKubeletsWordsWithoutWhatEachTryChanges(t *testing.T) {
 		{"ErrImagePull", "dial tcp 10.0.0.7:443: timeout", `failed to pull image "agent:2"`},
 		{"ImagePullBackOff", "Back-off pulling image", `failed to pull image "agent:2"`},
 		{"CreateContainerConfigError", `secret "token" not found`, `secret "token" not found`},
-		{"CreateContainerError", "name is reserved for " + strings.Repeat("3f", 32), "name is reserved for …"},
+		{"CreateContainerError", "name is reserved for " + strings.Repeat("3f", 32), "CreateContainerError"},
+		{"RunContainerError", `exec: "app --token=hunter2": executable file not found`, "RunContainerError"},
 	} {
 		state := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: c.reason, Message: c.words}}
 		pod := podWith(corev1.ContainerStatus{Name: "agent", Image: "agent:2", State: state})
@@ -60,4 +61,16 @@ func TestDetailOfAPodThatDoesNotRun(t *testing.T) {
 	wantDetail(t, "evicted", evicted, v1alpha1.PodDetail{Name: "ns/p", Message: "The node was low on resource: memory"})
 	evicted.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", Controller: new(true)}}
 	wantDetail(t, "a daemon, whose next Pod has another name", evicted, v1alpha1.PodDetail{Message: "The node was low on resource: memory"})
+}
+
+func TestACrashLoopKeepsItsFirstExit(t *testing.T) {
+	exited := func(pod string, code int32) *v1alpha1.StepDetail {
+		return &v1alpha1.StepDetail{Pod: &v1alpha1.PodDetail{Name: pod, Container: "app", ExitCode: &code}}
+	}
+	for last, want := range map[*v1alpha1.StepDetail]int32{exited("a", 137): 137, exited("b", 137): 1, {}: 1, nil: 1} {
+		next := exited("a", 1)
+		if podstate.KeepExit(next, last); *next.Pod.ExitCode != want {
+			t.Errorf("after %+v the exit code is %d, want %d", last, *next.Pod.ExitCode, want)
+		}
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/baseline"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 )
 
 // drainSlack allows for rounded times, and for the two clusters' clocks.
@@ -64,7 +65,9 @@ func (o *Owner) Drains(ctx context.Context, e *Engine, shared Target) Drained {
 	c := o.census(r, b, next.Since)
 	res, counts := c.take(ctx, o, leaving)
 	found := Drained{Status: next, Workloads: b.Workloads, Again: res.again}
-	if next.Verdict = verdictOf(r.step, res); res.state == Unknown {
+	next.Verdict = verdictOf(r.step, res)
+	podstate.KeepExit(next.Verdict.Step, last.Verdict.Step)
+	if res.state == Unknown {
 		return found
 	}
 	for _, m := range o.rollout.Owner.Machines {

@@ -120,6 +120,6 @@ func (b *bench) status(ctx context.Context) error {
 		}
 	}
 	b.table.add("`status -A`, median of 5", fmt.Sprintf("%.2f s", ours.percentile(50).Seconds()), fmt.Sprintf("%.2f s", theirs.percentile(50).Seconds()),
-		"faster", ours.percentile(50) < theirs.percentile(50))
+		"5 × faster", 5*ours.percentile(50) <= theirs.percentile(50))
 	return nil
 }

@@ -121,7 +121,7 @@ func restoreConfig(present bootstrapv1.KubeadmConfigSpec, made []bootstrapv1.Kub
 		*first = inits[0]
 		join.NodeRegistration, join.Patches = first.NodeRegistration, first.Patches
 	default:
-		*first, joinKnown = inits[0], alike(initSettings(inits[0]), forInit)
+		*first, joinKnown = inits[0], false
 	}
 	agreed = len(slices.CompactFunc(shared, alike)) == 1 && len(slices.CompactFunc(joins, alike)) <= 1
 	return restored, agreed, joinKnown

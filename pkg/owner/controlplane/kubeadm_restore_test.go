@@ -42,6 +42,10 @@ func TestAKubeadmConfigurationIsRebuiltFromTheMachines(t *testing.T) {
 			present: `initConfiguration: {` + newArgs + `}, joinConfiguration: {nodeRegistration: {name: other}}`, made: []string{founder},
 			want: `initConfiguration: {` + oldArgs + `}, joinConfiguration: {nodeRegistration: {name: other}}`, joinUnknown: true,
 		},
+		"nor of a change to only that": {
+			present: `initConfiguration: {` + oldArgs + `}, joinConfiguration: {` + newArgs + `}`, made: []string{founder},
+			want: `initConfiguration: {` + oldArgs + `}, joinConfiguration: {` + newArgs + `}`, joinUnknown: true,
+		},
 		"the Machines differ": {present: after, made: []string{joiner, joiner + `, preKubeadmCommands: [reboot]`}, want: before, mixed: true},
 	} {
 		t.Run(name, func(t *testing.T) {

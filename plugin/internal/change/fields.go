@@ -49,9 +49,9 @@ func (f Field) String() string {
 
 // No schema says which of a provider's fields are secret. So a value is shown only if neither its path nor its form suggests that.
 var (
-	secretName = regexp.MustCompile(`(?i)passw|passphrase|pwd|secret|token|credential|auth|cert|private|protected|licen[cs]e|` +
+	secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|auth|cert|private|protected|licen[cs]e|` +
 		`user.?data|custom.?data|vendor.?data|cloud.?(init|config)|ignition|bootstrap|script|command|guestinfo|` +
-		`.metadata$|keys?$|^(env|data|content|values?|args|pass|pin)$`)
+		`.metadata$|keys?$|^(env|data|content|values?|args|pin)$`)
 	// identifier leaves out free text, encoded files, and URLs with credentials or a query.
 	identifier = regexp.MustCompile(`^[\w./:+-]{0,200}(@sha256:[0-9a-f]{64})?$`)
 )

@@ -17,6 +17,7 @@ func TestWhichFieldsOfATemplateAreShown(t *testing.T) {
 		{InInfrastructure, `disks: [{size: 20}]`, `disks: [{size: 40}, {fast: true}]`, "spec.disks[0].size: 20 → 40; spec.disks[1].fast: unset → true"},
 		{InInfrastructure, `spot: {}, zone: a`, `zone: ""`, `spec.spot: {} → unset; spec.zone: a → ""`},
 		{InInfrastructure, `userData: hunter1`, `userData: hunter2`, "spec.userData (values not shown)"},
+		{InInfrastructure, `rootPass: a`, `rootPass: b`, "spec.rootPass (values not shown)"},
 		{InInfrastructure, ``, `os: {adminPassword: hunter2, kind: linux}`, "spec.os.adminPassword (values not shown); spec.os.kind: unset → linux"},
 		{InInfrastructure, `vars: [{name: a, value: hunter1}]`, `vars: [{name: a, value: hunter2}]`, "spec.vars[0].value (values not shown)"},
 		{InInfrastructure, `serverMetadata: {a: hunter1}`, `serverMetadata: {a: hunter2}`, "spec.serverMetadata.a (values not shown)"},

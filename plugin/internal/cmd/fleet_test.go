@@ -16,10 +16,10 @@ import (
 )
 
 // failedAudit has rolled out under a gate that audits, and its one worker has never passed.
-func failedAudit(name string, verdict machineOption) *clusterBuilder {
+func failedAudit(verdict machineOption) *clusterBuilder {
 	one := new(int32(1))
 	audited := func(m *clusterv1.Machine) { m.Labels[v1alpha1.AuditedLabel] = "true" }
-	return cluster(name).gate(audit).workers("md", 1).old("a", verdict, neverPassed, audited).md(func(md *clusterv1.MachineDeployment) {
+	return cluster("trial").gate(audit).workers("md", 1).old("a", verdict, neverPassed, audited).md(func(md *clusterv1.MachineDeployment) {
 		md.Status.Replicas, md.Status.ReadyReplicas, md.Status.UpToDateReplicas = one, one, one
 	})
 }
@@ -29,7 +29,7 @@ func sixty() []*clusterBuilder {
 	rollingOut := func(name string, verdict machineOption) *clusterBuilder {
 		return cluster(name).gate().controlPlane(1).old("a").workers("md", 2).old("a b").replacement("c", verdict)
 	}
-	all := given(failedAudit("trial", crashing), counted("lab", "forgotten").paused("incident 4711"),
+	all := given(failedAudit(crashing), counted("lab", "forgotten").paused("incident 4711"),
 		rollingOut("gpu", failing("default-node: the Node has the taint gpu:NoSchedule, which the old Nodes lack", "taint/gpu")), rollingOut("fine", passing))
 	for i := range 41 {
 		all = append(all, rollingOut(fmt.Sprintf("prod-%02d", i), failing("default-daemons: kube-system/cilium is not Ready", "daemonset/kube-system/cilium")))
@@ -73,14 +73,14 @@ func TestCausesAreToldApartByData(t *testing.T) {
 }
 
 func TestAFailingAuditedPoolIsFoundWithoutReadingTheFleet(t *testing.T) {
-	w := servedAll(t, counted("fleet", "prod"), failedAudit("trial", crashing))
+	w := servedAll(t, counted("fleet", "prod"), failedAudit(crashing))
 	w.wantRun("status", 0, "REASON trial md/trial-md Idle - ✗ (Audit) daemons: calico-system/calico-node")
 	wantTableAsIfAllWereRead(w, 3)
-	wantTableAsIfAllWereRead(served(t, failedAudit("trial", waitingFor(time.Hour, "settle: soaking"))), 2)
+	wantTableAsIfAllWereRead(served(t, failedAudit(waitingFor(time.Hour, "settle: soaking"))), 2)
 }
 
 func TestDoctorFindsAForgottenPauseAndAFailingAudit(t *testing.T) {
-	w := servedAll(t, failedAudit("trial", crashing), counted("fleet", "pool").paused(""), cluster("all").paused("freeze").gate().controlPlane(0).workers("md", 0))
+	w := servedAll(t, failedAudit(crashing), counted("fleet", "pool").paused(""), cluster("all").paused("freeze").gate().controlPlane(0).workers("md", 0))
 	got := strings.Join(strings.Fields(w.run("doctor").Stdout), " ")
 	for _, want := range []string{
 		"Cluster fleet/all is paused: freeze.", "resume all -n fleet", "md/pool-md in Cluster fleet/pool is paused: no reason given.", "resume pool md/pool-md -n fleet",

@@ -10,11 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
+	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/applier"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/change"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
@@ -85,10 +87,16 @@ func (o *undoOptions) run(ctx context.Context, c *management.Connection) error {
 	return nil
 }
 
-// plan puts the pools first, so that none is left ahead of its control plane's version.
+// plan orders the owners so that no pool is ever ahead of its control plane's version. The version's webhook would deny that.
 func (o *undoOptions) plan(ctx context.Context, c *management.Connection, target pausable) ([]undo.Plan, error) {
 	var plans []undo.Plan
-	for _, r := range slices.Backward(target.rollouts) {
+	// version is the control plane's after the undo.
+	var version string
+	if controlPlane := target.cluster.ControlPlane; controlPlane != nil {
+		version = controlPlane.Specified
+	}
+	var last []undo.Plan
+	for _, r := range target.rollouts { // The control plane comes first.
 		if !r.Owner.InRollout() {
 			continue
 		}
@@ -100,9 +108,20 @@ func (o *undoOptions) plan(ctx context.Context, c *management.Connection, target
 		if err != nil {
 			return nil, err
 		}
-		plans = append(plans, p)
+		restored := cmp.Or(p.Template.Version, r.Owner.Change.Version)
+		raises := upgrade.Ahead(restored, r.Owner.Change.Version)
+		if r.Owner.ControlPlane {
+			version = restored
+		} else if raises && upgrade.Ahead(restored, version) {
+			p.Obstacle = cmp.Or(p.Obstacle, fmt.Sprintf("its old version %s is ahead of the control plane's %s; upgrade the control plane first", restored, version))
+		}
+		if r.Owner.ControlPlane && !raises {
+			last = append(last, p)
+		} else {
+			plans = append(plans, p)
+		}
 	}
-	if len(plans) == 0 {
+	if plans = append(plans, last...); len(plans) == 0 {
 		return nil, fmt.Errorf("there is nothing to undo: %s is in no rollout", target.name)
 	}
 	return plans, nil
@@ -115,6 +134,9 @@ func (o *undoOptions) refusal(target pausable, plans []undo.Plan) error {
 		switch {
 		case p.Obstacle != "":
 			obstacles = append(obstacles, fmt.Sprintf("%s can't be undone: %s", p.Name, p.Obstacle))
+			if p.Applier != nil && p.TemplateGone {
+				o.showRevert(p)
+			}
 		case len(p.Fields) == 0:
 		case p.Applier != nil && !o.force:
 			owned = append(owned, p.Name)
@@ -154,17 +176,18 @@ func (o *undoOptions) carryOut(ctx context.Context, c *management.Connection, p 
 		return nil
 	}
 	// The annotations come first: a control plane picks a Machine as soon as it sees the old spec.
-	for _, m := range p.Surplus {
-		if o.dryRun != dryRunClient {
-			patch := annotating(m, map[string]*string{clusterv1.DeleteMachineAnnotation: new(chosenByUndo)})
-			if err := o.dryRun.writer(c).Patch(ctx, m.DeepCopy(), patch); client.IgnoreNotFound(err) != nil {
-				return err
-			}
+	surplus := slices.DeleteFunc(slices.Clone(p.Surplus), func(m *clusterv1.Machine) bool {
+		return metav1.HasAnnotation(m.ObjectMeta, clusterv1.DeleteMachineAnnotation)
+	})
+	err := o.choose(ctx, c, surplus, new(chosenByUndo))
+	if err == nil {
+		for _, m := range surplus {
+			o.say(fmt.Sprintf("machine/%s marked to go first%s", m.Name, o.dryRun.suffix()))
 		}
-		o.say(fmt.Sprintf("machine/%s marked to go first%s", m.Name, o.dryRun.suffix()))
+		err = o.write(ctx, c, p)
 	}
-	if err := o.write(ctx, c, p); err != nil {
-		return err
+	if err != nil {
+		return errors.Join(err, o.choose(ctx, c, surplus, nil))
 	}
 	fmt.Fprint(o.Out, view.Fields(p.Fields, o.style(o.Out)))
 	o.say(fmt.Sprintf("  It keeps %s.", wording.Count(p.Kept, "old Machine")))
@@ -173,6 +196,20 @@ func (o *undoOptions) carryOut(ctx context.Context, c *management.Connection, p 
 	}
 	for _, warning := range p.Warnings {
 		o.warn(p.Name + ": " + warning)
+	}
+	return nil
+}
+
+// choose sets Cluster API's delete-machine annotation on some Machines, or with nil removes it.
+func (o *undoOptions) choose(ctx context.Context, c *management.Connection, machines []*clusterv1.Machine, value *string) error {
+	if o.dryRun == dryRunClient {
+		return nil
+	}
+	for _, m := range machines {
+		patch := annotating(m, map[string]*string{clusterv1.DeleteMachineAnnotation: value})
+		if err := o.dryRun.writer(c).Patch(ctx, m.DeepCopy(), patch); client.IgnoreNotFound(err) != nil {
+			return err
+		}
 	}
 	return nil
 }

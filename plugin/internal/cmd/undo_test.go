@@ -174,6 +174,10 @@ func TestUndoRefusesWhatWouldNotKeepTheOriginals(t *testing.T) {
 				set.Spec.Template.Spec.InfrastructureRef, set.Spec.Replicas = image("ubuntu-1"), new(int32(3))
 			})
 		},
+		"its old version v1.33.9 is ahead of the control plane's": func(w *world) {
+			rewrite(w, "prod-md-old", &clusterv1.MachineSet{}, func(set *clusterv1.MachineSet) { set.Spec.Template.Spec.Version = "v1.33.9" })
+			rewrite(w, "prod-cp", &controlplanev1.KubeadmControlPlane{}, func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Spec.Version = oldVersion })
+		},
 		"kcp/prod-cp can't be undone: its old Machines weren't all made alike": func(w *world) {
 			w.editMachine("prod-cp-b", func(m *clusterv1.Machine) { m.Spec.Version = "v1.33.1" })
 		},
@@ -216,6 +220,25 @@ func TestUndoLeavesATopologysOwnerAloneUnlessForced(t *testing.T) {
 	same(t, "writes", nil, w.writes)
 	w.wantRun("undo prod md/prod-md --force", 0, "md/prod-md undone", "the Cluster's topology will overwrite md/prod-md again")
 	w.wantImages("ubuntu-2", "ubuntu-1")
+}
+
+func TestUndoSaysWhatToRevertWhereTheOldTemplateWasPruned(t *testing.T) {
+	b := newImage().edit(func(c *clusterv1.Cluster) {
+		c.Spec.Topology.ClassRef.Name, c.Spec.Topology.Version = "aws", oldVersion
+	})
+	b.owner.GetLabels()[clusterv1.ClusterTopologyOwnedLabel] = ""
+	w := served(t, b)
+	w.must(w.admin.Delete(t.Context(), ubuntu("1")))
+	w.wantRun("undo prod md/prod-md", 1, "Revert this in", "ubuntu-2 → ubuntu-1", "ubuntu-1 is gone")
+}
+
+func TestUndoThatFailsLeavesNoMachineChosen(t *testing.T) {
+	w := served(t, newImage())
+	w.faults = []fault{beforePatchOf("prod-cp", func(w *world) {
+		rewrite(w, "prod-cp", &controlplanev1.KubeadmControlPlane{}, func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Generation++ })
+	})}
+	w.wantRun("undo prod kcp/prod-cp", 1, "machine/prod-cp-c marked to go first", "someone else has just changed it")
+	same(t, "the annotation", false, metav1.HasAnnotation(get(w, "prod-cp-c", &clusterv1.Machine{}).ObjectMeta, clusterv1.DeleteMachineAnnotation))
 }
 
 func TestUndoOverwritesNoChangeThatCameMeanwhile(t *testing.T) {

@@ -80,7 +80,7 @@ func standingOf(o Owner, r gate.Rollout, s subject) Standing {
 	case r.Owner.CAPIPaused || r.Owner.RolloutPaused:
 		add(Cause{State: StatePaused, reason: string(ClusterAPIPaused)}, "Cluster API's own pause is set")
 	case o.Reason == string(gate.OutsideWindow) && o.Window != nil:
-		add(Cause{State: StateWaiting, reason: o.Reason}, "outside its windows; "+o.Window.Message)
+		add(Cause{State: StateWaiting, reason: o.Reason, detail: o.Window.Message}, o.Window.Message)
 	case o.Phase == v1alpha1.PhaseHeld || o.Phase == v1alpha1.PhaseStalled:
 		add(Cause{State: StateWaiting, reason: o.Reason}, o.Message)
 	case rolling || o.Message != "":

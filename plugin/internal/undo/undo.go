@@ -34,6 +34,8 @@ type Plan struct {
 	Kept int
 	// Applier is what would overwrite the Fields, or nil.
 	Applier *applier.Applier
+	// TemplateGone is true if the only Obstacle is an old template that was deleted. The Applier would make that again.
+	TemplateGone bool
 	// InTemplates lead from the new templates to the old ones. They are read only for a topology, whose templates' names tell nothing.
 	InTemplates []change.Field
 }
@@ -107,6 +109,7 @@ func For(ctx context.Context, live client.Client, objects owner.Objects, r gate.
 			continue
 		}
 		if _, err := change.ReadTemplate(ctx, live, p.Present.GetNamespace(), template); errors.Is(err, change.ErrGone) {
+			p.TemplateGone = p.TemplateGone || p.Obstacle == ""
 			p.Obstacle = cmp.Or(p.Obstacle, "its old "+err.Error()+p.howToBringBack())
 		} else if err != nil {
 			return p, err

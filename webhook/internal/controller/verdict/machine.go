@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
+	"github.com/rollout-gate/rollout-gate/pkg/podstate"
 	"github.com/rollout-gate/rollout-gate/pkg/steps"
 )
 
@@ -48,6 +49,7 @@ func (r *reconciler) reconcileMachine(ctx context.Context, s *ownerScope, m mode
 	s.noteAutoscaler(ctx, m, target.Machine)
 	setUnproven(target.Machine, !target.Memory.Proven())
 	if afterCreate != nil {
+		podstate.KeepExit(afterCreate.Step, m.Verdict.Step)
 		model.SetVerdictStep(target.Machine, afterCreate.Step)
 	}
 
