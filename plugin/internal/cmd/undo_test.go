@@ -238,7 +238,9 @@ func TestUndoThatFailsLeavesNoMachineChosen(t *testing.T) {
 		rewrite(w, "prod-cp", &controlplanev1.KubeadmControlPlane{}, func(kcp *controlplanev1.KubeadmControlPlane) { kcp.Generation++ })
 	})}
 	w.wantRun("undo prod kcp/prod-cp", 1, "machine/prod-cp-c marked to go first", "someone else has just changed it")
-	same(t, "the annotation", false, metav1.HasAnnotation(get(w, "prod-cp-c", &clusterv1.Machine{}).ObjectMeta, clusterv1.DeleteMachineAnnotation))
+	if metav1.HasAnnotation(get(w, "prod-cp-c", &clusterv1.Machine{}).ObjectMeta, clusterv1.DeleteMachineAnnotation) {
+		t.Error("the new Machine is still annotated delete-machine")
+	}
 }
 
 func TestUndoOverwritesNoChangeThatCameMeanwhile(t *testing.T) {
