@@ -146,6 +146,12 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              lastRollout:
+                description: lastRollout is the highest number that a rollout was
+                  ever given.
+                format: int64
+                minimum: 0
+                type: integer
               oldNodes:
                 description: oldNodes is the baseline of the running rollout.
                 properties:
@@ -275,6 +281,76 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
+              rollout:
+                description: rollout is the one that runs. It is unset at rest.
+                properties:
+                  canaries:
+                    description: 'canaries has an entry for each step with oncePer:
+                      Rollout that a Machine has reached.'
+                    items:
+                      description: Canary is the Machine that does a step for its
+                        whole rollout.
+                      properties:
+                        doneTime:
+                          description: doneTime is when the step passed. It is unset
+                            until then.
+                          format: date-time
+                          type: string
+                        machine:
+                          description: machine is the Machine's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        step:
+                          description: step names the step as phase/gate/name/kind.
+                          maxLength: 400
+                          minLength: 1
+                          type: string
+                      required:
+                      - machine
+                      - step
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - step
+                    x-kubernetes-list-type: map
+                  causes:
+                    description: causes are what made previousGeneration outdated.
+                    items:
+                      description: RolloutCause is why Cluster API replaces Machines.
+                      enum:
+                      - Version
+                      - Infrastructure
+                      - Bootstrap
+                      - FailureDomain
+                      - RolloutAfter
+                      - Certificates
+                      - Rollback
+                      - Other
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: set
+                  generation:
+                    description: generation is the one that it rolls towards. It is
+                      unset until that has a Machine.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  number:
+                    description: number is higher than that of each earlier rollout
+                      of the owner.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  previousGeneration:
+                    description: previousGeneration is the newest one that it replaces.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                required:
+                - number
+                type: object
               upgrade:
                 description: upgrade is the Kubernetes version that was asked for
                   and isn't written yet.
@@ -313,6 +389,40 @@ spec:
                 - requestedAt
                 - version
                 type: object
+              usedAcceptances:
+                description: usedAcceptances are the latest acceptances that have
+                  counted in a rollout towards one of the generations.
+                items:
+                  description: UsedAcceptance ties an acceptance to the rollout in
+                    which it counted, so that it counts in no other.
+                  properties:
+                    generation:
+                      description: generation is the one that the acceptance names.
+                      format: int64
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: name is a difference, or machine/<machine>/<step>.
+                      maxLength: 600
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: reason is the start of the person's reason.
+                      maxLength: 200
+                      type: string
+                    rollout:
+                      description: rollout is the rollout's number. It is unset for
+                        a rollout that had none.
+                      format: int64
+                      minimum: 1
+                      type: integer
+                  required:
+                  - generation
+                  - name
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - clusterName
             - owner
@@ -803,6 +913,12 @@ spec:
                       maxItems: 16
                       type: array
                       x-kubernetes-list-type: atomic
+                    number:
+                      description: number is the one that it had in spec.rollout.
+                        It is unset for a rollout that had none.
+                      format: int64
+                      minimum: 1
+                      type: integer
                     outcome:
                       description: outcome is how it ended, or Running.
                       enum:

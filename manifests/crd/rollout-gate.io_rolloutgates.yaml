@@ -605,6 +605,14 @@ spec:
                           type: array
                           x-kubernetes-list-type: set
                       type: object
+                    oncePer:
+                      description: |-
+                        oncePer Rollout makes an afterCreate step that acts run for one replacement, the canary. The others wait until
+                        it is done, and a Machine that is created outside a rollout skips it. Omitted, it is Machine.
+                      enum:
+                      - Machine
+                      - Rollout
+                      type: string
                     pods:
                       description: pods passes when enough Ready Pods match a selector.
                       properties:
@@ -1445,6 +1453,14 @@ spec:
                           type: array
                           x-kubernetes-list-type: set
                       type: object
+                    oncePer:
+                      description: |-
+                        oncePer Rollout makes an afterCreate step that acts run for one replacement, the canary. The others wait until
+                        it is done, and a Machine that is created outside a rollout skips it. Omitted, it is Machine.
+                      enum:
+                      - Machine
+                      - Rollout
+                      type: string
                     pods:
                       description: pods passes when enough Ready Pods match a selector.
                       properties:
@@ -2285,6 +2301,14 @@ spec:
                           type: array
                           x-kubernetes-list-type: set
                       type: object
+                    oncePer:
+                      description: |-
+                        oncePer Rollout makes an afterCreate step that acts run for one replacement, the canary. The others wait until
+                        it is done, and a Machine that is created outside a rollout skips it. Omitted, it is Machine.
+                      enum:
+                      - Machine
+                      - Rollout
+                      type: string
                     pods:
                       description: pods passes when enough Ready Pods match a selector.
                       properties:

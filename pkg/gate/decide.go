@@ -220,6 +220,12 @@ func mostTelling(machines []model.Machine) model.Machine {
 	if i := slices.IndexFunc(machines, func(m model.Machine) bool { return m.Healthy() && m.Verdict.Fails() }); i >= 0 {
 		return machines[i]
 	}
+	// A Machine that waits for a canary says less than that canary does.
+	if i := slices.IndexFunc(machines, func(m model.Machine) bool {
+		return m.Healthy() && (m.Verdict.Step == nil || m.Verdict.Step.Canary == "")
+	}); i >= 0 {
+		return machines[i]
+	}
 	return machines[max(slices.IndexFunc(machines, model.Machine.Healthy), 0)]
 }
 

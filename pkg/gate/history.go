@@ -23,14 +23,15 @@ func (r Rollout) chronicle(h history, hold v1alpha1.Hold) (_ history, turns bool
 	now := metav1.NewTime(r.now.Truncate(time.Second))
 	if h.running() {
 		r.noteOverrides(h)
+		outcome := r.follow(&h[0])
 		r.noteAcceptances(&h[0])
-		if outcome := r.outcome(h[0]); outcome != v1alpha1.OutcomeRunning {
+		if outcome != v1alpha1.OutcomeRunning {
 			h[0].Outcome, h[0].EndTime, turns = outcome, &now, true
 			h[0].Holds = heldBy(h[0].Holds, v1alpha1.Hold{}, now)
 		}
 	}
 	if r.inRollout && !h.running() {
-		h = slices.Insert(h, 0, v1alpha1.RecentRollout{Outcome: v1alpha1.OutcomeRunning, StartTime: now})
+		h = slices.Insert(h, 0, v1alpha1.RecentRollout{Number: r.identity.Number, Outcome: v1alpha1.OutcomeRunning, StartTime: now})
 		h, turns = h[:min(len(h), v1alpha1.MaxRecentRollouts)], true
 		r.noteOverrides(h)
 	}
@@ -68,27 +69,6 @@ func (r Rollout) Target() int64 {
 	return target
 }
 
-// outcome is how the rollout that was running when last seen stands now.
-func (r Rollout) outcome(past v1alpha1.RecentRollout) v1alpha1.RolloutOutcome {
-	target := r.Target()
-	// Either way the Machines that stay may be of an earlier generation, with nothing taken back.
-	goesBack := slices.Contains(past.Causes, v1alpha1.RolloutCauseRollback) || slices.Contains(past.Causes, v1alpha1.RolloutCauseCertificates)
-	switch {
-	case past.Generation == 0 && r.inRollout, !r.inRollout && !r.atRest():
-		return v1alpha1.OutcomeRunning
-	case target != 0 && target < past.Generation && !goesBack:
-		return v1alpha1.OutcomeRolledBack
-	case past.Generation != 0 && (target > past.Generation || r.has(func(m model.Machine) bool { return m.Outdated && m.Generation == past.Generation })):
-		return v1alpha1.OutcomeSuperseded
-	case r.inRollout:
-		return v1alpha1.OutcomeRunning
-	case past.Generation == 0 && target != 0 && target <= past.PreviousGeneration && !goesBack:
-		return v1alpha1.OutcomeRolledBack
-	default:
-		return v1alpha1.OutcomeCompleted
-	}
-}
-
 // describe says what the running rollout changes. Until its generation has a Machine, that may change again.
 func (r Rollout) describe(h history) {
 	running := &h[0]
@@ -96,7 +76,7 @@ func (r Rollout) describe(h history) {
 		return
 	}
 	change := r.Owner.Change
-	running.Generation, running.Version, running.Templates = r.Target(), change.Version, change.Templates
+	running.Generation, running.Version, running.Templates = r.identity.Generation, change.Version, change.Templates
 	// An abandoned Machine may go before the fix has one, and is still what the fix differs from.
 	if old, ok := r.Owner.NewestOutdated(); ok && old.Generation >= running.PreviousGeneration {
 		if old.Generation == running.PreviousGeneration {

@@ -69,12 +69,18 @@ func (r Rollout) Stamp(m model.Machine) Stamp {
 func (r Rollout) Spec() v1alpha1.MachineRolloutSpec {
 	spec := *r.Record.Spec.DeepCopy()
 	spec.ClusterName, spec.Owner = r.Owner.Cluster.Name, r.Owner.Ref()
+	r.storeIdentity(&spec)
+	spec.UsedAcceptances = r.usedAcceptances()
 	if r.Owner.CAPIPaused {
 		// In a move, some Machines have yet to arrive.
 		r.ledger.Store(&spec)
 		return spec
 	}
 	r.ledger.Prune().Store(&spec)
+	// A generation that is forgotten never comes back.
+	spec.UsedAcceptances = slices.DeleteFunc(spec.UsedAcceptances, func(used v1alpha1.UsedAcceptance) bool {
+		return !slices.ContainsFunc(spec.Generations, func(g v1alpha1.Generation) bool { return g.Number == used.Generation })
+	})
 	spec.IncumbentGenerations, spec.Picked = nil, nil
 	if r.Policy.Enforcing() {
 		spec.Picked = r.picks

@@ -35,6 +35,8 @@ type Rollout struct {
 	now    time.Time
 	// inRollout is Owner.InRollout, which most questions ask.
 	inRollout bool
+	// identity is zero if no rollout runs.
+	identity v1alpha1.RolloutIdentity
 	// auditing makes steps that only audit count as if they were enforced.
 	auditing bool
 	// watchedSince is when verdicts began to be kept fresh, if the caller knows of a gap.
@@ -76,6 +78,7 @@ func Assess(subjects []Subject, gates []v1alpha1.RolloutGate, now time.Time) []R
 			r.Policy = r.AllGates.Enforced(s.Owner)
 		}
 		r.Owner.Machines = r.withRoles(r.ledger.Machines())
+		r.identity = r.identify()
 		r.byName, r.byID = indexed(r.Owner.Machines)
 		for _, reservation := range r.openReservations() {
 			r.reserved[reservation.UID] = true

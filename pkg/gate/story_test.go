@@ -141,9 +141,11 @@ func (s *story) asked(names ...string) *story {
 	return s
 }
 
-// reviewed lets the controller store the status.
+// reviewed lets the controller store the rollout's identity and the status.
 func (s *story) reviewed() gate.Review {
-	review := s.assess().Review()
+	r := s.assess()
+	review, spec := r.Review(), r.Spec()
+	s.Record.Spec.LastRollout, s.Record.Spec.Rollout, s.Record.Spec.UsedAcceptances = spec.LastRollout, spec.Rollout, spec.UsedAcceptances
 	s.Record.Status = review.Status
 	return review
 }

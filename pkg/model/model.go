@@ -37,6 +37,8 @@ type Owner struct {
 	Pause *Pause
 	// Acceptances are sorted by key, and may be for any rollout.
 	Acceptances []Acceptance
+	// Approvals are sorted by key, and may be for any rollout.
+	Approvals []Approval
 	// CAPIPaused is true while Cluster API leaves the owner alone, as in a move: by the Cluster's spec.paused, or by the
 	// owner's paused annotation. That annotation on the Cluster stops only the Cluster's own controllers.
 	CAPIPaused bool

@@ -116,6 +116,7 @@ func (o Objects) Read(now time.Time) model.Owner {
 		InfraKind:   o.Template().InfraKind(),
 		Change:      model.Change{Version: o.Template().Version, Templates: o.Template().Names()},
 		Acceptances: model.AcceptancesOf(object),
+		Approvals:   model.ApprovalsOf(object),
 	}
 	if c := o.Cluster; c != nil {
 		owner.Cluster.Name, owner.Cluster.Labels = c.Name, c.Labels

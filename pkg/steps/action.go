@@ -46,6 +46,9 @@ func (r *run) unlessDone(act func(context.Context) result) func(context.Context)
 		if stored := Recall(machine).Steps[r.step.key()]; !stored.Started.Equal(seen.Started) || !stored.Done.IsZero() || stored.Created {
 			return starting() // The cache brings the next check when it catches up.
 		}
+		if r.step.OncePerRollout() && !r.stillCanary(reading, seen.Rollout) {
+			return starting()
+		}
 		return act(ctx)
 	}
 }

@@ -166,7 +166,7 @@ func verdictOf(step Step, res result) v1alpha1.StepsVerdict {
 	}
 	differences := sets.List(sets.New(res.differences...))
 	verdict.Message = wording.OneLine(wording.OfStep(step.Name, res.why))
-	verdict.Step = &v1alpha1.StepDetail{Name: step.Name, Differences: differences[:min(len(differences), v1alpha1.MaxStepDifferences)], Pod: res.pod, Job: res.job}
+	verdict.Step = &v1alpha1.StepDetail{Name: step.Name, Differences: differences[:min(len(differences), v1alpha1.MaxStepDifferences)], Pod: res.pod, Job: res.job, Canary: res.canary}
 	if !res.until.IsZero() {
 		// A stored time has whole seconds.
 		verdict.Step.Until = &metav1.Time{Time: res.until.Add(time.Second - 1).Truncate(time.Second)}
@@ -204,6 +204,12 @@ func (r run) check(ctx context.Context, step Step, passingSince time.Time) (res 
 		}
 	}()
 
+	if step.OncePerRollout() {
+		undone := saved.Done.IsZero()
+		if res, decided := r.followCanary(ctx); decided {
+			return res, undone && !saved.Done.IsZero()
+		}
+	}
 	if step.Acts() {
 		if !begun && r.excused() {
 			return passes(), false

@@ -34,6 +34,8 @@ type Memory struct {
 type progress struct {
 	// Attempt counts how often the step was begun again, by retry or validFor.
 	Attempt int `json:"attempt,omitempty"`
+	// Rollout is the number of the rollout for which the Machine does the step as its canary.
+	Rollout int64 `json:"rollout,omitempty"`
 	// Started is when the action began.
 	Started time.Time `json:"started,omitzero"`
 	// Done is when the action passed.

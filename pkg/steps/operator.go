@@ -7,17 +7,40 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/rollout-gate/rollout-gate/internal/names"
+	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
 
 // Approve annotates a Machine as approved for the named step of a List, and returns that step.
 // It may come before the step is reached.
 func Approve(list []Step, machine *clusterv1.Machine, name, reason string) (Step, error) {
 	step, err := findApproval(list, name)
-	if err == nil {
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, step.approvedAnnotation(), reason)
+	switch {
+	case err != nil:
+		return Step{}, err
+	case step.OncePerRollout():
+		return Step{}, fmt.Errorf("step %s is approved once for a whole rollout: name the Cluster and the Machine's owner, as status does", step.Name)
 	}
-	return step, err
+	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, step.approvedAnnotation(), reason)
+	return step, nil
+}
+
+// ApproveRollout returns the named step of a List, and the owner's annotation that approves it for one rollout.
+// The key is the same for each rollout, so these annotations don't pile up. It isn't one that Git is likely to own.
+func ApproveRollout(list []Step, name string, rollout int64, reason string) (Step, model.Approval, error) {
+	step, err := findApproval(list, name)
+	switch {
+	case err != nil:
+		return Step{}, model.Approval{}, err
+	case !step.OncePerRollout():
+		return Step{}, model.Approval{}, fmt.Errorf("step %s is approved for each Machine, since it has no oncePer: Rollout; name a Machine", step.Name)
+	}
+	key := names.Fit("kubectl-"+strings.ReplaceAll(step.Name, "/", "."), "", validation.LabelValueMaxLength)
+	return step, model.Approval{Key: v1alpha1.RolloutApprovedAnnotationPrefix + key, Step: step.Name, Rollout: rollout, Reason: reason}, nil
 }
 
 func findApproval(list []Step, name string) (Step, error) {
@@ -44,6 +67,9 @@ func Retry(list []Step, object metav1.Object, name string) ([]Step, error) {
 		if !step.Acts() {
 			return nil, fmt.Errorf("step %s only looks, and is checked again by itself", step.Name)
 		}
+		if p := memory.Steps[step.key()]; step.OncePerRollout() && (p.Rollout == 0 || !p.Done.IsZero()) {
+			return nil, fmt.Errorf("step %s is done once per rollout, so it can be retried only on its canary, and only until it has passed", step.Name)
+		}
 		chosen = []Step{step}
 	}
 	if len(chosen) == 0 {
@@ -58,11 +84,15 @@ func Retry(list []Step, object metav1.Object, name string) ([]Step, error) {
 	return chosen, nil
 }
 
-// find takes a step's name as verdicts give it, or as gate/step.
+// answersTo takes a step's name as verdicts give it, or as gate/step.
+func (s Step) answersTo(name string) bool {
+	return name == s.Name || name == s.Gate.Name+"/"+s.Spec.Name
+}
+
 func find(list []Step, name string) (Step, error) {
 	var all, alike []string
 	for _, step := range list {
-		if name == step.Name || name == step.Gate.Name+"/"+step.Spec.Name {
+		if step.answersTo(name) {
 			return step, nil
 		}
 		if all = append(all, step.Name); name == step.Spec.Name {

@@ -21,6 +21,8 @@ import (
 type Owner struct {
 	// Steps are in the order in which they run.
 	Steps []Step
+	// StoreCanaries writes the running rollout's canaries by compare-and-swap. Whoever runs actions must set it.
+	StoreCanaries func(context.Context, []v1alpha1.Canary) error
 
 	rollout gate.Rollout
 	// machines has the Machines' objects by name.
@@ -32,12 +34,16 @@ type Owner struct {
 	servingGenerations sets.Set[int64]
 	// flawlessGenerations are those in which such a Machine also passes the steps that don't count.
 	flawlessGenerations sets.Set[int64]
+	// canaries are those of the running rollout, as last stored.
+	canaries []v1alpha1.Canary
 }
 
 // NewOwner puts an owner's objects under the gates of its rollout.
 func NewOwner(rollout gate.Rollout, objects owner.Objects) *Owner {
 	o := &Owner{Steps: List(rollout.AllGates), rollout: rollout, inRollout: rollout.Owner.InRollout(), servingGenerations: sets.New[int64]()}
 	o.flawlessGenerations = sets.New[int64]()
+	id, _ := rollout.Identity()
+	o.canaries = id.Canaries
 	o.machines = make(map[string]*clusterv1.Machine, len(objects.Machines))
 	for _, machine := range objects.Machines {
 		o.machines[machine.Name] = machine
@@ -71,7 +77,7 @@ func (o *Owner) In(phase Phase) []Step { return inPhase(o.Steps, phase) }
 func (o *Owner) Target(shared Target, m model.Machine) Target {
 	t := shared
 	t.Owner, t.Machine = o.rollout.Owner, o.machines[m.Name].DeepCopy()
-	t.Memory = Recall(t.Machine)
+	t.Memory, t.siblings = Recall(t.Machine), o
 	t.Settled, t.Replacing = t.Memory.Passed && m.Role == v1alpha1.RoleIncumbent, o.replacing(m)
 	t.OnTrial = t.Replacing && !t.Memory.Passed && !o.servingGenerations.Has(m.Generation)
 	t.OnAuditTrial = t.Replacing && !o.flawlessGenerations.Has(m.Generation)

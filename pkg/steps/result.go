@@ -61,6 +61,8 @@ type result struct {
 	// pod is the Pod that makes the step fail, and job the step's own Job.
 	pod *v1alpha1.PodDetail
 	job string
+	// canary is the other Machine that the step waits for.
+	canary string
 	// again is how soon to check even if no watched object changes. Zero is never.
 	again time.Duration
 	// since is when what the step saw began to pass, if it can tell. A soak counts from then.

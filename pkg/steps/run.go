@@ -44,6 +44,9 @@ type Target struct {
 	RolloutBegan time.Time
 	// Ended is the Machine's place in a rollout that has ended, while the steps that audit go on as if it hadn't.
 	Ended *Target
+
+	// siblings is what the Machine shares with the others of its owner. It is nil for an upgrade.
+	siblings *Owner
 }
 
 // run is a Target's way through its steps, at one moment.

@@ -48,7 +48,7 @@ func validateStep(step v1alpha1.Step, phase Phase, path *field.Path) field.Error
 		return field.ErrorList{field.Invalid(path, strings.Join(kinds, ", "), "a step has exactly one kind")}
 	}
 	name, k := kindOf(step)
-	errs := k.validate(phase, path.Child(name))
+	errs := append(k.validate(phase, path.Child(name)), validateOncePer(step, k, phase, path.Child("oncePer"))...)
 	if step.ValidFor != nil && !acts(k) {
 		return append(errs, field.Forbidden(path.Child("validFor"), "this step only looks, and is checked again whenever it matters"))
 	}

@@ -64,6 +64,7 @@ func TestWithTheServerStoppedOrAbsent(t *testing.T) {
 	for name, tell := range map[string]func(*testing.T, *site){
 		"a rollout loses nothing":     aRolloutThatStartsWhileTheServerIsDownLosesNothing,
 		"a soak outlasts a restart":   aSoakStartsOverAfterABreakButNotAfterARestart,
+		"a canary outlasts a restart": oneApprovalLetsOneRolloutThrough,
 		"a version can be overridden": anUpgradeOutlastsARestartAndCanBeOverridden,
 		"the plugin works":            thePluginWorksWhileTheServerIsDown,
 		"label needs nothing of ours": thePluginLabelsARolloutWithNothingInstalled,

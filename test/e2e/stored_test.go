@@ -84,8 +84,8 @@ func (o owner) wantFinished(stored *v1alpha1.MachineRollout) {
 		if len(got) != len(want) || len(got[0].Holds) < len(want[0].Holds) {
 			return fmt.Errorf("it is %+v", got)
 		}
-		// The running rollout has ended, and its holds may have grown.
-		want[0].Outcome, want[0].EndTime = v1alpha1.OutcomeCompleted, got[0].EndTime
+		// The running rollout got a number and has ended, and its holds may have grown.
+		want[0].Number, want[0].Outcome, want[0].EndTime = 1, v1alpha1.OutcomeCompleted, got[0].EndTime
 		for i, hold := range want[0].Holds {
 			want[0].Holds[i].Since, want[0].Holds[i].Seconds = nil, max(hold.Seconds, got[0].Holds[i].Seconds)
 		}

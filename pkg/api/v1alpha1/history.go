@@ -14,6 +14,10 @@ const (
 
 // RecentRollout is a rollout towards one generation. A further change before it ends starts another.
 type RecentRollout struct {
+	// number is the one that it had in spec.rollout. It is unset for a rollout that had none.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Number int64 `json:"number,omitempty"`
 	// generation is the one that it rolls out. It is unset until that has a Machine.
 	// +optional
 	// +kubebuilder:validation:Minimum=1

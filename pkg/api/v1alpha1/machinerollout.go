@@ -54,6 +54,21 @@ type MachineRolloutSpec struct {
 	// +listMapKey=number
 	Generations []Generation `json:"generations,omitempty"`
 
+	// lastRollout is the highest number that a rollout was ever given.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	LastRollout int64 `json:"lastRollout,omitempty"`
+
+	// rollout is the one that runs. It is unset at rest.
+	// +optional
+	Rollout *RolloutIdentity `json:"rollout,omitempty"`
+
+	// usedAcceptances are the latest acceptances that have counted in a rollout towards one of the generations.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	UsedAcceptances []UsedAcceptance `json:"usedAcceptances,omitempty"`
+
 	// incumbentGenerations are those that the running or next rollout replaces.
 	// +optional
 	// +listType=set

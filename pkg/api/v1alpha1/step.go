@@ -23,6 +23,11 @@ type Step struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration in h, m, s or ms, such as 90s or 1h30m, with at most 5 digits in each number; a day is 24h"
 	ValidFor *metav1.Duration `json:"validFor,omitempty"`
 
+	// oncePer Rollout makes an afterCreate step that acts run for one replacement, the canary. The others wait until
+	// it is done, and a Machine that is created outside a rollout skips it. Omitted, it is Machine.
+	// +optional
+	OncePer OncePer `json:"oncePer,omitempty"`
+
 	// daemonSets passes when each DaemonSet that should run on the Node has a Ready Pod there.
 	// +optional
 	DaemonSets *DaemonSetsStep `json:"daemonSets,omitempty"`
@@ -84,6 +89,18 @@ type Step struct {
 	Prometheus *PrometheusStep `json:"prometheus,omitempty"`
 }
 
+// OncePer is how often a step that acts is done.
+//
+// +kubebuilder:validation:Enum=Machine;Rollout
+type OncePer string
+
+const (
+	// OncePerMachine means that each Machine does the step.
+	OncePerMachine OncePer = "Machine"
+	// OncePerRollout means that one replacement does the step for its whole rollout.
+	OncePerRollout OncePer = "Rollout"
+)
+
 // NamespacedName names an object of a workload cluster as namespace/name.
 // ---
 // Each list of them checks that form itself: a rule costs too much in a list with no MaxItems.
@@ -104,6 +121,10 @@ type StepDetail struct {
 	// until is when the step will pass if nothing changes. It is set while only a soak or stableFor is left to wait for.
 	// +optional
 	Until *metav1.Time `json:"until,omitempty"`
+	// canary is the other Machine that does the step for the whole rollout, if that is what the step waits for.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Canary string `json:"canary,omitempty"`
 	// differences are the first of the differences from the baseline that keep the step from passing.
 	// +optional
 	// +listType=set

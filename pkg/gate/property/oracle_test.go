@@ -18,6 +18,8 @@ type oracle struct {
 	lastRest  map[*owner]int
 	everyone  []*machine
 	deletions []*deletion
+	// records has each owner's spec as it was last stored.
+	records map[*owner]v1alpha1.MachineRolloutSpec
 }
 
 // past is what the oracle remembers of a Machine.
@@ -250,6 +252,7 @@ func (o *oracle) settled() {
 	for _, owner := range o.owners {
 		o.readyForAnOutage(owner)
 		o.refilled(owner)
+		o.listed(owner)
 		for _, m := range owner.machines {
 			resting := o.lastRest[owner] == o.step
 			if m.past.overridden = m.Overridden && (m.past.overridden || m.OverrideSeen != ""); resting && (m.past.overridden || m.ChosenByUs && o.mustServe(m)) {

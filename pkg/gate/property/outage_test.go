@@ -172,4 +172,5 @@ func (o *oracle) recorded(owner *owner) {
 	if last := owner.record.Spec.LastGeneration; last > int64(o.names) {
 		o.failf("%s has come to generation %d, with fewer Machines than that ever begun", owner.name, last)
 	}
+	o.identified(owner)
 }

@@ -1,7 +1,9 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -15,18 +17,31 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/management"
 )
 
+type approveOptions struct {
+	stepOptions
+	// target is set for the approval of a rollout.
+	target pausableArguments
+}
+
 func newApprove(p *plugin) *cobra.Command {
-	o := &stepOptions{actOptions: actOptions{plugin: p}}
+	o := &approveOptions{stepOptions: stepOptions{actOptions: actOptions{plugin: p}, ifCluster: "; to approve a rollout, name its owner too"}}
 	cmd := &cobra.Command{
-		Use:   "approve MACHINE|CLUSTER --step NAME [--version VERSION]",
-		Short: "Approve a Machine or a Kubernetes version for an approval step",
+		Use:   "approve MACHINE|CLUSTER [OWNER] --step NAME [--version VERSION]",
+		Short: "Approve a Machine, a rollout or a version for an approval step",
 		Long: `
 			Let one Machine through an approval step: a new Machine into service, or an old one out of it.
 			With --version, let a Cluster's upgrade to that one version through a beforeUpgrade step.
-			You may approve before the step is reached. The other steps must still pass.`,
+			You may approve before the step is reached. The other steps must still pass.
+
+			With CLUSTER OWNER, approve the running rollout for a step that has "oncePer: Rollout". That counts for all
+			its new Machines, and for no later rollout. To approve from Git, give the owner an annotation
+			rollout-approved.rollout-gate.io/ANY-NAME with the value that --dry-run prints.`,
 		Example: `
 			# Approve a new Machine for the step "inspect"
 			kubectl rollout-gate approve prod-cp-x7k2p --step inspect -n fleet --reason "burn-in passed"
+
+			# Approve a pool's whole rollout for the step "canary"
+			kubectl rollout-gate approve prod md/prod-gpu --step canary -n fleet
 
 			# Approve an upgrade for the step "change-board"
 			kubectl rollout-gate approve prod --step change-board --version v1.34.0 -n fleet`,
@@ -39,8 +54,22 @@ func newApprove(p *plugin) *cobra.Command {
 	return cmd
 }
 
-func (o *stepOptions) approve(ctx context.Context, c *management.Connection) error {
-	if o.cluster != "" {
+func (o *approveOptions) complete(args []string) error {
+	switch {
+	case len(args) < 2 || o.versionGiven():
+		return o.stepOptions.complete(args)
+	case len(args) > 2:
+		return errors.New("name one Machine, or a Cluster and one of its owners")
+	default:
+		return cmp.Or(o.target.complete(args), o.completeReason())
+	}
+}
+
+func (o *approveOptions) approve(ctx context.Context, c *management.Connection) error {
+	switch {
+	case o.target.owner != "":
+		return o.approveRollout(ctx, c)
+	case o.cluster != "":
 		return o.approveVersion(ctx, c)
 	}
 	return o.withSteps(ctx, c, func(machine *clusterv1.Machine, list []steps.Step) error {

@@ -214,6 +214,17 @@ func (p *plugin) stepNames(ctx context.Context, c *management.Connection, cmd *c
 	if len(args) == 0 {
 		return nil, nil
 	}
+	if len(args) == 2 && cmd.Name() == "approve" {
+		var target pausableArguments
+		if err := target.complete(args); err != nil {
+			return nil, err
+		}
+		owner, err := target.find(ctx, c, p.Clock.Now())
+		if err != nil {
+			return nil, err
+		}
+		return namesOfSteps(steps.List(owner.rollouts[0].AllGates), approvesRollout), nil
+	}
 	var list []steps.Step
 	if machine, err := c.Machine(ctx, args[0]); err == nil {
 		owner, _, err := ownerOf(ctx, c, machine, p.Clock.Now())
@@ -231,7 +242,7 @@ func (p *plugin) stepNames(ctx context.Context, c *management.Connection, cmd *c
 
 	return namesOfSteps(list, map[string]func(steps.Step) bool{
 		"accept":  isAfterCreate,
-		"approve": steps.Step.NeedsApproval,
+		"approve": approvesOne,
 		"retry":   func(step steps.Step) bool { return step.NeedsApproval() || step.Acts() },
 	}[cmd.Name()]), nil
 }

@@ -25,6 +25,7 @@ func newRetry(p *plugin) *cobra.Command {
 			again even if it is done: a soak starts over, and an approval is asked for anew.
 			With --version, do the same for the beforeUpgrade steps of a Cluster's pending upgrade.
 
+			A step with "oncePer: Rollout" can be retried only on its canary, and only until it has passed.
 			A step that only reads, such as daemonSets, needs no retry. The server checks it again after each change.`,
 		Example: `
 			# Begin again whatever has failed

@@ -26,6 +26,8 @@ type stepOptions struct {
 	actOptions
 	machine, cluster, version, step string
 	versionGiven                    func() bool
+	// ifCluster is added to the advice for a user who names a Cluster in place of a Machine.
+	ifCluster string
 }
 
 func (o *stepOptions) addVersionTo(cmd *cobra.Command) {
@@ -113,7 +115,7 @@ func namesOfSteps(list []steps.Step, match func(steps.Step) bool) []string {
 func (o *stepOptions) findMachine(ctx context.Context, c *management.Connection) (*clusterv1.Machine, error) {
 	machine, err := c.Machine(ctx, o.machine)
 	if err != nil && c.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: o.machine}, &clusterv1.Cluster{}) == nil {
-		return nil, fmt.Errorf("%w; for the upgrade of Cluster %s, give --version", err, o.machine)
+		return nil, fmt.Errorf("%w; for the upgrade of Cluster %s, give --version%s", err, o.machine, o.ifCluster)
 	}
 	return machine, err
 }

@@ -46,6 +46,8 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 	for _, o := range c.Owners {
 		for _, m := range o.Machines {
 			switch step := m.AwaitedStep(); {
+			case step.awaitsApproval() && step.OncePer == v1alpha1.OncePerRollout:
+				a.add("To approve this rollout of "+o.Name+" for the step "+step.Name+":", "approve", c.Name, wording.Owner(o.Kind, o.Name), "--step", step.Name)
 			case step.awaitsApproval():
 				a.add("To approve a Machine for the step "+step.Name+":", "approve", m.Name, "--step", step.Name)
 			case step.fails() && step.Acts:

@@ -29,6 +29,8 @@ type OwnerHistory struct {
 
 // PastRollout is a rollout that runs or has ended.
 type PastRollout struct {
+	// Number counts the owner's rollouts. It is unset for one that an earlier release recorded.
+	Number int64 `json:"number,omitempty"`
 	// Generation is zero if it has had no Machine.
 	Generation         int64                   `json:"generation"`
 	PreviousGeneration int64                   `json:"previousGeneration"`
@@ -88,6 +90,7 @@ func pastRollout(recent v1alpha1.RecentRollout, until time.Time, watched bool) P
 	// Our clock may be behind the server's.
 	since := func(t metav1.Time) int64 { return max(until.Unix()-t.Unix(), 0) }
 	past := PastRollout{
+		Number:             recent.Number,
 		Generation:         recent.Generation,
 		PreviousGeneration: recent.PreviousGeneration,
 		Version:            recent.Version,

@@ -38,7 +38,7 @@ func noticesOf(s subject, c Cluster, server ServerState, unread error) []Notice 
 	if unread != nil {
 		notices = append(notices, Notice{GenerationsUncertain, fmt.Sprintf("The generations of unlabelled Machines may be wrong: %v.", unread)})
 	}
-	notices = append(notices, slices.Concat(capiWaits(s), upgradeNotices(s), acceptanceNotices(s))...)
+	notices = append(notices, slices.Concat(capiWaits(s), upgradeNotices(s), annotationNotices(s))...)
 	return slices.DeleteFunc(notices, func(n Notice) bool { return n.Message == "" })
 }
 
@@ -236,13 +236,19 @@ func upgradeNotices(s subject) []Notice {
 	return notices
 }
 
-func acceptanceNotices(s subject) []Notice {
+func annotationNotices(s subject) []Notice {
 	var notices []Notice
 	for _, r := range s.rollouts {
 		for _, a := range r.Owner.Acceptances {
 			if err := acceptance.Validate(a); err != nil {
 				owner := wording.Owner(r.Owner.Kind, r.Owner.Name)
 				notices = append(notices, Notice{BadAcceptance, fmt.Sprintf("The annotation %s of %s is ignored: %v.", a.Key, owner, err)})
+			}
+		}
+		for _, a := range r.Owner.Approvals {
+			if a.Step == "" {
+				const form = `The annotation %s of %s is ignored: its value must be "STEP in rollout NUMBER: REASON".`
+				notices = append(notices, Notice{BadApproval, fmt.Sprintf(form, a.Key, wording.Owner(r.Owner.Kind, r.Owner.Name))})
 			}
 		}
 	}

@@ -234,6 +234,9 @@ type Step struct {
 	Result StepResult `json:"result"`
 	// Until is when the step will pass, if it waits only for time.
 	Until *metav1.Time `json:"until,omitempty"`
+	// OncePer is Rollout for a step that one Machine does for the whole rollout. Canary is that Machine, if it is another.
+	OncePer v1alpha1.OncePer `json:"oncePer,omitempty"`
+	Canary  string           `json:"canary,omitempty"`
 	// Differences are the first of those from the baseline that keep it from passing, as accept takes them.
 	Differences []v1alpha1.Difference `json:"differences,omitempty"`
 
@@ -290,6 +293,7 @@ const (
 	VersionOverridden    NoticeReason = "VersionOverridden"
 	VersionUnguarded     NoticeReason = "VersionUnguarded"
 	BadAcceptance        NoticeReason = "BadAcceptance"
+	BadApproval          NoticeReason = "BadApproval"
 	URLNotAllowed        NoticeReason = "URLNotAllowed"
 	ClusterAPIWaits      NoticeReason = "ClusterAPIWaits"
 )

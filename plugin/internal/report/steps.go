@@ -19,7 +19,7 @@ func stepOf(v model.Verdict, list stepList) *Step {
 	if v.Step == nil {
 		return nil
 	}
-	step := &Step{Name: v.Step.Name, Result: stepResults[v.Result], Differences: v.Step.Differences, Verdict: v.Message, Brief: v.Message, pod: v.Step.Pod, job: v.Step.Job}
+	step := &Step{Name: v.Step.Name, Result: stepResults[v.Result], Canary: v.Step.Canary, Differences: v.Step.Differences, Verdict: v.Message, Brief: v.Message, pod: v.Step.Pod, job: v.Step.Job}
 	if step.Result == Waits {
 		step.Until = v.Step.Until
 	}
@@ -29,6 +29,7 @@ func stepOf(v model.Verdict, list stepList) *Step {
 	}
 	listed := list()[i]
 	step.Kind, step.Acts, step.needsApproval = listed.Kind, listed.Acts(), listed.NeedsApproval()
+	step.OncePer = listed.Spec.OncePer
 	switch {
 	case step.awaitsApproval():
 		step.Brief = wording.OfStep(step.Name, listed.Unapproved())
@@ -39,7 +40,9 @@ func stepOf(v model.Verdict, list stepList) *Step {
 }
 
 // awaitsApproval reports whether the step waits until a person approves.
-func (s *Step) awaitsApproval() bool { return s != nil && s.Result == Waits && s.needsApproval }
+func (s *Step) awaitsApproval() bool {
+	return s != nil && s.Result == Waits && s.needsApproval && s.Canary == ""
+}
 
 func (s *Step) fails() bool { return s != nil && s.Result == Fails }
 

@@ -58,7 +58,15 @@ func (r *reconciler) reconcileOwner(ctx context.Context, s *ownerScope) error {
 	if err := r.reconcileBaseline(ctx, s); err != nil {
 		return ignoreStale(err)
 	}
-	// This comes second, since what is due depends on the drains that were just checked.
+	s.steps.StoreCanaries = func(ctx context.Context, canaries []v1alpha1.Canary) error {
+		spec := *s.objects.Record.Spec.DeepCopy()
+		spec.Rollout.Canaries = canaries
+		return s.objects.StoreSpec(ctx, r.client, spec)
+	}
+	if err := s.steps.CollectCanaries(ctx); err != nil {
+		return ignoreStale(err)
+	}
+	// This comes after the baseline, since what is due depends on the drains that were just checked.
 	for _, m := range s.rollout.DueForSteps() {
 		s.due.Insert(m.UID)
 	}
