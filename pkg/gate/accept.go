@@ -33,8 +33,8 @@ func (r Rollout) Spent(a model.Acceptance) bool { return r.usedOutside(a, r.iden
 // usedOutside reports whether an acceptance has counted in a rollout other than the one with this number.
 func (r Rollout) usedOutside(a model.Acceptance, number int64) bool {
 	used := r.Record.Spec.UsedAcceptances
-	if i := indexOfUsed(used, a); i >= 0 {
-		return used[i].Rollout == 0 || used[i].Rollout != number
+	if i := indexOfUsed(used, a); i >= 0 && (used[i].Rollout == 0 || used[i].Rollout != number) {
+		return true
 	}
 	// Only the history knows what ended under an earlier release.
 	return slices.ContainsFunc(r.Record.Status.History, func(past v1alpha1.RecentRollout) bool {

@@ -67,7 +67,8 @@ func TestARolloutOutlastsTheJudgingOfMovedMachines(t *testing.T) {
 
 func TestARecordOfAnEarlierReleaseGetsANumberInMidRollout(t *testing.T) {
 	s := workers(1).old("a").replacement("b", failing("daemons"))
-	want := s.reviewed().Status.DeepCopy().History
+	s.reviewed()
+	want := s.Record.Status.DeepCopy().History
 	s.Record.Spec, s.Record.Status.History[0].Number = v1alpha1.MachineRolloutSpec{}, 0
 	wantRollout(t, s, "1 to 2")
 	if diff := cmp.Diff(want, s.Record.Status.History); diff != "" {

@@ -61,6 +61,7 @@ owners:
       reason: WaitingForSteps
       seconds: 240
       step: daemons
+    number: 1
     outcome: Running
     overrides: []
     previousGeneration: 1
