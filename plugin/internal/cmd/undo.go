@@ -31,6 +31,8 @@ type undoOptions struct {
 	actOptions
 	target pausableArguments
 	force  bool
+	// rollout is the number of the only rollout that may be undone, or zero.
+	rollout int64
 }
 
 func newUndo(p *plugin) *cobra.Command {
@@ -51,10 +53,13 @@ func newUndo(p *plugin) *cobra.Command {
 
 			# Take back the change to one pool of workers
 			kubectl rollout-gate undo prod md/prod-gpu -n fleet --reason "the image has no driver"`,
-		Args: arguments(func(args []string) error { return cmp.Or(o.target.complete(args), o.completeReason()) }),
+		Args: arguments(func(args []string) error {
+			return cmp.Or(o.target.complete(args), o.completeRollout(), o.completeReason())
+		}),
 		RunE: p.connected(o.run),
 	}
 	cmd.Flags().BoolVar(&o.force, "force", false, "Write even a field that Flux, Argo CD, Helm or a topology owns, and may overwrite")
+	cmd.Flags().Int64Var(&o.rollout, "rollout", 0, "Undo only if the owner's running rollout has this number, which --dry-run prints")
 	o.addTo(cmd, "The reason, kept in the Event")
 	return cmd
 }
@@ -62,6 +67,9 @@ func newUndo(p *plugin) *cobra.Command {
 func (o *undoOptions) run(ctx context.Context, c *management.Connection) error {
 	target, err := o.target.find(ctx, c, o.Clock.Now())
 	if err != nil {
+		return err
+	}
+	if err := o.checkNumber(target); err != nil {
 		return err
 	}
 	plans, err := o.plan(ctx, c, target)
@@ -78,11 +86,17 @@ func (o *undoOptions) run(ctx context.Context, c *management.Connection) error {
 				return fmt.Errorf("nothing was changed, since %s can't be: %w", p.Name, err)
 			}
 		}
+		if err := o.checkStillRunning(ctx, c, target); err != nil {
+			return err
+		}
 	}
 	for _, p := range plans {
 		if err := o.carryOut(ctx, c, p); err != nil {
 			return err
 		}
+	}
+	if o.dryRun != dryRunNone {
+		o.offerNumber(target)
 	}
 	return nil
 }
