@@ -570,6 +570,12 @@ spec:
                               StepUnknown. It is set only for a step that audits.
                             maxLength: 63
                             type: string
+                          canary:
+                            description: canary is the other Machine that does the
+                              step for the whole rollout, if that is what the step
+                              waits for.
+                            maxLength: 253
+                            type: string
                           differences:
                             description: differences are the first of the differences
                               from the baseline that keep the step from passing.
@@ -720,6 +726,12 @@ spec:
                                         or StepUnknown. It is set only for a step
                                         that audits.
                                       maxLength: 63
+                                      type: string
+                                    canary:
+                                      description: canary is the other Machine that
+                                        does the step for the whole rollout, if that
+                                        is what the step waits for.
+                                      maxLength: 253
                                       type: string
                                     differences:
                                       description: differences are the first of the
@@ -1078,6 +1090,12 @@ spec:
                                 or StepUnknown. It is set only for a step that audits.
                               maxLength: 63
                               type: string
+                            canary:
+                              description: canary is the other Machine that does the
+                                step for the whole rollout, if that is what the step
+                                waits for.
+                              maxLength: 253
+                              type: string
                             differences:
                               description: differences are the first of the differences
                                 from the baseline that keep the step from passing.
@@ -1330,6 +1348,12 @@ spec:
                                 description: auditReason is StepFailed, StepWaiting
                                   or StepUnknown. It is set only for a step that audits.
                                 maxLength: 63
+                                type: string
+                              canary:
+                                description: canary is the other Machine that does
+                                  the step for the whole rollout, if that is what
+                                  the step waits for.
+                                maxLength: 253
                                 type: string
                               differences:
                                 description: differences are the first of the differences

@@ -207,6 +207,7 @@ func (r Rollout) AsItEnded() (Rollout, bool) {
 	h = slices.Clone(h)
 	h[0].Outcome = v1alpha1.OutcomeRunning                // What was accepted for it still counts.
 	h[0].Generation = cmp.Or(h[0].Generation, r.Target()) // The server may have been down since the rollout began.
+	r.identity = v1alpha1.RolloutIdentity{Number: h[0].Number, Generation: h[0].Generation}
 	r.Owner.Machines = r.madeBy(h[0])
 	r.byName, r.byID = indexed(r.Owner.Machines)
 	for i := range r.Owner.Machines {

@@ -126,6 +126,16 @@ func TestAnAcceptanceEndsWithItsRolloutAcrossMoves(t *testing.T) {
 	}
 }
 
+func TestAnAcceptanceStillCountsWhileAuditFollowsItsRollout(t *testing.T) {
+	s := workers(1).gate("prod", audit).old("a").replacement("b", verdict(model.Waiting, "node"))
+	s.Owner.Acceptances = []model.Acceptance{{Name: "taint/x", Generation: 2, Reason: "meant"}}
+	wantRollout(t, s, "1 to 2")
+	wantRollout(t, s.gone("a"), "none")
+	if ended, ok := s.assess().AsItEnded(); !ok || len(ended.AcceptedNow()) != 1 {
+		t.Errorf("followed: %t, with the acceptances %v", ok, ended.AcceptedNow())
+	}
+}
+
 func TestUsedAcceptancesAreBounded(t *testing.T) {
 	s := workers(1).old("a").replacement("b", passing)
 	for i := range v1alpha1.MaxUsedAcceptances + 5 {
