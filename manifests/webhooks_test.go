@@ -120,6 +120,21 @@ func TestOnlyARolloutsLoweringOfAMachineSetNeedsTheServer(t *testing.T) {
 	}
 }
 
+func TestAnOverrideLowersAMachineSetOnceWithoutTheServer(t *testing.T) {
+	set := func(replicas, loweredFor string) string {
+		return "{metadata: {annotations: {machinedeployment.clusters.x-k8s.io/desired-replicas: '3', rollout-gate.io/lowered-for: '" + loweredFor + "'}}, " +
+			"spec: {replicas: " + replicas + "}, status: {availableReplicas: 3}}"
+	}
+	for story, c := range map[string]struct{ before, after, want string }{
+		"the first override":          {"", "a", ""},
+		"a second override":           {"a", "b", ""},
+		"a rollout after an override": {"a", "a", "guard-set.rollout-gate.io"},
+		"a write that drops the note": {"a", "", "guard-set.rollout-gate.io"},
+	} {
+		wantAsked(t, story, request{resource: "machinesets", operation: "UPDATE", before: set("3", c.before), after: set("2", c.after)}, c.want)
+	}
+}
+
 func TestAGateThatIsUnchangedNeedsNoServer(t *testing.T) {
 	const validate, gate = "validate.rollout-gate.io", "{spec: {clusterName: prod}}"
 	wantAsked(t, "a new gate", request{resource: "rolloutgates", operation: "CREATE", after: gate}, validate)

@@ -67,6 +67,11 @@ webhooks:
       # A set may always give up the place of a Machine that is dead, or that someone has overridden and deleted.
       - name: below-its-available-machines
         expression: "object.spec.?replicas.orValue(1) < oldObject.?status.?availableReplicas.orValue(0)"
+      # "override --replace" changes this annotation as it lowers the set. The annotation exempts no later write.
+      - name: not-lowered-for-an-override
+        expression: >-
+          object.metadata.?annotations[?'rollout-gate.io/lowered-for'].orValue('') in
+          ['', oldObject.metadata.?annotations[?'rollout-gate.io/lowered-for'].orValue('')]
       - name: not-allowed-in-an-outage
         expression: "oldObject.metadata.?labels[?'rollout-gate.io/in-outage'].orValue('') != 'Allow'"
   # Flux dry-runs every object of a sync, changed or not, and applies none if one is refused.

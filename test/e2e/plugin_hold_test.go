@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -46,6 +47,15 @@ func TestPluginExplainsAHoldAndOverridesIt(t *testing.T) {
 	cp.waitGone(victim)
 	s.waitNote("GateOverridden", ": as advised")
 	s.must(md.keeps(originals[md.Name])(t.Context()))
+
+	// Cluster API isn't asking for the old worker, so its override names the command that moves the rollout.
+	output := s.wantPrinted("override "+originals[md.Name][0].Name+" --reason test", "Nothing was deleted", "--replace")
+	s.must(md.keeps(originals[md.Name])(t.Context()))
+	md.setFloor(0)
+	accept := regexp.MustCompile(`kubectl rollout-gate (accept .*) -n `).FindStringSubmatch(output.Stdout)
+	s.must(equal("that it advises accept", accept != nil, true))
+	s.waitAnswer(s.userWithRole("operator", "rollout-gate-operator", false), accept[1], 0, "accepted")
+	md.waitGone(originals[md.Name][0].Name)
 }
 
 func TestPluginPausesAndResumes(t *testing.T) {

@@ -82,7 +82,7 @@ func thePluginLabelsARolloutWithNothingInstalled(t *testing.T, own *site) {
 }
 
 func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
-	s := own.begin(t, fixture.Workers("md", 1))
+	s := own.begin(t, fixture.Workers("md", 1), fixture.Workers("manual", 1, fixture.OnDelete()))
 	s.must(own.install(t.Context()))
 	s.applyGate()
 	s.waitGuarded()
@@ -95,13 +95,21 @@ func thePluginWorksWhileTheServerIsDown(t *testing.T, own *site) {
 	s.doctorFindsTheServerDown()
 	md.setImage("v2")
 	fresh := md.waitMachines("v2", 1)[0].Name
-	s.wantScreen("The server seems to be down", "gated rollouts wait", "kubectl rollout-gate override MACHINE", "kubectl rollout-gate label prod")
+	s.wantScreen("The server seems to be down", "gated rollouts wait", "kubectl rollout-gate override "+old+" --replace", "kubectl rollout-gate label prod")
 
 	s.wantPrinted("label prod", "machine/"+fresh+" labelled generation 2 1 Machine labelled")
 	s.must(equal("the recorded generation", md.machineRollout().Spec.LastGeneration, 2))
-	s.wantPrinted("override "+old+" --reason outage", "machine/"+old+" overridden")
-	s.must(client.IgnoreNotFound(s.cluster.DeleteMachine(t.Context(), old)))
-	md.waitRolledOut()
+
+	// The advice moves each kind of owner. The pool with OnDelete comes last: its stale record shows status that the server is down.
+	cp, manual := s.controlPlane(), s.pool("manual")
+	oldMember, oldManual := cp.machines()[0].Name, manual.machines()[0].Name
+	manual.setImage("v2")
+	cp.setImage("v2")
+	cp.waitMachines("v2", 1)
+	for _, machine := range []string{old, oldMember, oldManual} {
+		s.followAdvice("override", machine)
+	}
+	s.waitRolledOut()
 
 	s.must(s.at.server.Start(t.Context()))
 	s.eventually("status sees the server again", serverIsUp)

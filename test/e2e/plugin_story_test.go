@@ -8,6 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -74,7 +75,7 @@ func (s *story) statusAs(format string) (document statusDocument) {
 	return document
 }
 
-// followAdvice waits until status advises a command, and runs it word for word, with a reason.
+// followAdvice waits until status advises a command, and runs it word for word with the operator's role, and with a reason.
 func (s *story) followAdvice(verb, machine string) {
 	s.t.Helper()
 	var command []string
@@ -89,8 +90,11 @@ func (s *story) followAdvice(verb, machine string) {
 	})
 	kubectl, err := s.at.kubectl()
 	s.must(err)
-	output, err := kubectl.Run(s.t.Context(), append(command[1:], "--reason", "as advised")...)
+	operator := s.userWithRole("advised-"+rand.String(5), "rollout-gate-operator", false)
+	s.waitKubectl(operator, "auth can-i patch machines.cluster.x-k8s.io", 0, "yes")
+	output, err := kubectl.As(operator).Run(s.t.Context(), append(command[1:], "--reason", "as advised")...)
 	s.must(err)
+	s.t.Logf("$ %s\n%s%s", strings.Join(command, " "), output.Stdout, output.Stderr)
 	s.must(hasPrinted(output, machine))
 }
 

@@ -30,19 +30,27 @@ func TestWithMaxSurgeZeroOneGoesAndNoMore(t *testing.T) {
 
 func TestOnDeleteAndAControlPlaneOfOne(t *testing.T) {
 	t.Parallel()
-	s, _ := beginGuarded(t, fixture.ControlPlane(1), fixture.Workers("md", 2, fixture.OnDelete()))
-	cp, md := s.controlPlane(), s.pool("md")
-	workers := md.machines()
+	s, _ := beginGuarded(t, fixture.ControlPlane(1), fixture.Workers("md", 2, fixture.OnDelete()), fixture.Workers("advised", 2, fixture.OnDelete()))
+	cp, md, advised := s.controlPlane(), s.pool("md"), s.pool("advised")
+	workers, oldAdvised := md.machines(), advised.machines()
 	s.breakOn("bad")
 	s.setImage("bad")
 
 	md.waitOldNodesSeen()
+	advised.waitOldNodesSeen()
+	s.must(s.cluster.DeleteMachine(t.Context(), oldAdvised[0].Name))
 	s.must(s.cluster.DeleteMachine(t.Context(), workers[0].Name))
 	s.wantRefusal(workers[1].Name, "0 would be serving, 1 needed")
 	md.waitHeldBy("node-agent")
 	s.wantRefusal(workers[1].Name, "0 would be serving, 1 needed", "node-agent")
 	cp.waitHeldBy("node-agent")
+	advised.waitHeldBy("node-agent")
 	s.wantKept(s.livingMachines())
+
+	// With OnDelete, Cluster API asks for no deletion, so the advice must do more than allow one.
+	advised.setFloor(0)
+	s.followAdvice("override", oldAdvised[1].Name)
+	advised.waitMachines("bad", 2)
 
 	s.fix()
 	s.eventually("the other worker may be deleted", func(ctx context.Context) error { return s.cluster.DeleteMachine(ctx, workers[1].Name) })

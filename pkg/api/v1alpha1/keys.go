@@ -78,6 +78,10 @@ const (
 	PausedAnnotation = "rollout-gate.io/paused"
 )
 
+// LoweredForAnnotation on a MachineSet says for which overridden Machine the plugin last lowered it, and when.
+// A write that changes it may lower the MachineSet while the server is down.
+const LoweredForAnnotation = "rollout-gate.io/lowered-for"
+
 // Role says whether a Machine must pass the afterCreate steps.
 type Role string
 

@@ -102,8 +102,15 @@ func TestOverride(t *testing.T) {
 		},
 		"as a dry run": {given: given(held()), run: "override machine/prod-cp-a --reason x --dry-run", stdout: "machine/prod-cp-a overridden (dry run)\n" + letThrough},
 		"one that nobody wants gone": {
-			given: given(held()), run: "override prod-md-a --reason x --dry-run",
-			stdout: "machine/prod-md-a overridden (dry run)\nNothing was deleted. You or Cluster API may now delete this Machine. That leaves 1 serving, below\nthe floor of 2.\n",
+			given: given(cluster("prod").gate().workers("md", 2).old("a b").replacement("c", crashing)), run: "override prod-md-a --reason x --dry-run",
+			stdout: `machine/prod-md-a overridden (dry run)
+Nothing was deleted: Cluster API isn't asking to delete this Machine. If it does, or you do, no gate
+denies that. That leaves 1 serving, below the floor of 2.
+To let the rollout go on although prod-md-c fails:
+  kubectl rollout-gate accept prod-md-c --step daemons --reason x -n fleet
+To have Cluster API delete this Machine:
+  kubectl rollout-gate override prod-md-a --replace --reason x -n fleet
+`,
 		},
 		"one with no gate": {
 			given: given(rolling()), run: "override prod-md-a --reason x --dry-run",
@@ -115,8 +122,36 @@ func TestOverride(t *testing.T) {
 			writes: wrote("Machine", "prod-cp-a"), events: event,
 		},
 		"twice": {
-			given: given(held().old("x", annotated(v1alpha1.OverrideAnnotation, "why"))), run: "override prod-md-x --reason why",
-			stdout: "machine/prod-md-x is already overridden (why)\n",
+			given: given(cluster("prod").gate().workers("md", 1).old("x", annotated(v1alpha1.OverrideAnnotation, "why"))), run: "override prod-md-x --reason why",
+			stdout: `machine/prod-md-x is already overridden (why)
+Nothing was deleted: Cluster API isn't asking to delete this Machine. If it does, or you do, no gate
+denies that. That leaves 0 serving, below the floor of 1.
+--replace won't work (prod-md-x is up to date). To delete the Machine yourself, if your role allows
+that:
+  kubectl delete machine prod-md-x -n fleet
+`,
+		},
+		"replacing one that is up to date": {
+			given: given(held()), run: "override prod-md-c --replace --reason x", err: "can't replace the Machine: prod-md-c is up to date; nothing was changed",
+		},
+		"replacing one whose pool can make no other": {
+			given: given(held()), run: "override prod-md-a --replace --reason x",
+			err: "can't replace the Machine: prod-md can make no new Machine now, because of Cluster API's preflight checks; nothing was changed",
+		},
+		"one beside Cluster API's victim": {
+			given: given(held()), run: "override prod-cp-b --reason x --dry-run",
+			stdout: `machine/prod-cp-b overridden (dry run)
+Cluster API wants one Machine gone, but may have picked another. If it picks this one, no gate
+denies that. That leaves 2 serving, below the floor of 3.
+To let the rollout go on although prod-cp-d fails:
+  kubectl rollout-gate accept prod-cp-d --step daemons --reason x -n fleet
+To have Cluster API delete this Machine:
+  kubectl rollout-gate override prod-cp-b --replace --reason x -n fleet
+`,
+		},
+		"replacing a version": {
+			run: "override prod --replace --version v1.34.0 --reason x",
+			err: "--replace is for a Machine, so it can't go with --version; see 'kubectl rollout-gate override --help'",
 		},
 		"one that is deleting": {given: given(held().old("x", deleting)), run: "override prod-md-x --reason why", stdout: "machine/prod-md-x is already being deleted; no gate holds it\n"},
 		"an unknown Machine": {
@@ -128,6 +163,25 @@ func TestOverride(t *testing.T) {
 		"the advice, pasted": {run: "override a --reason …", err: "put your own words in place of the … after --reason; see 'kubectl rollout-gate override --help'"},
 		"an essay":           {run: "override a --reason " + strings.Repeat("x", 501), err: "--reason may have at most 500 characters; see 'kubectl rollout-gate override --help'"},
 	})
+}
+
+func TestOverrideReplacesOneMachineHoweverOftenItRuns(t *testing.T) {
+	w := served(t, cluster("prod").gate().workers("md", 3).old("a b c").replacement("d", crashing))
+	want := func(replicas int32) {
+		t.Helper()
+		if got := *get(w, "prod-md-old", &clusterv1.MachineSet{}).Spec.Replicas; got != replicas {
+			t.Fatalf("the old MachineSet wants %d Machines, not %d", got, replicas)
+		}
+	}
+	w.wantRun("override prod-md-a --replace --reason x --dry-run", 0, "machineset/prod-md-old lowered from 3 to 2 (dry run)")
+	want(3)
+	w.wantRun("override prod-md-a --replace --reason x", 0, "lowered from 3 to 2", "Cluster API now deletes this Machine", "from the old template")
+	w.wantRun("override prod-md-a --replace --reason x", 0, "Cluster API now deletes this Machine")
+	want(2)
+	if _, chosen := get(w, "prod-md-a", &clusterv1.Machine{}).Annotations[clusterv1.DeleteMachineAnnotation]; !chosen {
+		t.Error("the MachineSet may delete another Machine")
+	}
+	w.wantRun("override prod-md-b --replace --reason x", 0, "lowered from 2 to 1")
 }
 
 func TestAClusterMayBeNamedAsKubectlPrintsIt(t *testing.T) {

@@ -203,6 +203,9 @@ func audit(spec *v1alpha1.RolloutGateSpec) { spec.Mode = v1alpha1.ModeAudit }
 // deletionDenied has Cluster API ask for a Machine of the last owner.
 func (b *clusterBuilder) deletionDenied(suffix string) *clusterBuilder {
 	b.denied = append(b.denied, b.owner.GetName()+"-"+suffix)
+	if b.oldSet != nil {
+		*b.oldSet.Spec.Replicas--
+	}
 	return b
 }
 

@@ -68,15 +68,8 @@ func adviceFor(s subject, c Cluster, server ServerState, flags []string) []Advic
 		a.addAccept(c, o)
 	}
 	a.addForUpgrade(c, server)
-	// Only a Machine whose deletion was asked for goes when it is overridden.
-	for _, o := range c.Owners {
-		if i := slices.IndexFunc(o.Machines, Machine.Held); i >= 0 && o.Machines[i].Deletion.Reason != string(gate.Paused) && !o.Machines[i].Deletion.Step.awaitsApproval() {
-			a.add("To allow one Machine's deletion anyway:", "override", o.Machines[i].Name, "--reason", ReasonPlaceholder)
-		}
-	}
-	// A server that is down records no request, so which Machine Cluster API wants gone isn't known.
-	if server != ServerUp && slices.ContainsFunc(c.Owners, func(o Owner) bool { return o.Mode == v1alpha1.ModeEnforce && o.Outdated > 0 }) {
-		a.add("To allow a Machine's deletion while the server is down:", "override", "MACHINE", "--reason", ReasonPlaceholder)
+	for i, o := range c.Owners {
+		a.addOverride(o, s.rollouts[i], server)
 	}
 	if server != ServerUp && len(c.machineNames(func(m Machine) bool { return !m.Labelled })) > 0 {
 		a.add("To label the Machines now:", "label", c.Name)
@@ -136,6 +129,36 @@ func (a *adviser) addAccept(c Cluster, o Owner) {
 	} else if i := slices.IndexFunc(failing, failsStep); i >= 0 {
 		m := failing[i]
 		a.add("To accept a Machine although the step "+m.Step.Name+" fails:", "accept", m.Name, "--step", m.Step.Name, "--reason", ReasonPlaceholder)
+	}
+}
+
+// addOverride gives --replace wherever Cluster API isn't known to ask for a deletion: an override alone would move nothing there.
+// A pool that rolls by itself and waits for a failing Machine gets no override. The server would rebuild the old Machine, so accept is the way on.
+func (a *adviser) addOverride(o Owner, r gate.Rollout, server ServerState) {
+	if o.Mode != v1alpha1.ModeEnforce {
+		return
+	}
+	replace := func(message, machine string) {
+		a.add(message, "override", machine, "--replace", "--reason", ReasonPlaceholder)
+	}
+	held := slices.IndexFunc(o.Machines, Machine.Held)
+	next, replaceable := r.NextToReplace()
+	switch {
+	case server != ServerUp && replaceable:
+		replace("To replace one Machine of "+o.Name+" while the server is down:", next.Name)
+	case held >= 0:
+		m, _ := r.Machine(o.Machines[held].Name)
+		switch deletion := o.Machines[held].Deletion; {
+		case deletion.Reason == string(gate.Paused), deletion.Step.awaitsApproval():
+		case r.AskedByClusterAPI(m):
+			a.add("To allow one Machine's deletion anyway:", "override", m.Name, "--reason", ReasonPlaceholder)
+		case r.CanReplace(m) == nil:
+			replace("To replace one Machine of "+o.Name+" anyway:", m.Name)
+		default:
+			a.add("To allow the deletion of "+m.Name+", which you must then send again:", "override", m.Name, "--reason", ReasonPlaceholder)
+		}
+	case r.Owner.OnDelete && replaceable && slices.ContainsFunc(o.Machines, broken):
+		replace("To replace one Machine of "+o.Name+" anyway:", next.Name)
 	}
 }
 
