@@ -2764,6 +2764,14 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              cordonFailing:
+                description: |-
+                  cordonFailing Enabled, the default, cordons a replacement that fails and has never served, while its owner
+                  has all its replicas serving without it. Disabled in any enforcing gate turns that off. Audit never cordons.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
               defaultSteps:
                 description: |-
                   defaultSteps Enabled, the default, puts the default steps before the afterCreate steps.

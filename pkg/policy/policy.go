@@ -74,6 +74,13 @@ func (p Policy) LastAuditing(phase func(v1alpha1.RolloutGateSpec) []v1alpha1.Ste
 	return v1alpha1.Step{}, nil
 }
 
+// Cordons reports whether failing replacements may be cordoned. That takes an enforcing gate, and none of those may have turned it off.
+func (p Policy) Cordons() bool {
+	return p.Enforcing() && !slices.ContainsFunc(p.Gates, func(g *v1alpha1.RolloutGate) bool {
+		return Enforces(g) && g.Spec.CordonFailing == v1alpha1.CordonFailingDisabled
+	})
+}
+
 // Unreachable says why the owner's strategy can never leave the floor serving, and what to
 // change. It is empty when it can.
 func (p Policy) Unreachable(owner model.Owner) string {

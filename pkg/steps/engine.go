@@ -87,6 +87,7 @@ func (r *run) readNode(ctx context.Context) {
 	if r.nodeErr = r.Workload.Cached.Get(ctx, client.ObjectKey{Name: name}, r.node); apierrors.IsNotFound(r.nodeErr) {
 		r.nodeErr = fmt.Errorf("the Node %s doesn't exist", name)
 	}
+	hideOurCordon(r.node)
 }
 
 // through checks the steps in order, up to the first that counts and doesn't pass, or that finishes an action.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/gate"
 )
 
 // keepAnnotations keep the cluster autoscaler and Karpenter from removing a Node.
@@ -19,10 +20,12 @@ type NodeStamp struct {
 	Labels map[string]string
 	// Kept is true for a replacement that doesn't pass. Its Node is empty, so a scaler would remove that Node first.
 	Kept bool
+	// Cordon keeps Pods off a replacement that fails.
+	Cordon gate.Cordon
 }
 
 // Any reports whether the stamp has anything in it.
-func (m NodeStamp) Any() bool { return m.Kept || len(m.Labels) > 0 }
+func (m NodeStamp) Any() bool { return m.Kept || len(m.Labels) > 0 || m.Cordon != gate.LiftCordon }
 
 // On returns a copy of a Node with exactly this stamp, and whether that differs from the Node.
 // An annotation that someone else has set stays as it is.
@@ -46,5 +49,6 @@ func (m NodeStamp) On(node *corev1.Node) (*corev1.Node, bool) {
 	if delete(marked.Annotations, v1alpha1.KeptFromScalersAnnotation); len(ours) > 0 {
 		marked.Annotations[v1alpha1.KeptFromScalersAnnotation] = strings.Join(ours, ",")
 	}
+	applyCordon(marked, m.Cordon) // The field changes only together with its annotation.
 	return marked, !maps.Equal(node.Labels, marked.Labels) || !maps.Equal(node.Annotations, marked.Annotations)
 }

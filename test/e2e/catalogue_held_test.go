@@ -61,12 +61,16 @@ func (c *catalogue) holds(failures []failure) {
 			r.rollOut(f.loses)
 			h.waitHeld()
 			h.wantNoHaste()
+			h.waitCordoned()
 			if f.quietThrough != "" {
 				h.wantNoWrites()
 			}
 			r.s.consistently("the old Machines stay", quietSpell, h.keepsTheRest)
 			f.ending(h)
 			r.waitFinished()
+			for _, m := range r.allStepped() {
+				m.waitCordoned(false)
+			}
 		})
 	}
 	c.waitForRows()
@@ -122,6 +126,15 @@ func (f failure) metBy(v v1alpha1.StepsVerdict) error {
 		return fmt.Errorf("got %s %q %+v, want a failure of %s that says %q", v.Reason, v.Message, v.Step, f.step, f.says)
 	}
 	return nil
+}
+
+// waitCordoned checks that Pods are kept off a Machine that has failed from the start, unless a taint does that already.
+func (h *hold) waitCordoned() {
+	h.s.t.Helper()
+	if h.want.loses > 0 || strings.HasPrefix(string(h.want.difference), "taint/") {
+		return
+	}
+	stepped{h.s, h.blamed}.waitCordoned(true)
 }
 
 // wantNoHaste checks that what may still come was waited for, under a gate with a short startupTimeout.

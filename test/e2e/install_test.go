@@ -192,6 +192,9 @@ func (s installStory) reportPods(updated int32) {
 
 func (s installStory) uninstallsInAHoldWithADeadServer() {
 	worker := s.pool("md").waitMachines("bad", 1)[0]
+	for _, o := range s.owners() {
+		o.firstStepped("bad").waitCordoned(true)
+	}
 	s.must(s.at.server.Kill())
 	s.want("uninstall --dry-run", 0, "machine.cluster.x-k8s.io/"+worker.Name+" unstamped (dry run)", "go on unchecked")
 	s.get(client.ObjectKey{Name: installedKey.Name}, &admissionv1.ValidatingWebhookConfiguration{})
@@ -206,6 +209,7 @@ func (s installStory) uninstallsInAHoldWithADeadServer() {
 		o.waitWorking(0)
 		o.wantGenerations(2)
 		s.must(unstamped(o.machines()[0]))
+		o.firstStepped("bad").waitCordoned(false)
 		record, err := o.Rollout(s.t.Context())
 		s.must(err)
 		s.must(equal("the phase", record.Status.Phase, ""))

@@ -122,6 +122,19 @@ func (m stepped) waitNodeLabel(key, want string) {
 	})
 }
 
+// waitCordoned waits until the Node has the server's own cordon, or no cordon at all.
+func (m stepped) waitCordoned(want bool) {
+	m.s.t.Helper()
+	m.s.eventually(fmt.Sprintf("%s is cordoned: %t", m.name, want), func(ctx context.Context) error {
+		machine, err := m.read(ctx)
+		if err != nil {
+			return err
+		}
+		node := stepped{m.s, machine.Status.NodeRef.Name}.node() // A reused Node has a name of its own.
+		return equal("the field and the annotation", [2]bool{node.Spec.Unschedulable, node.Annotations[v1alpha1.CordonAnnotation] != ""}, [2]bool{want, want})
+	})
+}
+
 // gateWorkers applies a gate to the pool md alone, and waits until its Machines have a verdict.
 func gateWorkers(s *story, edit func(*v1alpha1.RolloutGateSpec)) (*v1alpha1.RolloutGate, fixture.Machines) {
 	s.t.Helper()

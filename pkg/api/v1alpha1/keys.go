@@ -69,6 +69,20 @@ const ChosenByServer = "rollout-gate"
 // has set there, to keep the cluster autoscaler and Karpenter from removing it.
 const KeptFromScalersAnnotation = "rollout-gate.io/kept-from-scalers"
 
+// CordonAnnotation on the Node of a replacement that fails is Set while the server's own cordon is there.
+// It is Undone once someone else has uncordoned the Node.
+const CordonAnnotation = "rollout-gate.io/cordon"
+
+// CordonState is a value of CordonAnnotation.
+type CordonState string
+
+const (
+	// CordonSet means that the server has cordoned the Node, and will uncordon it.
+	CordonSet CordonState = "Set"
+	// CordonUndone means that someone else has uncordoned the Node. The server leaves it so, and a later cordon isn't the server's.
+	CordonUndone CordonState = "Undone"
+)
+
 // Annotations that people set. The value is their reason.
 const (
 	// OverrideAnnotation on a Machine exempts it from every gate, also while the server is down. It is

@@ -111,6 +111,11 @@ type RolloutGateSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration in h, m, s or ms, such as 90s or 1h30m, with at most 5 digits in each number; a day is 24h"
 	StartupTimeout *metav1.Duration `json:"startupTimeout,omitempty"`
 
+	// cordonFailing Enabled, the default, cordons a replacement that fails and has never served, while its owner
+	// has all its replicas serving without it. Disabled in any enforcing gate turns that off. Audit never cordons.
+	// +optional
+	CordonFailing CordonFailing `json:"cordonFailing,omitempty"`
+
 	// afterCreate is the steps that a new Machine must pass, in order.
 	// +optional
 	// +listType=map
@@ -154,6 +159,18 @@ const (
 	ModeEnforce Mode = "Enforce"
 	// ModeAudit holds nothing, and reports what it would have held.
 	ModeAudit Mode = "Audit"
+)
+
+// CordonFailing says whether Pods are kept off the Node of a replacement that fails.
+//
+// +kubebuilder:validation:Enum=Enabled;Disabled
+type CordonFailing string
+
+const (
+	// CordonFailingEnabled cordons the Node while its owner can do without it.
+	CordonFailingEnabled CordonFailing = "Enabled"
+	// CordonFailingDisabled cordons no Node.
+	CordonFailingDisabled CordonFailing = "Disabled"
 )
 
 // Targets lists the owners that a gate selects.

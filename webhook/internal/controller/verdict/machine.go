@@ -45,7 +45,7 @@ func (r *reconciler) reconcileMachine(ctx context.Context, s *ownerScope, m mode
 	afterCreate := r.runAfterCreate(ctx, s, m, target)
 	beforeDelete := r.runBeforeDelete(ctx, s, m, target)
 
-	s.stampNode(ctx, m, target.Memory, s.keepsNode(m, target, afterCreate))
+	afterCreate = r.stampNode(ctx, s, m, target, afterCreate)
 	s.noteAutoscaler(ctx, m, target.Machine)
 	setUnproven(target.Machine, !target.Memory.Proven())
 	if afterCreate != nil {

@@ -14,7 +14,7 @@ import (
 // reconcileUngated removes all that the steps left on a Machine that no gate selects.
 func (r *reconciler) reconcileUngated(ctx context.Context, s *ownerScope, m model.Machine, target steps.Target) error {
 	s.tidy(ctx, target, nil)
-	s.stampNode(ctx, m, target.Memory, false)
+	r.stampNode(ctx, s, m, target, nil)
 	// These two remain only if the workload cluster couldn't be cleaned yet.
 	*target.Memory = steps.Memory{Steps: target.Memory.Steps, Labelled: target.Memory.Labelled}
 	delete(target.Machine.Annotations, v1alpha1.AutoscalerRemovingAnnotation)
