@@ -11,14 +11,15 @@ type Lapses struct {
 	Override bool
 	// OverrideSeen is what to note of an override that stays.
 	OverrideSeen v1alpha1.OverrideSeen
-	// Choice is true when the server annotated it delete-machine, and it has recovered since.
+	// Choice is true when the server annotated it delete-machine, and it has recovered since,
+	// or when an override did and has ended.
 	Choice bool
 }
 
 // lapses returns what to take off a Machine, so that it doesn't go unchecked in a later rollout.
 func (r Rollout) lapses(m model.Machine) Lapses {
-	inTheWay := m.ChosenByUs && r.awaitsRoom() && r.makesRoom(m)
-	l := Lapses{Choice: m.ChosenByUs && r.Serving(m) && !inTheWay && !r.Owner.CAPIPaused}
+	takesRoom := m.ChosenByUs && r.awaitsRoom() && r.makesRoom(m)
+	l := Lapses{Choice: m.ChosenByUs && r.Serving(m) && !takesRoom && !r.Owner.CAPIPaused}
 	switch seen := m.OverrideSeen; {
 	case !m.Overridden:
 	case m.Deleting || m.Unjudged || r.Owner.CAPIPaused:
@@ -32,5 +33,6 @@ func (r Rollout) lapses(m model.Machine) Lapses {
 	default:
 		l.OverrideSeen = seen
 	}
+	l.Choice = l.Choice || m.ChosenByOverride && !m.Deleting && (!m.Overridden || l.Override)
 	return l
 }

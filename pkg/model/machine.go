@@ -38,6 +38,7 @@ func MachineOf(m *clusterv1.Machine, infra InfraMachine) Machine {
 		Moving:           metav1.HasAnnotation(m.ObjectMeta, clusterctlv1.DeleteForMoveAnnotation),
 		Chosen:           metav1.HasAnnotation(m.ObjectMeta, clusterv1.DeleteMachineAnnotation),
 		ChosenByUs:       m.Annotations[clusterv1.DeleteMachineAnnotation] == v1alpha1.ChosenByServer,
+		ChosenByOverride: m.Annotations[clusterv1.DeleteMachineAnnotation] == v1alpha1.ChosenByOverride,
 		OverrideSeen:     v1alpha1.OverrideSeen(m.Annotations[v1alpha1.OverrideSeenAnnotation]),
 	}
 	if c := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineDeletingCondition); c != nil && machine.Deleting {

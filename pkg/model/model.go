@@ -158,6 +158,8 @@ type Machine struct {
 	OverrideSeen v1alpha1.OverrideSeen
 	// Chosen is true when it is annotated delete-machine, and ChosenByUs when the server did that.
 	Chosen, ChosenByUs bool
+	// ChosenByOverride is true when "override --replace" did.
+	ChosenByOverride bool
 	// ReleasedAt is when the server last woke Cluster API for it.
 	ReleasedAt time.Time
 	// JamClearedAt is when the server chose it to clear a jam.

@@ -65,6 +65,9 @@ const (
 // ChosenByServer is the value of Cluster API's delete-machine annotation where the server has set it.
 const ChosenByServer = "rollout-gate"
 
+// ChosenByOverride is the value of that annotation where "override --replace" has set it. The server removes it with the override.
+const ChosenByOverride = "override"
+
 // KeptFromScalersAnnotation on the Node of a replacement that doesn't pass lists the annotations that the server
 // has set there, to keep the cluster autoscaler and Karpenter from removing it.
 const KeptFromScalersAnnotation = "rollout-gate.io/kept-from-scalers"

@@ -24,9 +24,6 @@ import (
 	"github.com/rollout-gate/rollout-gate/plugin/internal/view"
 )
 
-// chosenByOverride is the value of Cluster API's delete-machine annotation where --replace has set it.
-const chosenByOverride = "override"
-
 type overrideOptions struct {
 	stepOptions
 	replace bool
@@ -115,7 +112,7 @@ func (o *overrideOptions) exempt(ctx context.Context, c *management.Connection, 
 	name, changes := "machine/"+machine.Name, map[string]*string{v1alpha1.OverrideAnnotation: &o.reason}
 	summary := "Exempted from every gate"
 	if o.replace {
-		changes[clusterv1.DeleteMachineAnnotation], summary = new(chosenByOverride), summary+" and chosen for deletion"
+		changes[clusterv1.DeleteMachineAnnotation], summary = new(v1alpha1.ChosenByOverride), summary+" and chosen for deletion"
 	} else if machine.Annotations[v1alpha1.OverrideAnnotation] == o.reason {
 		o.say(name + " is already overridden" + because(o.reason))
 		return nil

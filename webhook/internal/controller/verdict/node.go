@@ -70,6 +70,10 @@ func (r *reconciler) stampNode(ctx context.Context, s *ownerScope, m model.Machi
 	}
 	ctrl.LoggerFrom(ctx).V(1).Info("Can't mark the Node", "Node", m.Node, "cause", err)
 	s.visit.checkAgainIn(retrySoon)
+	if node.Name == "" {
+		// The read failed. The steps saw this Node in the cache, and if that fails now too, they haven't passed.
+		_ = s.visit.workload().Cached.Get(ctx, client.ObjectKey{Name: m.Node}, node)
+	}
 	if steps.HasOurCordon(node) && model.VerdictOf(verdict).Passes() {
 		return &v1alpha1.StepsVerdict{
 			Status: metav1.ConditionUnknown, Reason: v1alpha1.StepUnknownReason,
