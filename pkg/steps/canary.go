@@ -55,6 +55,8 @@ func (r *run) followCanary(ctx context.Context) (res result, decided bool) {
 		// A Machine that is at work stays so when a further change begins another rollout.
 		r.progress.Retry = false
 		return passes(), true
+	case r.Ended != nil && r.Ended.Replacing && r.step.Audits():
+		return r.followEndedCanary()
 	case m.Role != v1alpha1.RoleReplacement || r.excused():
 		return r.giveUp(ctx, passes()), true
 	case !stored || m.Unjudged:
@@ -93,6 +95,19 @@ func (r *run) followCanary(ctx context.Context) (res result, decided bool) {
 	return result{}, false
 }
 
+// followEndedCanary is followCanary after an audited rollout has ended. The canary keeps its result, which Audit's finding rests on.
+func (r *run) followEndedCanary() (res result, decided bool) {
+	if r.progress.Rollout != 0 {
+		return result{}, false
+	}
+	for _, other := range r.siblings.machines {
+		if Recall(other).Steps[r.step.key()].Rollout != 0 {
+			return passes(), true
+		}
+	}
+	return unknown("the rollout ended before a canary began the step"), true
+}
+
 // giveUp forgets what the Machine has begun of the step, and then returns res.
 func (r *run) giveUp(ctx context.Context, res result) result {
 	if err := r.removeMade(ctx, r.progress); err != nil {
@@ -109,6 +124,9 @@ func (o *Owner) canBeCanary(machine string, step Step) bool {
 	switch {
 	case !exists, m.Outdated, o.rollout.Leaving(m):
 		return false
+	case o.hasActed(m, step):
+		// Another canary would act again. A Job may even be why its own Node is NotReady for a while.
+		return !acceptedNames(o.rollout.Accepted(m)).Has(model.MachineStep(m.Name, step.Name))
 	case !m.Healthy() && m.Node != "": // After a move, a canary has no Node for a moment.
 		return false
 	case m.Verdict.Fails() && m.Verdict.StepName() != step.Name:
@@ -116,6 +134,13 @@ func (o *Owner) canBeCanary(machine string, step Step) bool {
 	default:
 		return !acceptedNames(o.rollout.Accepted(m)).Has(model.MachineStep(m.Name, step.Name))
 	}
+}
+
+// hasActed reports whether a Machine has made the step's Job or begun its POST in the running rollout.
+func (o *Owner) hasActed(m model.Machine, step Step) bool {
+	id, _ := o.rollout.Identity()
+	p := Recall(o.machines[m.Name]).Steps[step.key()]
+	return p.Rollout == id.Number && (p.Created || step.leavesNoTrace() && !p.Started.IsZero())
 }
 
 // CollectCanaries notes in the record the steps that their canaries have done. Call it before the Machines are checked.

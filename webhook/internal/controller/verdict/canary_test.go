@@ -228,6 +228,37 @@ func TestACanaryThatAuditsHoldsNothing(t *testing.T) {
 	f.want("b", "True AuditFailed smoke: waiting for the canary a")
 }
 
+func (f *fleet) failJob() {
+	f.t.Helper()
+	var jobs batchv1.JobList
+	f.must(f.workload.List(f.t.Context(), &jobs))
+	jobs.Items[0].Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}
+	f.must(f.workload.Status().Update(f.t.Context(), &jobs.Items[0]))
+}
+
+func TestACanaryThatHasMadeItsJobStaysTheCanaryWhileItsNodeIsDown(t *testing.T) {
+	f := newFleet(t, afterCreate(once(smoke))).surge("a", "b")
+	f.wantJobs(1)
+	f.editStatus("a", func(s *clusterv1.MachineStatus) {
+		meta.SetStatusCondition(&s.Conditions, metav1.Condition{Type: clusterv1.MachineNodeReadyCondition, Status: "False", Reason: "Rebooting"})
+	})
+	f.wantJobs(1)
+	f.want("b", follows("smoke", "a"))
+}
+
+func TestAnAuditKeepsACanarysFailureAfterItsRolloutHasEnded(t *testing.T) {
+	f := newFleet(t, afterCreate(auditing(once(smoke)))).surge("a", "b")
+	f.wantJobs(1)
+	f.failJob()
+	f.wantFinding(v1alpha1.AuditStopped, "smoke")
+	f.endRollout()
+	for _, name := range []string{"a", "b"} {
+		f.edit(name, func(m *clusterv1.Machine) { m.Labels[v1alpha1.RoleLabel] = string(v1alpha1.RoleIncumbent) })
+	}
+	f.wantFinding(v1alpha1.AuditStopped, "smoke")
+	f.wantFinding(v1alpha1.AuditStopped, "smoke")
+}
+
 // showing makes the cache show the record as it was.
 func (a *acting) showing(was *v1alpha1.MachineRollout) {
 	a.client = interceptor.NewClient(a.api, interceptor.Funcs{

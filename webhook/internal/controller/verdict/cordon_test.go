@@ -150,6 +150,27 @@ func TestAnothersCordonIsLeftAlone(t *testing.T) {
 	})
 }
 
+func TestNoFailedReadLetsAMachinePassUnderOurCordon(t *testing.T) {
+	for failing := range 8 {
+		f := cordoned(t, afterCreate(good))
+		f.editNewNode(fixNode)
+		working, reads := f.workload, 0
+		f.workload = interceptor.NewClient(working.(client.WithWatch), interceptor.Funcs{
+			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+				if reads++; reads == failing+1 {
+					return errors.New("too many requests")
+				}
+				return c.Get(ctx, key, object)
+			},
+		})
+		f.check()
+		f.workload = working
+		if meta.IsStatusConditionTrue(f.machine("new").Status.Conditions, v1alpha1.PassedCondition) && f.newNode().Spec.Unschedulable {
+			t.Errorf("with read %d failing, the Machine passes while it is cordoned", failing+1)
+		}
+	}
+}
+
 func TestAMachineDoesNotPassWhileOurCordonCantBeLifted(t *testing.T) {
 	f := cordoned(t, afterCreate(good))
 	f.editNewNode(fixNode)
