@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
@@ -43,7 +45,11 @@ func TestAHoldThatAnEarlierReleaseStoredIsFinished(t *testing.T) {
 	// The old server stored this wait as StepFailed, so StepWaiting is today's verdict.
 	firstWorker.waitWaits("golive", "")
 	oldMember.waitNodeLabel(v1alpha1.WaitingLabelPrefix+"retire", "beforeDelete")
-	s.wantRefusal(oldMember.name, "retire")
+	// The server labels the Node first, and stores the step's verdict a moment later.
+	s.eventually("the denial names the step", func(ctx context.Context) error {
+		denial := fmt.Sprint(s.cluster.DeleteMachine(ctx, oldMember.name, client.DryRunAll))
+		return equal("that "+denial+" does", strings.Contains(denial, "retire"), true)
+	})
 	s.wantKept(originals)
 
 	// These are the only approvals that are missing. If a stored one were lost, the rollout would never end.
