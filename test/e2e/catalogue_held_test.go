@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -131,7 +132,9 @@ func (f failure) metBy(v v1alpha1.StepsVerdict) error {
 // waitCordoned checks that Pods are kept off a Machine that has failed from the start, unless a taint does that already.
 func (h *hold) waitCordoned() {
 	h.s.t.Helper()
-	if h.want.loses > 0 || strings.HasPrefix(string(h.want.difference), "taint/") {
+	// Kubernetes taints a Node for these conditions, and a taint keeps Pods off already.
+	tainted := regexp.MustCompile(`^(taint/|condition/(NetworkUnavailable|(Memory|Disk|PID)Pressure)$)`)
+	if h.want.loses > 0 || tainted.MatchString(string(h.want.difference)) {
 		return
 	}
 	stepped{h.s, h.blamed}.waitCordoned(true)

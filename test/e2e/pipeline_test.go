@@ -50,8 +50,10 @@ func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 	setDeadline(time.Hour)
 	md.setFloor(0)
 	s.eventually("the override is written", s.printed("override "+old+" --reason disk", "overridden"))
-	overridden := `2 v1.33.2 \[Infrastructure\] Completed \[[^;]*daemons[^;]*\] \[\{` + old + ` disk\}\];`
-	md.waitHistory(overridden)
+	// The overridden worker stays, since its MachineDeployment waits for the new worker's readiness gate.
+	// If a slow API server made the webhook miss that worker, the old one goes at once and completes the rollout.
+	overridden := `2 v1.33.2 \[Infrastructure\] (%s|Completed) \[[^;]*daemons[^;]*\] \[\{` + old + ` disk\}\];`
+	md.waitHistory(fmt.Sprintf(overridden, "Running"))
 
 	cable.pull(true)
 	s.eventually("the pipe tells of the loss", shows(pipe.String, "The connection is lost"))
@@ -68,7 +70,7 @@ func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 	s.wantToEndCleanly(console)
 
 	const fixed = `3 v1.33.2 \[Infrastructure\] Completed \[[^;]*\] \[\];`
-	md.waitHistory(fixed + overridden)
+	md.waitHistory(fixed + fmt.Sprintf(overridden, "Superseded"))
 	cp.waitHistory(fixed + `2 v1.33.2 \[Infrastructure\] Superseded \[[^;]*daemons[^;]*\] \[\];`)
 	s.wantPrinted("history prod", "by step daemons", "overridden "+old+": disk")
 
