@@ -71,9 +71,9 @@ func (f *fleet) setOnOwner(key, value string) {
 	f.must(f.client.Update(f.t.Context(), f.kcp))
 }
 
-func (f *fleet) editStatus(name string, change func(*clusterv1.MachineStatus)) {
+func (f *fleet) editCanaryStatus(change func(*clusterv1.MachineStatus)) {
 	f.t.Helper()
-	m := f.machine(name)
+	m := f.machine("a")
 	change(&m.Status)
 	f.must(f.client.Status().Update(f.t.Context(), m))
 }
@@ -157,7 +157,7 @@ func TestAnotherMachineTakesOverFromACanary(t *testing.T) {
 		},
 		"that fails an earlier step": func(f *fleet) { f.breakNode("a") },
 		"whose Node is not Ready": func(f *fleet) {
-			f.editStatus("a", func(s *clusterv1.MachineStatus) {
+			f.editCanaryStatus(func(s *clusterv1.MachineStatus) {
 				meta.SetStatusCondition(&s.Conditions, metav1.Condition{Type: clusterv1.MachineNodeReadyCondition, Status: "False"})
 			})
 		},
@@ -183,9 +183,9 @@ func TestACanaryKeepsItsStepThroughAMove(t *testing.T) {
 	f := newFleet(t, afterCreate(once(settle))).surge("a", "b")
 	f.want("a", settling)
 	status := f.machine("a").Status
-	f.editStatus("a", func(s *clusterv1.MachineStatus) { *s = clusterv1.MachineStatus{} })
+	f.editCanaryStatus(func(s *clusterv1.MachineStatus) { *s = clusterv1.MachineStatus{} })
 	f.wantSoon("b", follows("settle", "a"))
-	f.editStatus("a", func(s *clusterv1.MachineStatus) { *s = status })
+	f.editCanaryStatus(func(s *clusterv1.MachineStatus) { *s = status })
 	f.wait(time.Minute)
 	f.wantSoon("b", passed)
 }
@@ -239,7 +239,7 @@ func (f *fleet) failJob() {
 func TestACanaryThatHasMadeItsJobStaysTheCanaryWhileItsNodeIsDown(t *testing.T) {
 	f := newFleet(t, afterCreate(once(smoke))).surge("a", "b")
 	f.wantJobs(1)
-	f.editStatus("a", func(s *clusterv1.MachineStatus) {
+	f.editCanaryStatus(func(s *clusterv1.MachineStatus) {
 		meta.SetStatusCondition(&s.Conditions, metav1.Condition{Type: clusterv1.MachineNodeReadyCondition, Status: "False", Reason: "Rebooting"})
 	})
 	f.wantJobs(1)
