@@ -1,11 +1,13 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,12 +66,25 @@ func (c Cleaner) unstampNodes(ctx context.Context) (cleanNodes, error) {
 		}
 		all[cluster][m.Status.NodeRef.Name] = left
 	}
-	for cluster, nodes := range all {
-		if err := c.unstampNodesOf(ctx, cluster, nodes); err != nil {
+	// All clusters at once: 30 that don't answer would otherwise use up the 5 minutes of a whole uninstall.
+	clusters := slices.SortedFunc(maps.Keys(all), func(a, b client.ObjectKey) int { return cmp.Compare(a.String(), b.String()) })
+	errs := make([]error, len(clusters))
+	var visits sync.WaitGroup
+	for i, cluster := range clusters {
+		visits.Go(func() { errs[i] = c.unstampNodesOf(ctx, cluster, all[cluster]) })
+	}
+	visits.Wait()
+	for i, cluster := range clusters {
+		names := slices.Sorted(maps.Keys(all[cluster]))
+		if errs[i] != nil {
 			delete(all, cluster)
 			c.Warn(fmt.Sprintf("can't remove rollout-gate's stamps from the Nodes of Cluster %s: %v. These Nodes may stay cordoned, and no autoscaler will scale them down: %s. "+
 				`Run "kubectl rollout-gate uninstall" once that cluster can be reached. Or, on each Node, remove the annotations that %s lists, and uncordon it if it is annotated %s=%s.`,
-				cluster, err, strings.Join(slices.Sorted(maps.Keys(nodes)), ", "), v1alpha1.KeptFromScalersAnnotation, v1alpha1.CordonAnnotation, v1alpha1.CordonSet))
+				cluster, errs[i], strings.Join(names, ", "), v1alpha1.KeptFromScalersAnnotation, v1alpha1.CordonAnnotation, v1alpha1.CordonSet))
+			continue
+		}
+		for _, name := range names {
+			c.Say(fmt.Sprintf("%s node/%s unstamped", cluster, name))
 		}
 	}
 	return all, nil
@@ -86,18 +101,17 @@ func (c Cleaner) unstampNodesOf(ctx context.Context, cluster client.ObjectKey, n
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+	for name, left := range nodes {
 		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			node := &corev1.Node{}
 			if err := workload.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
 				return err
 			}
-			clean, _ := nodes[name].On(node)
+			clean, _ := left.On(node)
 			return workload.Patch(ctx, clean, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
 		}); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		c.Say(fmt.Sprintf("%s node/%s unstamped", cluster, name))
 	}
 	return nil
 }
