@@ -206,15 +206,24 @@ func TestAMachineDoesNotPassWhileOurCordonCantBeLifted(t *testing.T) {
 	f.want("new", passed)
 }
 
-func TestAServerThatOutlivesAnUninstallCordonsNothing(t *testing.T) {
-	f := cordoned(t, afterCreate(good))
-	f.live = interceptor.NewClient(f.client.(client.WithWatch), interceptor.Funcs{
-		Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
-			return errors.New("forbidden")
-		},
-	})
-	f.editNewNode(func(node *corev1.Node) { node.Spec.Unschedulable, node.Annotations = false, nil })
-	f.wantCordon(open)
+func TestAServerThatOutlivesAnUninstallPutsNoStampBack(t *testing.T) {
+	waits := v1alpha1.Step{Name: "agent", Node: &v1alpha1.NodeStep{Labels: map[string]string{"vetted": "true"}}}
+	for name, f := range map[string]*fleet{"a cordon": cordoned(t, afterCreate(good)), "a waiting label": newFleet(t, afterCreate(waits)).rollout()} {
+		f.check()
+		clean, stamped := steps.NodeStamp{}.On(f.newNode())
+		if !stamped {
+			t.Fatalf("the Node lacks %s", name)
+		}
+		f.live = interceptor.NewClient(f.client.(client.WithWatch), interceptor.Funcs{
+			Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+				return errors.New("forbidden")
+			},
+		})
+		f.must(f.workload.Update(t.Context(), clean))
+		if f.wantCordon(open); f.newNode().ResourceVersion != clean.ResourceVersion {
+			t.Errorf("%s is back: %+v", name, f.newNode().ObjectMeta)
+		}
+	}
 }
 
 func TestOurCordonOutlastsALostConnectionAndAPause(t *testing.T) {

@@ -115,16 +115,14 @@ func (r *reconciler) patchNode(ctx context.Context, cluster steps.Workload, mach
 	if !differs {
 		return before, before, nil
 	}
-	if after.Spec.Unschedulable != before.Spec.Unschedulable {
-		// A drain writes nothing on a Node that is cordoned already, and the cache may not show the deletion yet.
-		// The read also fails for a server that outlives an uninstall, which would otherwise put its cordon back.
-		latest := &clusterv1.Machine{}
-		if err := r.live.Get(ctx, client.ObjectKeyFromObject(machine), latest); err != nil {
-			return before, before, err
-		}
-		if latest.DeletionTimestamp != nil {
-			return before, before, errDeleting
-		}
+	// This read fails for a server that outlives an uninstall, which would otherwise put its stamp back.
+	latest := &clusterv1.Machine{}
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(machine), latest); err != nil {
+		return before, before, err
+	}
+	// A drain writes nothing on a Node that is cordoned already, and the cache may not show the deletion yet.
+	if latest.DeletionTimestamp != nil && after.Spec.Unschedulable != before.Spec.Unschedulable {
+		return before, before, errDeleting
 	}
 	if err := cluster.Live.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
 		return before, before, err
