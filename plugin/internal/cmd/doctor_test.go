@@ -66,7 +66,7 @@ func TestDoctorOnTheInstall(t *testing.T) {
 		code int
 		want []string
 	}{
-		"nothing is installed": {func(p *patient) { p.faults = []fault{notInstalled} }, 2,
+		"nothing is installed": {func(p *patient) { p.parts, p.faults = nil, []fault{notInstalled} }, 2,
 			[]string{"✗ problem Install rollout-gate isn't installed", "kubectl rollout-gate install ! warning Leftovers", "1 problem, 1 warning."}},
 		"no Cluster API": {func(p *patient) {
 			p.faults = []fault{func(_ *world, r request) error {
@@ -86,6 +86,19 @@ func TestDoctorOnTheInstall(t *testing.T) {
 			p.set("Deployment", "status", `{conditions: [{type: ReplicaFailure, status: "True", message: exceeded quota}]}`)
 		}, 2, []string{"The server is down, or the API server can't reach it: no endpoints available.", "has no available Pod. exceeded quota.", "kubectl describe pods -n rollout-gate-system"}},
 		"it is scaled to zero": {func(p *patient) { p.callFails("refused"); p.set("Deployment", "spec.replicas", "0") }, 2, []string{"is scaled to zero", "--replicas=2"}},
+		"a provider's server is down": {func(p *patient) {
+			p.callFails("refused")
+			p.set("ValidatingWebhookConfiguration", "metadata.labels", `{clusterctl.cluster.x-k8s.io: ""}`)
+		}, 2, []string{"nothing is held until the new server runs", "kubectl label validatingwebhookconfiguration rollout-gate clusterctl.cluster.x-k8s.io-"}},
+		"Helm's Deployment is gone": {func(p *patient) {
+			p.remove("Deployment")
+			p.callFails("no endpoints available")
+			p.set("ValidatingWebhookConfiguration", "metadata.annotations", "{meta.helm.sh/release-name: gate}")
+		}, 2, []string{`or install it. It is the Helm release gate in namespace rollout-gate-system, so use "helm upgrade"`}},
+		"a provider lacks a part": {func(p *patient) {
+			p.remove("Certificate")
+			p.set("Deployment", "metadata.labels", "{cluster.x-k8s.io/provider: addon-rollout-gate}")
+		}, 2, []string{`Install it again. It is a Cluster API provider, so use "clusterctl upgrade apply"`}},
 		"a replica is missing": {func(p *patient) { p.set("Deployment", "status.availableReplicas", "1") }, 0, []string{"! warning Server", "has 1 of 2 Pods available"}},
 		"another webhook fails": {func(p *patient) {
 			p.answer = apierrors.NewInternalError(errors.New(`failed calling webhook "policy.example.com": refused`))
@@ -187,8 +200,9 @@ func TestDoctorFindsWhatARemovalHasLeft(t *testing.T) {
 		remove func(*patient)
 		want   []string
 	}{
-		"kubectl delete":    {func(p *patient) { p.faults = []fault{notInstalled} }, []string{left, command}},
-		"clusterctl delete": {func(p *patient) { p.remove("Deployment"); p.remove("ValidatingWebhookConfiguration"); p.answer = nil }, []string{left, command}},
+		"kubectl delete": {func(p *patient) { p.faults = []fault{notInstalled} }, []string{left, command}},
+		"clusterctl delete": {func(p *patient) { p.remove("Deployment"); p.remove("ValidatingWebhookConfiguration"); p.answer = nil },
+			[]string{left, "ClusterRoleBinding rollout-gate is still there", command}},
 		"the webhooks stay": {func(p *patient) { p.remove("Deployment"); p.callFails("service not found") },
 			[]string{left, "The server is gone, but ValidatingWebhookConfiguration rollout-gate is still there"}},
 	} {
@@ -216,7 +230,7 @@ func TestDoctorFindsWhatARemovalHasLeft(t *testing.T) {
 	})
 	t.Run("uninstall clears it", func(t *testing.T) {
 		p := newPatient(t, atWork("prod").old("a").replacement("b", gated))
-		p.faults = []fault{notInstalled}
+		p.parts, p.faults = nil, []fault{notInstalled}
 		p.wantRun("uninstall", 0, "machine.cluster.x-k8s.io/prod-cp-b unstamped", "What rollout-gate had left is cleared")
 		p.writes = nil
 		p.doctor("-A").wantSaid(t, 2, "✓ ok Leftovers No server has left anything behind.")

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
@@ -68,8 +67,7 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 	if err := o.checkGates(ctx, c); err != nil {
 		return err
 	}
-	// The Deployment only tells which tool has installed it, and is empty if there is none.
-	deployment, _ := installation.Deployment(ctx, c)
+	tool := installation.ToolOf(ctx, c)
 
 	installer, changed := o.installer(c), false
 	say := installer.Say
@@ -90,10 +88,10 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 	default:
 		o.explain("rollout-gate is uninstalled, and nothing is held. The generation labels and its namespace stay. So do the gates, which apply again if you install it; --delete-gates removes them.")
 	}
-	if release := installation.HelmRelease(deployment); release != "" {
-		o.warn(fmt.Sprintf(`Helm still lists it, until "helm uninstall %s -n %s --no-hooks".`, release, deployment.Namespace))
+	if tool.HelmRelease != "" {
+		o.warn(fmt.Sprintf(`Helm still lists it, until "helm uninstall %s -n %s --no-hooks".`, tool.HelmRelease, tool.Namespace))
 	}
-	if deployment.Labels[clusterv1.ProviderNameLabel] != "" {
+	if tool.Clusterctl {
 		o.warn(`clusterctl still lists it as a provider, until "clusterctl delete --addon rollout-gate".`)
 	}
 	return nil

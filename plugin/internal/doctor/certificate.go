@@ -95,7 +95,7 @@ func (e *exam) managed(ctx context.Context, key client.ObjectKey) []Finding {
 	certificate, err := get[managedCertificate](ctx, e.c, installation.CertificateKind, key)
 	switch {
 	case meta.IsNoMatchError(err):
-		return []Finding{problem("cert-manager isn't installed, so nothing issues or renews the server's certificate.").reinstall("Install cert-manager, and then:")}
+		return []Finding{problem("cert-manager isn't installed, so nothing issues or renews the server's certificate.").reinstall("Install cert-manager, and then install rollout-gate again:")}
 	case apierrors.IsNotFound(err):
 		return []Finding{problem("There is no Certificate %s.", key).reinstall("Install it again:")}
 	case err != nil:

@@ -2,7 +2,9 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -57,6 +59,7 @@ type exam struct {
 	probe      read[string]
 	deployment read[*appsv1.Deployment]
 	webhooks   []webhookSet
+	tool       installation.Tool
 }
 
 // Examine makes every check. It writes nothing: it asks the webhook by a dry run.
@@ -90,24 +93,31 @@ func Examine(ctx context.Context, c *management.Connection, options Options) (Re
 			continue
 		}
 		for _, f := range check.make(ctx) {
-			f.Check, f.Command = check.name, e.complete(f.Command)
-			r.Findings = append(r.Findings, f)
+			f.Check = check.name
+			r.Findings = append(r.Findings, e.complete(f))
 		}
 	}
 	return r, ctx.Err()
 }
 
-// complete makes an advised command reach the same cluster. A repair keeps the image, which may be from a mirror.
-func (e *exam) complete(command []string) []string {
-	if command == nil {
-		return nil
-	}
-	if slices.Equal(command, installCommand) && e.installed() && e.deployment.err == nil && e.serverVersion() == e.Version {
+// complete makes an advised command reach the same cluster, and leaves the repair of an install to the tool that made it.
+func (e *exam) complete(f Finding) Finding {
+	const instead = `%s. It is %s, so use %q and not "kubectl rollout-gate install".`
+	switch remedy := strings.TrimSuffix(f.Remedy, ":"); {
+	case f.Command == nil:
+		return f
+	case !slices.Equal(f.Command, installCommand):
+	case e.tool.HelmRelease != "":
+		return f.fix(fmt.Sprintf(instead, remedy, "the Helm release "+e.tool.HelmRelease+" in namespace "+e.tool.Namespace, "helm upgrade"))
+	case e.tool.Clusterctl:
+		return f.fix(fmt.Sprintf(instead, remedy, "a Cluster API provider", "clusterctl upgrade apply"))
+	case e.installed() && e.deployment.err == nil && e.serverVersion() == e.Version:
+		// A repair keeps the image, which may be from a mirror.
 		if container := installation.Container(e.deployment.value); container != nil {
-			return slices.Concat(command, []string{"--image", container.Image}, e.Flags)
+			f.Command = slices.Concat(f.Command, []string{"--image", container.Image})
 		}
 	}
-	return slices.Concat(command, e.Flags)
+	return f.fix(f.Remedy, slices.Concat(f.Command, e.Flags)...)
 }
 
 func (e *exam) gather(ctx context.Context) (err error) {
@@ -125,7 +135,7 @@ func (e *exam) gather(ctx context.Context) (err error) {
 	in := report.Input{Fleet: e.fleet.value, Now: e.Now}
 	if e.installed() {
 		e.probe = readOf(installation.Probe(ctx, e.c, e.probeNamespace()))
-		e.webhooks = e.readWebhooks(ctx)
+		e.webhooks, e.tool = e.readWebhooks(ctx), installation.ToolOf(ctx, e.c)
 		if e.deployment = readOf(installation.Deployment(ctx, e.c)); e.deployment.err == nil {
 			in.Deployment = e.deployment.value
 		}

@@ -6,9 +6,12 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/wording"
+	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/cleanup"
 	"github.com/rollout-gate/rollout-gate/plugin/internal/installation"
 )
@@ -28,6 +31,10 @@ func (e *exam) leftovers(ctx context.Context) []Finding {
 		if set.err == nil && slices.ContainsFunc(set.value.Webhooks, isGuard) {
 			findings = append(findings, problem("The server is gone, but %s is still there. Rollouts wait for it, also those with no gate.", set.name))
 		}
+	}
+	// "clusterctl delete" leaves the binding. A user who may not read it can't remove it either.
+	if e.c.Get(ctx, client.ObjectKey{Name: manifests.Name}, &rbacv1.ClusterRoleBinding{}) == nil {
+		findings = append(findings, warning("The server is gone, but ClusterRoleBinding %s is still there. Whoever creates its ServiceAccount can read every Secret.", manifests.Name))
 	}
 	left, err := cleanup.Find(ctx, e.c, e.Scope.Namespace)
 	var harmless []Finding

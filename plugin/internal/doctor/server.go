@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -105,6 +106,11 @@ func (e *exam) server(context.Context) []Finding {
 		findings = append(findings, notChecked("The dry run that tests the webhook failed before it reached the webhook: %s", sentence(e.c.Explain(e.probe.err).Error())))
 	}
 
+	if down && slices.ContainsFunc(e.webhooks, goesInAnUpgrade) {
+		findings = append(findings, warning(`While the server is down, "clusterctl upgrade" deletes the webhooks, and nothing is held until the new server runs.`).
+			fix("Before such an upgrade, make clusterctl keep them:", "kubectl", "label", "validatingwebhookconfiguration", manifests.Name, clusterctlLabel+"-"))
+	}
+
 	if e.deployment.err == nil {
 		d := e.deployment.value
 		switch have, want := d.Status.AvailableReplicas, ptr.Deref(d.Spec.Replicas, 1); {
@@ -129,6 +135,13 @@ func (e *exam) server(context.Context) []Finding {
 		findings = append(findings, behind.fix("If that lasts, read the server's log:", log...))
 	}
 	return orElse(findings, ok("The webhook answers the API server."))
+}
+
+// clusterctlLabel marks what clusterctl deletes in an upgrade. A server that runs takes it off its webhooks in time.
+const clusterctlLabel = "clusterctl.cluster.x-k8s.io"
+
+func goesInAnUpgrade(set webhookSet) bool {
+	return metav1.HasLabel(set.value.ObjectMeta, clusterctlLabel) && slices.ContainsFunc(set.value.Webhooks, isGuard)
 }
 
 // troubleOf returns what a Deployment's conditions blame, such as a quota, after a space.

@@ -48,13 +48,13 @@ func CheckReplaceable(ctx context.Context, c client.Reader) error {
 		return fmt.Errorf("%s is another rollout-gate server, and shards share their CRDs: upgrade them together, the way they were installed", other)
 	}
 	deployment, err := Deployment(ctx, c)
-	switch {
+	switch tool := ToolOf(ctx, c); {
+	case tool.Clusterctl:
+		return errors.New(`rollout-gate was installed as a Cluster API provider: upgrade it with "clusterctl upgrade", or uninstall it first`)
+	case tool.HelmRelease != "":
+		return fmt.Errorf(`rollout-gate was installed as the Helm release %s: upgrade it with "helm upgrade", or uninstall it first`, tool.HelmRelease)
 	case err != nil:
 		return client.IgnoreNotFound(err)
-	case deployment.Labels[clusterv1.ProviderNameLabel] != "":
-		return errors.New(`rollout-gate was installed as a Cluster API provider: upgrade it with "clusterctl upgrade", or uninstall it first`)
-	case HelmRelease(deployment) != "":
-		return fmt.Errorf(`rollout-gate was installed as the Helm release %s: upgrade it with "helm upgrade", or uninstall it first`, HelmRelease(deployment))
 	case deployment.Namespace != manifests.Namespace:
 		return fmt.Errorf("rollout-gate runs in namespace %s, not %s: upgrade it the way it was installed, or uninstall it first", deployment.Namespace, manifests.Namespace)
 	}

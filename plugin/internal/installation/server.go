@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rollout-gate/rollout-gate/internal/version"
@@ -49,9 +50,27 @@ func Deployment(ctx context.Context, c client.Reader) (*appsv1.Deployment, error
 	return deployment, c.Get(ctx, DeploymentKey(ctx, c), deployment)
 }
 
-// HelmRelease returns the name of the release that the server's Deployment belongs to, or "".
-func HelmRelease(deployment *appsv1.Deployment) string {
-	return deployment.Annotations["meta.helm.sh/release-name"]
+// Tool is what an install belongs to. It is zero for the plugin, kubectl and kustomize, and where there is no install.
+type Tool struct {
+	// HelmRelease is the name of a release in Namespace.
+	HelmRelease, Namespace string
+	Clusterctl             bool
+}
+
+// ToolOf reads the marks of Helm and clusterctl from the server's Deployment, or if that is gone, from its webhooks.
+func ToolOf(ctx context.Context, c client.Reader) Tool {
+	key := DeploymentKey(ctx, c)
+	var marked client.Object = &appsv1.Deployment{}
+	if c.Get(ctx, key, marked) != nil {
+		marked = &admissionv1.ValidatingWebhookConfiguration{}
+		if c.Get(ctx, client.ObjectKey{Name: manifests.Name}, marked) != nil {
+			return Tool{}
+		}
+	}
+	if release := marked.GetAnnotations()["meta.helm.sh/release-name"]; release != "" {
+		return Tool{HelmRelease: release, Namespace: key.Namespace}
+	}
+	return Tool{Clusterctl: marked.GetLabels()[clusterv1.ProviderNameLabel] != ""}
 }
 
 // Container returns the server's container in its Deployment, or nil.
