@@ -482,6 +482,12 @@ spec:
                 description: upgrade is the Kubernetes version that was asked for
                   and isn't written yet.
                 properties:
+                  change:
+                    description: |-
+                      change is the rollout-gate.io/change that the last denied write would have given the Cluster, if it would have changed it.
+                      The waves judge the version under that name. It is empty if the write would have removed the name.
+                    maxLength: 256
+                    type: string
                   from:
                     description: from is the version that was specified then.
                     maxLength: 256

@@ -54,7 +54,10 @@ func (c *Cluster) Member(now, watchedSince time.Time) wave.Member {
 	if v, ok := c.Versioned(); ok {
 		_, version := v.Source()
 		if r := v.ControlPlane.Recorded().Spec.Upgrade; r != nil && r.From == version && r.WrittenAt == nil {
-			m.Request = &wave.Request{Owner: v.ControlPlane.Ref(), Version: r.Version, Since: r.RequestedAt.Time, Turn: ptr.Deref(r.Turn, v1alpha1.UpgradeTurn{}), Prepared: r.SentAt == nil}
+			m.Request = &wave.Request{
+				Owner: v.ControlPlane.Ref(), Version: r.Version, ID: r.Change,
+				Since: r.RequestedAt.Time, Turn: ptr.Deref(r.Turn, v1alpha1.UpgradeTurn{}), Prepared: r.SentAt == nil,
+			}
 		}
 	}
 	return m

@@ -50,6 +50,9 @@ func (p Plan) Note(to, user string, d Decision) *v1alpha1.UpgradeRequest {
 	if sent := request.SentAt; sent == nil || p.now.Sub(sent.Time) >= Renewal || d.Reason == Rechecking && !p.Check(to).CheckedAt.Before(sent) {
 		request.SentAt = p.stamp()
 	}
+	if p.renames(request) {
+		p.rename(request)
+	}
 	if d.Reason == AskingForPlace {
 		p.askForPlace(request)
 	}

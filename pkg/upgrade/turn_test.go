@@ -59,3 +59,20 @@ func TestWhichVersionsWaitForNoWave(t *testing.T) {
 	// A tenant's gate that audits changes nothing, and the version waits whatever the targets are.
 	under(t, "targets: {workers: {}}", "mode: Audit, "+board).inWave().send(next, AskingForPlace)
 }
+
+func TestAPlaceCountsOnlyForTheNameThatAskedForIt(t *testing.T) {
+	s := under(t, "").inWave()
+	s.ControlPlane.Cluster.Change, s.WrittenChange = "n0", new("n1")
+	s.send(next, AskingForPlace)
+	want(t, "the request's name", *s.Record.Spec.Upgrade.Change, "n1")
+
+	s.answer(v1alpha1.UpgradeTurnGoing, "").WrittenChange = new("n2")
+	s.send(next, AskingForPlace)
+	s.answer(v1alpha1.UpgradeTurnWaiting, "wave dev doesn't have n2").send(next, WaitingForWave, "n2")
+	want(t, "the number of writes", s.writes, 2)
+
+	s.WrittenChange = new("n0")
+	s.send(next, AskingForPlace)
+	want(t, "the request's name, where the Cluster has it too", s.Record.Spec.Upgrade.Change, nil)
+	s.answer(v1alpha1.UpgradeTurnGoing, "").send(next, Accepted)
+}

@@ -24,6 +24,8 @@ type Subject struct {
 	Prepare, Override string
 	// Unsafe is true when an annotation has Cluster API take any version for the topology.
 	Unsafe bool
+	// WrittenChange is the Cluster's rollout-gate.io/change in the write that is being decided. It is nil unless that is a write to the Cluster.
+	WrittenChange *string
 	// Hidden is true when the caller may not read some enforcing gate. The record then tells whether the version is held, and for which steps.
 	Hidden bool
 }

@@ -135,7 +135,11 @@ func (c *Change) message(own string) string {
 		if cause.Wave == own {
 			return fmt.Sprintf("another Cluster of wave %s fails", own)
 		}
-		return wording.OneLine(fmt.Sprintf("wave %s has yet to finish and soak %s %s", cause.Wave, c.Version, c.ID))
+		what := c.Version + c.ID
+		if c.Version != "" && c.ID != "" {
+			what = c.Version + " with the change " + c.ID
+		}
+		return wording.OneLine(fmt.Sprintf("wave %s has yet to finish and soak %s", cause.Wave, what))
 	}
 }
 

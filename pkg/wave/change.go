@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -45,7 +47,7 @@ func requestOf(s *Standing, now time.Time) *Change {
 	r := s.Request
 	asked := r.Turn.AskedAt != nil && now.Before(r.Turn.AskedAt.Add(PlaceKept))
 	going := asked && r.Turn.State == v1alpha1.UpgradeTurnGoing
-	return &Change{Cluster: s, Since: r.Since, Version: r.Version, ID: s.ID, going: going, begun: going, claims: asked}
+	return &Change{Cluster: s, Since: r.Since, Version: r.Version, ID: ptr.Deref(r.ID, s.ID), going: going, begun: going, claims: asked}
 }
 
 // Name is what a person approves or skips the change by. It is empty if the change has only its time to tell it from others.
@@ -84,6 +86,9 @@ func (c *Change) freshID() string {
 func (c *Change) anonymous() bool { return c.Name() == "" }
 
 func (c *Change) identity() identity { return identity{c.Version, c.ID, c.anonymous()} }
+
+// renames reports whether the change is a version whose write gives the Cluster a new ID. That ID then stands for the owners' waiting changes too.
+func (c *Change) renames() bool { return c.ID != c.Cluster.ID && c.freshID() != "" }
 
 // prepared reports whether the change is a version that nobody has tried to write. No wave is busy with that.
 func (c *Change) prepared() bool { return c.Owner == nil && c.Cluster.Request.Prepared }

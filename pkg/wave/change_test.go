@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -137,7 +139,7 @@ func TestAClusterThatIsCreatedWithAVersionSoaksIt(t *testing.T) {
 
 func TestAVersionWithANameNeedsBoth(t *testing.T) {
 	s := fleetOf(t, devAndProd, "dev-1", "prod-1").upgrades(v34, "dev-1").name("a", "prod-1").asks(v34, "prod-1")
-	s.after(time.Hour).wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "finish and soak v1.34.0 a")
+	s.after(time.Hour).wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "finish and soak v1.34.0 with the change a")
 	s.name("a", "dev-1").after(headStart).wantRequest("prod-1", v1alpha1.UpgradeTurnOpen, "")
 }
 
@@ -169,4 +171,27 @@ func TestAFixForDeadNodesInDevAloneReleasesNoOlderChange(t *testing.T) {
 	s := fleetOf(t, devAndProd, "dev-1", "prod-1").send("bad").finishes("dev-1")
 	s.nodesDie = true
 	s.fails("dev-1").after(time.Hour).send("fix", "dev-1").finishes("dev-1").after(2*time.Hour).wantWaiting("prod-1", "a fix or a rollback")
+}
+
+// asksAs is a write to a topology that has both a version and a name.
+func (s *story) asksAs(id, version, name string) *story {
+	return s.asks(version, name).with(name, func(c *cluster) {
+		c.Request.ID, c.Request.Turn = &id, v1alpha1.UpgradeTurn{State: v1alpha1.UpgradeTurnAsked, AskedAt: &metav1.Time{Time: s.now}}
+	})
+}
+
+func TestAVersionWaitsForTheNameThatIsWrittenWithIt(t *testing.T) {
+	s := fleetOf(t, devAndProd, "dev-1", "prod-1").asks(v34, "prod-1").upgrades(v34, "dev-1").after(time.Hour)
+	s.commit("bad", "dev-1").fails("dev-1").after(time.Hour)
+	s.asksAs("bad", v34, "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "wave dev")
+	s.commit("fixed", "dev-1").finishes("dev-1").after(2 * time.Hour)
+	s.asksAs("bad", v34, "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "v1.34.0 with the change bad")
+	s.asksAs("fixed", v34, "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnGoing, "")
+}
+
+func TestAVersionDoesNotWaitForANameThatItsWriteReplaces(t *testing.T) {
+	s := fleetOf(t, devAndProd, "dev-1", "prod-1").commit("a").finishes("dev-1").after(10 * time.Minute)
+	s.name("b", "dev-1").upgrades(v34, "dev-1").asksAs("b", v34, "prod-1").after(2*time.Hour).wantWaiting("prod-1", "doesn't have a")
+	s.asksAs("", v34, "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "wave dev")
+	s.asksAs("b", v34, "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnGoing, "")
 }

@@ -107,7 +107,7 @@ func (p *Plan) decideWave(i int) {
 				c.Cause = p.waitInOwnWave(i, c, allowed, failing)
 			}
 		}
-		if c.Owner == nil && !allowed.forced {
+		if c.Owner == nil && !allowed.forced && !c.renames() {
 			c.Cause = cmp.Or(c.Cause, c.Cluster.waitOfOwners())
 		}
 		p.wakeAt(c.Cause.Until)

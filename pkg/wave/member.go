@@ -53,8 +53,10 @@ type Request struct {
 	// Owner is the one whose record has the request.
 	Owner   v1alpha1.OwnerReference
 	Version string
-	Since   time.Time
-	Turn    v1alpha1.UpgradeTurn
+	// ID is the one that the write would give the Cluster, or nil if the write keeps the Cluster's.
+	ID    *string
+	Since time.Time
+	Turn  v1alpha1.UpgradeTurn
 	// Prepared is true if only prepare-version has asked for it.
 	Prepared bool
 }

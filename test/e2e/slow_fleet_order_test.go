@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
@@ -94,6 +95,14 @@ func TestSlowFleetAVersionGoesFromWaveToWave(t *testing.T) {
 	f.must(inStaging.untouched())
 
 	f.setSoak(0, time.Second)
+	// Dev has passed the version, but not the name that a later commit sends with it.
+	staging.waitRefused(func(ctx context.Context) error {
+		cluster := staging.cluster.Object()
+		return fixture.Edit(ctx, staging.client, cluster, func() {
+			cluster.Spec.Topology.Version = next
+			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, v1alpha1.ChangeAnnotation, "untested")
+		})
+	}, "wave dev", "untested")
 	staging.eventually("staging takes the version", staging.writingVersion(next))
 	prod.waitRefused(git.sync, "wave staging has yet to finish and soak")
 	prod.wantVersions(first, first)

@@ -37,6 +37,11 @@ type UpgradeRequest struct {
 	// writtenAt is when the version was seen written. Only steps that audit still run then.
 	// +optional
 	WrittenAt *metav1.Time `json:"writtenAt,omitempty"`
+	// change is the rollout-gate.io/change that the last denied write would have given the Cluster, if it would have changed it.
+	// The waves judge the version under that name. It is empty if the write would have removed the name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Change *string `json:"change,omitempty"`
 	// turn is where the version stands in the waves. It is unset unless a FleetGate's wave has the Cluster.
 	// +optional
 	Turn *UpgradeTurn `json:"turn,omitempty"`

@@ -2064,6 +2064,11 @@ func (in *UpgradeRequest) DeepCopyInto(out *UpgradeRequest) {
 		in, out := &in.WrittenAt, &out.WrittenAt
 		*out = (*in).DeepCopy()
 	}
+	if in.Change != nil {
+		in, out := &in.Change, &out.Change
+		*out = new(string)
+		**out = **in
+	}
 	if in.Turn != nil {
 		in, out := &in.Turn, &out.Turn
 		*out = new(UpgradeTurn)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
+	"github.com/rollout-gate/rollout-gate/pkg/model"
 	"github.com/rollout-gate/rollout-gate/pkg/owner/controlplane"
 	"github.com/rollout-gate/rollout-gate/pkg/upgrade"
 	"github.com/rollout-gate/rollout-gate/webhook/internal/metrics"
@@ -183,6 +184,9 @@ func (g *versionGuard) decide(ctx context.Context, change versionChange) (versio
 		plan.Override = change.object.Annotations[v1alpha1.OverrideVersionAnnotation]
 	}
 	plan.Unsafe = metav1.HasAnnotation(change.object, clusterv1.ClusterTopologyUnsafeUpdateVersionAnnotation)
+	if change.kind == clusterv1.ClusterKind {
+		plan.WrittenChange = new(model.ChangeOf(&change.object))
+	}
 
 	result := versionRuling{Decision: plan.Decide(change.to)}
 	switch {
