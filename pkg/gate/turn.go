@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,6 +131,8 @@ func (r Rollout) Turn() *v1alpha1.Turn {
 		!r.has(func(m model.Machine) bool { return m.Outdated && m.ExpiredSince == nil })
 	rolledBack := recorded != nil && recorded.Exempt == v1alpha1.ExemptRollback
 	fails, doubts := r.newNodes()
+	// A failing Machine that is deleted or rebuilt leaves no new Node to fail, and that is no recovery.
+	tried := !r.inRollout || r.has(func(m model.Machine) bool { return !m.Outdated && r.staying(m) && m.Healthy() })
 	return wave.Follow(recorded, wave.Seen{
 		Order: r.Owner.Cluster.Order, Source: r.Owner.Change.Source, Content: r.Owner.Change.Content, ID: r.Owner.Cluster.Change,
 		Rolling: r.changed() && !forCertificates,
@@ -140,9 +143,14 @@ func (r Rollout) Turn() *v1alpha1.Turn {
 		}),
 		Upgrading: !r.KeepsToWindows(),
 		Returning: !r.Owner.Controller.Unaware && slices.Contains(r.identity.Causes, v1alpha1.RolloutCauseRollback),
-		Fails:     fails != "", Passes: fails == "" && doubts == "",
-		NoStepFails: !r.has(func(m model.Machine) bool { return m.Healthy() && m.Verdict.Fails() }),
+		Fails:     fails != "", Passes: tried && fails == "" && doubts == "",
+		NoStepFails: !r.has(func(m model.Machine) bool { return m.Healthy() && m.Verdict.Fails() && !onlyCordoned(m.Verdict) }),
 	}, r.now)
+}
+
+// onlyCordoned reports whether a step fails for nothing but a cordon. No change fixes that, so the next one must keep its order.
+func onlyCordoned(v model.Verdict) bool {
+	return v.Step != nil && slices.Equal(v.Step.Differences, []v1alpha1.Difference{v1alpha1.DifferenceTaint.Named(corev1.TaintNodeUnschedulable)})
 }
 
 // newNodes says why the owner's new Machines fail, or else why they aren't known to pass.

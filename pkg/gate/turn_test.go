@@ -160,10 +160,14 @@ func TestWhatASoakMakesOfItsNodes(t *testing.T) {
 }
 
 func TestOnlyAFailingStepMakesTheChangeAfterARolloutAFix(t *testing.T) {
+	cordoned := func(m *model.Machine) {
+		failing("default-node")(m)
+		m.Verdict.Step.Differences = []v1alpha1.Difference{"taint/node.kubernetes.io/unschedulable"}
+	}
 	for name, c := range map[string]struct {
 		trait
 		exempt v1alpha1.TurnExemption
-	}{"a step fails": {failing("daemons"), v1alpha1.ExemptFix}, "one Node is dead": {dead, ""}} {
+	}{"a step fails": {failing("daemons"), v1alpha1.ExemptFix}, "one Node is dead": {dead, ""}, "one Node is cordoned": {cordoned, ""}} {
 		s := workers(2).old("a", "b").but("a", c.trait).inWave()
 		s.Record.Spec.Turn = &v1alpha1.Turn{State: v1alpha1.TurnDone, Source: "old", Watched: true, Failed: true}
 		if turn := s.assess().Turn(); turn.Exempt != c.exempt {
@@ -185,19 +189,21 @@ func TestAPoolThatNeverBecomesWholeStallsInItsWave(t *testing.T) {
 	}
 }
 
-func TestAMachineThatOnlyWaitsForApprovalNoLongerFailsItsWave(t *testing.T) {
+func TestWhatEndsTheFailureOfARollout(t *testing.T) {
 	restarted := func(m *model.Machine) { m.Verdict.Step.Pod = &v1alpha1.PodDetail{Name: "kube-system/cni"} }
 	for name, c := range map[string]struct {
 		traits []trait
 		failed bool
 	}{
-		"an approval":     {[]trait{verdict(model.Waiting, "sign-off")}, false},
-		"a restarted Pod": {[]trait{verdict(model.Waiting, "daemons"), restarted}, true},
+		"waits for an approval":     {[]trait{verdict(model.Waiting, "sign-off")}, false},
+		"is being deleted":          {[]trait{failing("daemons"), deleting}, true},
+		"is being built again":      {[]trait{starting}, true},
+		"waits for a restarted Pod": {[]trait{verdict(model.Waiting, "daemons"), restarted}, true},
 	} {
 		s := workers(1).old("a").replacement("b", c.traits...).inWave().turn(v1alpha1.TurnGoing, "")
 		s.Record.Spec.Turn.Failed = true
 		if turn := s.assess().Turn(); turn.Failed != c.failed {
-			t.Errorf("it waits for %s: got %+v", name, turn)
+			t.Errorf("the new Machine %s: got %+v", name, turn)
 		}
 	}
 }

@@ -27,7 +27,7 @@ type Seen struct {
 	Returning bool
 	// Fails and Passes are about the new Machines. Both are false while a step waits or is unknown.
 	Fails, Passes bool
-	// NoStepFails is true unless a step fails on a Node that is Ready.
+	// NoStepFails is true unless a step fails on a Node that is Ready, for more than a cordon.
 	NoStepFails bool
 }
 
