@@ -14,3 +14,14 @@ resources:
   - rbac/users.yaml
   - server
   - webhook
+patches:
+  # To prune a CRD is to delete every gate, so a GitOps tool that stops applying this install must leave the CRDs.
+  - target: {kind: CustomResourceDefinition}
+    patch: |
+      apiVersion: apiextensions.k8s.io/v1
+      kind: CustomResourceDefinition
+      metadata:
+        name: any
+        annotations:
+          kustomize.toolkit.fluxcd.io/prune: disabled
+          argocd.argoproj.io/sync-options: Prune=false,Delete=false

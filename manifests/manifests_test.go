@@ -93,3 +93,13 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestNoGitOpsToolPrunesACRD(t *testing.T) {
+	for _, object := range render(t, Options{}) {
+		marks := object.GetAnnotations()
+		kept := marks["kustomize.toolkit.fluxcd.io/prune"] == "disabled" && marks["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"
+		if want := object.GetKind() == "CustomResourceDefinition"; kept != want {
+			t.Errorf("%s %s is kept: %t, want %t", object.GetKind(), object.GetName(), kept, want)
+		}
+	}
+}

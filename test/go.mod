@@ -71,6 +71,7 @@ require (
 	github.com/wI2L/jsondiff v0.6.1 // indirect
 	k8s.io/cli-runtime v0.36.3 // indirect
 	k8s.io/kubectl v0.36.3 // indirect
+	k8s.io/kubelet v0.36.3 // indirect
 )
 
 require (

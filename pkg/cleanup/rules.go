@@ -5,8 +5,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-
-	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
 // Rules returns the permissions that this package needs. It creates and deletes nothing.
@@ -16,7 +14,6 @@ func Rules() []rbacv1.PolicyRule {
 	}
 	rules := []rbacv1.PolicyRule{
 		rule(admissionv1.GroupName, "validatingwebhookconfigurations", "list"),
-		rule(v1alpha1.GroupVersion.Group, "rolloutgates", "list"),
 		rule(corev1.GroupName, "secrets", "get"), // The workload clusters' kubeconfigs.
 	}
 	for _, kind := range stampedKinds() {

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,6 +46,7 @@ var (
 	poolKind    = clusterv1.GroupVersion.WithKind("MachineDeployment")
 	clusterKind = clusterv1.GroupVersion.WithKind("Cluster")
 	recordKind  = v1alpha1.GroupVersion.WithKind("MachineRollout")
+	gateKind    = v1alpha1.GroupVersion.WithKind("RolloutGate")
 	fleetKind   = v1alpha1.GroupVersion.WithKind("FleetGate")
 )
 
@@ -109,12 +111,30 @@ var stamps = []Stamp{
 		}),
 	},
 	{
-		// "kubectl get fleetgates" would show a wave as held for ever. The FleetRollout keeps the history.
-		Name:   "a status",
-		kinds:  []schema.GroupVersionKind{fleetKind},
-		place:  inStatus,
-		remove: of(func(f *v1alpha1.FleetGate) { f.Status = v1alpha1.FleetGateStatus{} }),
+		// A gate would show a hold for ever. The FleetRollout keeps a FleetGate's history.
+		Name:  "a status",
+		kinds: []schema.GroupVersionKind{gateKind, fleetKind},
+		place: inStatus,
+		remove: func(object client.Object) {
+			switch gate := object.(type) {
+			case *v1alpha1.RolloutGate:
+				gate.Status = v1alpha1.RolloutGateStatus{Conditions: uninstalled(gate.Status.Conditions)}
+			case *v1alpha1.FleetGate:
+				gate.Status = v1alpha1.FleetGateStatus{Conditions: uninstalled(gate.Status.Conditions)}
+			}
+		},
 	},
+}
+
+// uninstalled returns the conditions of a gate with no server. With none at all, Argo CD and Flux would wait for a server for ever.
+func uninstalled(conditions []metav1.Condition) []metav1.Condition {
+	conditions = slices.DeleteFunc(conditions, func(c metav1.Condition) bool { return c.Reason != v1alpha1.UninstalledReason })
+	for _, kind := range []string{v1alpha1.ReadyCondition, v1alpha1.SettledCondition} {
+		meta.SetStatusCondition(&conditions, metav1.Condition{
+			Type: kind, Status: metav1.ConditionUnknown, Reason: v1alpha1.UninstalledReason, Message: "rollout-gate is uninstalled, so this gate holds nothing",
+		})
+	}
+	return conditions
 }
 
 // of lets a Stamp of one kind use that kind's type.

@@ -1,14 +1,19 @@
 package gitops
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
+	"github.com/rollout-gate/rollout-gate/pkg/cleanup"
+	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
 
 func asKind[T any](t *testing.T, kind string, object *T) *unstructured.Unstructured {
@@ -88,6 +93,30 @@ func TestTheHealthOfAMachineRollout(t *testing.T) {
 		record := &v1alpha1.MachineRollout{Status: v1alpha1.MachineRolloutStatus{Phase: v1alpha1.Phase(phase), Failing: failing, Message: given}}
 		if health, message, err := ArgoCD(asKind(t, "MachineRollout", record)); err != nil || health != want || message != given {
 			t.Errorf("%s: got %s, %q, %v; want %s", given, health, message, err, want)
+		}
+	}
+}
+
+func TestAnUninstallLeavesNoSyncWaitingForAGate(t *testing.T) {
+	failing := []metav1.Condition{{Type: v1alpha1.SettledCondition, Status: metav1.ConditionFalse, Reason: v1alpha1.SettledFailingReason, ObservedGeneration: 1}}
+	gate := &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "prod"}, Status: v1alpha1.RolloutGateStatus{Conditions: failing, ObservedGeneration: 1}}
+	fleet := &v1alpha1.FleetGate{ObjectMeta: metav1.ObjectMeta{Name: "fleet"}, Status: v1alpha1.FleetGateStatus{Conditions: failing, ObservedGeneration: 1}}
+	c := fake.NewClientBuilder().WithScheme(inventory.NewScheme()).WithObjects(gate, fleet).WithStatusSubresource(gate, fleet).Build()
+	log := func(line string) { t.Log(line) }
+	if err := errors.Join(
+		cleanup.Cleaner{Client: c, Say: log, Wait: log, Warn: log}.Run(t.Context()),
+		c.Get(t.Context(), client.ObjectKeyFromObject(gate), gate),
+		c.Get(t.Context(), client.ObjectKeyFromObject(fleet), fleet),
+	); err != nil {
+		t.Fatal(err)
+	}
+	for _, left := range []*unstructured.Unstructured{asKind(t, "RolloutGate", gate), asKind(t, "FleetGate", fleet)} {
+		left.SetGeneration(2) // It is edited after the uninstall.
+		if health, message, err := ArgoCD(left); err != nil || health != "Healthy" || !strings.Contains(message, "uninstalled") {
+			t.Errorf("of the %s, Argo CD says %s: %s, %v", left.GetKind(), health, message, err)
+		}
+		if got, err := Flux(t.Context(), left); err != nil || got != "Current" {
+			t.Errorf("of the %s, Flux says %s, %v", left.GetKind(), got, err)
 		}
 	}
 }

@@ -9,7 +9,7 @@ data:
   resource.customizations.health.rollout-gate.io_RolloutGate: |
     local function current(kind)
       for _, c in ipairs((obj.status or {}).conditions or {}) do
-        if c.type == kind and c.observedGeneration == obj.metadata.generation then
+        if c.type == kind and (c.observedGeneration == obj.metadata.generation or c.reason == "Uninstalled") then
           return c
         end
       end
@@ -46,7 +46,7 @@ data:
   resource.customizations.health.rollout-gate.io_FleetGate: |
     local function current(kind)
       for _, c in ipairs((obj.status or {}).conditions or {}) do
-        if c.type == kind and c.observedGeneration == obj.metadata.generation then
+        if c.type == kind and (c.observedGeneration == obj.metadata.generation or c.reason == "Uninstalled") then
           return c
         end
       end

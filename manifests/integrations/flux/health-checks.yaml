@@ -7,7 +7,8 @@ spec:
     - apiVersion: rollout-gate.io/v1alpha1
       kind: RolloutGate
       inProgress: >-
-        !['Ready', 'Settled'].all(t, status.conditions.exists(c, c.type == t && c.observedGeneration == metadata.generation))
+        !['Ready', 'Settled'].all(t, status.conditions.exists(c, c.type == t &&
+          (c.reason == 'Uninstalled' || c.observedGeneration == metadata.generation)))
       failed: >-
         status.conditions.exists(c, c.status == 'False' &&
           (c.type == 'Ready' && c.reason != 'SelectsNothing' || c.type == 'Settled' && c.reason in ['Failing', 'Stalled']))
@@ -16,7 +17,8 @@ spec:
     - apiVersion: rollout-gate.io/v1alpha1
       kind: FleetGate
       inProgress: >-
-        !['Ready', 'Settled'].all(t, status.conditions.exists(c, c.type == t && c.observedGeneration == metadata.generation))
+        !['Ready', 'Settled'].all(t, status.conditions.exists(c, c.type == t &&
+          (c.reason == 'Uninstalled' || c.observedGeneration == metadata.generation)))
       failed: >-
         status.conditions.exists(c, c.status == 'False' &&
           (c.type == 'Ready' && c.reason != 'SelectsNothing' || c.type == 'Settled' && c.reason in ['Failing', 'Stalled']))

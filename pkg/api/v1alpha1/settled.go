@@ -4,6 +4,10 @@ package v1alpha1
 // Argo CD and Flux read it. It isn't called Stalled or Reconciling, which Flux would act on without being asked to.
 const SettledCondition = "Settled"
 
+// UninstalledReason goes with Unknown, on a gate's ReadyCondition and SettledCondition, once rollout-gate is uninstalled.
+// It stays true when the gate is edited, so these conditions have no observedGeneration.
+const UninstalledReason = "Uninstalled"
+
 // Reasons of SettledCondition. Of those that go with False, it has the last that applies. A shard gives a FleetGate
 // Unknown with ShardedReason.
 const (

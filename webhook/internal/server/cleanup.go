@@ -44,17 +44,19 @@ func newCleanup() *cobra.Command {
 }
 
 func cleanUp(ctx context.Context, c client.Client, out io.Writer) error {
-	// "helm template | kubectl apply" starts the Job beside the server, and a shard outlasts the release.
-	if guards, err := cleanup.Guards(ctx, c); err != nil {
-		return err
-	} else if len(guards) > 0 {
-		return fmt.Errorf("nothing was changed, because a server is still installed: ValidatingWebhookConfiguration %s is there", guards[0].Name)
-	}
 	cleaner := cleanup.Cleaner{
 		Client: c,
 		Say:    func(line string) { fmt.Fprintln(out, line) },
 		Wait:   func(what string) { fmt.Fprintf(out, "Waiting for %s…\n", what) },
 		Warn:   func(text string) { fmt.Fprintln(out, "Warning:", text) },
+	}
+	// "helm template | kubectl apply" starts the Job beside the server, and a shard outlasts the release. So does the server of
+	// an Application that Argo CD deletes with no cascade. That is no failure: Argo CD would try the Job again for ever.
+	if guards, err := cleanup.Guards(ctx, c); err != nil {
+		return err
+	} else if len(guards) > 0 {
+		cleaner.Warn(fmt.Sprintf("nothing was changed, because a server is still installed: ValidatingWebhookConfiguration %s is there.", guards[0].Name))
+		return nil
 	}
 	if err := cleaner.Run(ctx); err != nil {
 		return fmt.Errorf(`%w; "kubectl rollout-gate uninstall" finishes the cleanup`, err)

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/rollout-gate/rollout-gate/pkg/inventory"
 )
 
-func TestTheCleanupRefusesBesideAServerAndWarnsOfAddons(t *testing.T) {
+func TestTheCleanupChangesNothingBesideAServerAndWarnsOfAddons(t *testing.T) {
 	shard := &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "rollout-gate-b"}, Webhooks: []admissionv1.ValidatingWebhook{{Name: cleanup.GuardWebhook}},
 	}
@@ -29,16 +28,17 @@ func TestTheCleanupRefusesBesideAServerAndWarnsOfAddons(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "prod"},
 			Spec:       v1alpha1.RolloutGateSpec{Addons: []v1alpha1.Addon{{Name: "kube-proxy"}}},
 		},
-	).Build()
+	).WithStatusSubresource(&v1alpha1.RolloutGate{}).Build()
 
 	var out strings.Builder
-	if err := cleanUp(t.Context(), c, &out); !strings.Contains(fmt.Sprint(err), "rollout-gate-b is there") || out.Len() > 0 {
+	if err := cleanUp(t.Context(), c, &out); err != nil || !strings.HasSuffix(out.String(), "rollout-gate-b is there.\n") {
 		t.Errorf("beside a shard, got %v after %q", err, &out)
 	}
+	out.Reset()
 	if err := c.Delete(t.Context(), shard); err != nil {
 		t.Fatal(err)
 	}
-	const want = "fleet machine.cluster.x-k8s.io/a unstamped\n" +
+	const want = "fleet machine.cluster.x-k8s.io/a unstamped\nfleet rolloutgate.rollout-gate.io/prod unstamped\n" +
 		"Warning: without the server, new Nodes get no version label, and so none of the add-ons of these gates: fleet/prod.\n"
 	if err := cleanUp(t.Context(), c, &out); err != nil || out.String() != want {
 		t.Errorf("got %v after %q", err, &out)

@@ -36,12 +36,6 @@ rules:
   verbs:
   - list
 - apiGroups:
-  - rollout-gate.io
-  resources:
-  - rolloutgates
-  verbs:
-  - list
-- apiGroups:
   - ""
   resources:
   - secrets
@@ -104,6 +98,19 @@ rules:
   - rollout-gate.io
   resources:
   - machinerollouts/status
+  verbs:
+  - patch
+- apiGroups:
+  - rollout-gate.io
+  resources:
+  - rolloutgates
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - rollout-gate.io
+  resources:
+  - rolloutgates/status
   verbs:
   - patch
 - apiGroups:

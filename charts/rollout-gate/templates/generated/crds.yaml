@@ -4,8 +4,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.21.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/name: rollout-gate
     {{- with .Chart.AppVersion | replace "+" "_" }}
@@ -3678,8 +3680,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.21.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/name: rollout-gate
     {{- with .Chart.AppVersion | replace "+" "_" }}
@@ -4004,8 +4008,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.21.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/name: rollout-gate
     {{- with .Chart.AppVersion | replace "+" "_" }}
@@ -4488,6 +4494,12 @@ spec:
                 description: upgrade is the Kubernetes version that was asked for
                   and isn't written yet.
                 properties:
+                  change:
+                    description: |-
+                      change is the rollout-gate.io/change that the last denied write would have given the Cluster, if it would have changed it.
+                      The waves judge the version under that name. It is empty if the write would have removed the name.
+                    maxLength: 256
+                    type: string
                   from:
                     description: from is the version that was specified then.
                     maxLength: 256
@@ -5610,8 +5622,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.21.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/name: rollout-gate
     {{- with .Chart.AppVersion | replace "+" "_" }}
