@@ -12,6 +12,9 @@ DOWNLOAD_URL ?=
 DIST ?= dist
 STRICT ?= false
 
+# An IMAGE with no tag gets the version. Under a tag that stays the same, an upgrade would keep the old Pods.
+TAGGED_IMAGE = $(IMAGE)$(if $(IMAGE),$(if $(findstring :,$(notdir $(IMAGE))),,:$(VERSION)))
+
 # Tests and releases are built alike, so that they share Go's build cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
@@ -33,12 +36,12 @@ build: ## Build the plugin and the server into bin/
 .PHONY: dist
 dist: ## Build a release into dist/: archives, krew manifest, image, Helm chart, install YAML, clusterctl files
 	go -C hack/dist run . --checkout='$(CURDIR)' --out='$(abspath $(DIST))' --version='$(VERSION)' \
-		--platforms='$(PLATFORMS)' --image='$(IMAGE)' --download-url='$(DOWNLOAD_URL)' --strict='$(STRICT)'
+		--platforms='$(PLATFORMS)' --image='$(TAGGED_IMAGE)' --download-url='$(DOWNLOAD_URL)' --strict='$(STRICT)'
 
 .PHONY: push
 push: $(filter dist,$(MAKECMDGOALS)) ## Push the image that "make dist" has built, as IMAGE
-	$(if $(IMAGE),,$(error give the image's name, as in IMAGE=REGISTRY/rollout-gate-webhook:$(VERSION)))
-	go -C hack/dist tool crane push '$(abspath $(DIST))/image' '$(IMAGE)'
+	$(if $(IMAGE),,$(error give the image's name, as in IMAGE=REGISTRY/rollout-gate-webhook))
+	go -C hack/dist tool crane push '$(abspath $(DIST))/image' '$(TAGGED_IMAGE)'
 
 .PHONY: manifests
 manifests: ## Print the whole install, with IMAGE as the server's image
@@ -82,7 +85,7 @@ test-older: ## Run the core scenarios on Cluster API v1.13
 	cd test && ROLLOUT_GATE_LAB_CLUSTER_API=v1.13 go test -count=1 -timeout 70m -run '$(CORE_SCENARIOS)' ./e2e
 
 .PHONY: test-node
-test-node: ## Run a release on real kubelets, with cert-manager and Prometheus; needs Debian, root and micromamba
+test-node: ## Follow the README on real kubelets, with cert-manager and Prometheus; needs Debian, root and micromamba
 	cd test && go test -tags node -count=1 -timeout 70m -v ./node
 
 .PHONY: demo

@@ -13,5 +13,6 @@ spec:
     It also labels Machines with their rollout generation.
   caveats: |
     Point kubectl at a management cluster. "status", "check" and "label" work
-    at once; to hold rollouts, run: kubectl rollout-gate install
+    at once. To hold rollouts, the cluster needs the server. If you don't
+    install that with Helm, run: kubectl rollout-gate install
     For tab completion, run once: kubectl rollout-gate completion

@@ -47,6 +47,8 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
     helm.sh/hook-output-log-policy: hook-succeeded,hook-failed
 spec:
+  # In a self-hosted cluster, a rollout that the Job lets go may evict its Pod, and the next Pod finishes the work.
+  # Cluster API's drain label wait-completed is no help: a drain would wait until the Pod of a failed Job is deleted.
   backoffLimit: 2
   activeDeadlineSeconds: 900
   ttlSecondsAfterFinished: 86400

@@ -25,7 +25,7 @@ func (r release) imageIndex(compile compiler) (v1.ImageIndex, error) {
 		return nil, err
 	}
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
-	for _, arch := range r.architectures() {
+	for _, arch := range r.architectures {
 		program, err := compile("./webhook/"+server, platform{"linux", arch})
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ func main() {
 	pflag.StringVar(&o.checkout, "checkout", "", "The root of the repository.")
 	pflag.StringVar(&o.out, "out", "", "The directory to write to.")
 	pflag.StringVar(&o.version, "version", "", "The release, such as v0.1.0.")
-	pflag.StringVar(&o.platforms, "platforms", "", "The plugin's platforms, such as linux/amd64,darwin/arm64. The default is all six.")
+	pflag.StringVar(&o.platforms, "platforms", "", "The plugin's platforms, such as linux/amd64,darwin/arm64, or host for this machine's. The default is all six.")
 	pflag.StringVar(&o.image, "image", "", "The name that the image will be pushed under.")
 	pflag.StringVar(&o.downloadURL, "download-url", "", "The URL of the directory from which krew will get the archives.")
 	pflag.BoolVar(&o.strict, "strict", false, "Refuse a version whose series metadata.yaml lacks, as a release that is to be published must.")
@@ -40,6 +41,8 @@ func main() {
 const (
 	module       = "github.com/rollout-gate/rollout-gate"
 	allPlatforms = "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64"
+	// host stands for the platform of the machine that builds.
+	host = "host"
 )
 
 // options are the flags as they were given.
@@ -55,6 +58,8 @@ type release struct {
 	options
 	semantic *version.Version
 	targets  []platform
+	// architectures are the image's.
+	architectures []string
 	// pushed is whether the image's name was given, and so may be the plugin's default.
 	pushed bool
 }
@@ -77,33 +82,28 @@ func newRelease(o options) (r release, err error) {
 	if u, err := url.Parse(r.downloadURL); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return r, fmt.Errorf("DOWNLOAD_URL must be an http or https URL, not %q", r.downloadURL)
 	}
-	r.targets, err = parsePlatforms(o.platforms)
+	r.targets, r.architectures, err = parsePlatforms(o.platforms)
 	return r, err
 }
 
-func parsePlatforms(list string) ([]platform, error) {
+// parsePlatforms gives the image every architecture that the plugin is built for.
+func parsePlatforms(list string) (platforms []platform, architectures []string, err error) {
 	known := strings.Split(allPlatforms, ",")
 	wanted := strings.Fields(strings.ReplaceAll(list, ",", " "))
-	for _, name := range wanted {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("PLATFORMS has %q, which isn't among %s", name, allPlatforms)
+	for i, name := range wanted {
+		if name == host {
+			// A laptop with an Arm processor often builds for Nodes that have none.
+			wanted[i], architectures = runtime.GOOS+"/"+runtime.GOARCH, append(architectures, "amd64")
+		}
+		if !slices.Contains(known, wanted[i]) {
+			return nil, nil, fmt.Errorf("PLATFORMS has %q, which isn't %s or among %s", wanted[i], host, allPlatforms)
 		}
 	}
-	var platforms []platform
 	for _, name := range known {
 		if os, arch, _ := strings.Cut(name, "/"); len(wanted) == 0 || slices.Contains(wanted, name) {
-			platforms = append(platforms, platform{os, arch})
+			platforms, architectures = append(platforms, platform{os, arch}), append(architectures, arch)
 		}
 	}
-	return platforms, nil
-}
-
-// architectures are the image's: every one that the plugin is built for.
-func (r release) architectures() []string {
-	var all []string
-	for _, p := range r.targets {
-		all = append(all, p.arch)
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	slices.Sort(architectures)
+	return platforms, slices.Compact(architectures), nil
 }

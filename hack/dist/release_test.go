@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -161,6 +162,13 @@ func TestTheChartHasTheReleasesVersionAndImage(t *testing.T) {
 		if got := files["rollout-gate/"+name]; !strings.Contains(got, want) {
 			t.Errorf("%s lacks %q:\n%.600s", name, want, got)
 		}
+	}
+}
+
+func TestAHostBuildHasOneArchiveAndAnImageForAmd64(t *testing.T) {
+	r := must(newRelease(options{checkout: ".", out: ".", version: "v0.1.0", platforms: "host"}))
+	if !slices.Equal(r.targets, []platform{{runtime.GOOS, runtime.GOARCH}}) || !slices.Equal(r.architectures, slices.Compact([]string{"amd64", runtime.GOARCH})) {
+		t.Errorf("the plugin is for %v, and the image for %v", r.targets, r.architectures)
 	}
 }
 

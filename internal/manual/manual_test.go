@@ -65,6 +65,13 @@ func TestEveryPageIsInTheIndex(t *testing.T) {
 	}
 }
 
+func TestTheManualInstallsAsTheReadmeDoes(t *testing.T) {
+	readme, page := must(must(manual.Read(checkout, "README.md")).Install()), must(must(manual.Read(checkout, "docs/install.md")).Install())
+	if !strings.HasPrefix(page.Text, readme.Text) {
+		t.Errorf("%s should begin with the commands of %s, which a test runs", page.Where, readme.Where)
+	}
+}
+
 // withPage is a checkout with one page, in which ' stands for a backtick.
 func withPage(text string) fs.FS {
 	return fstest.MapFS{"pages/a.md": {Data: []byte(strings.ReplaceAll(text, "'", "`"))}}
@@ -89,6 +96,19 @@ link'.
 	} {
 		if diff != "" {
 			t.Errorf("%s (-want +got):\n%s", what, diff)
+		}
+	}
+}
+
+func TestCommandsKeepTheirVariablesAndCheckTheirOutput(t *testing.T) {
+	page := must(manual.Read(withPage("'''sh\nexport A=1\ntrue\n'''\n'''sh\nshow $A --watch\n'''\n'''\none  two … four\nfive\n'''\n"), "pages/a.md"))
+	watch := must(manual.Commands(page.Blocks))[1]
+	if watch.Script != "export A=1\nshow $A" || !watch.Watches {
+		t.Errorf("got %+v", watch)
+	}
+	for printed, want := range map[string]bool{"one\ntwo three four five six": true, "one two five four": false, "one and two four five": false} {
+		if err := watch.Check(printed); (err == nil) != want {
+			t.Errorf("%q gives %v", printed, err)
 		}
 	}
 }

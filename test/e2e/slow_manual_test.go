@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +33,7 @@ func TestSlowTutorial(t *testing.T) {
 	s.follow(page.Blocks[1:])
 }
 
+// test/node runs these commands too, but in a self-hosted cluster, where one that went to the wrong cluster would pass.
 func TestSlowReadme(t *testing.T) {
 	t.Parallel()
 	s := beginReal(t, workload.NewHosts(), fixture.Workers("md", 1))
@@ -42,70 +42,35 @@ func TestSlowReadme(t *testing.T) {
 	md := s.pool("md")
 	old := md.machines()
 
-	s.follow(slices.DeleteFunc(page.Blocks, func(b manual.Block) bool { return b.Section != "Hold a bad rollout in five minutes" }))
+	s.follow(page.Section(manual.FiveMinutes))
 
 	s.must(md.keeps(old)(t.Context()))
 	s.must(equal("the number of Machines", len(md.machines()), len(old)))
 }
 
-var (
-	pagesNamespace = regexp.MustCompile(`(-n |namespace: |NAMESPACE=)fleet\b`)
-	exported       = regexp.MustCompile(`(?m)^export .*\n`)
-	workerName     = regexp.MustCompile(`prod-md-\w{5}-\w{5}`)
-)
+var pagesNamespace = regexp.MustCompile(`(-n |namespace: |NAMESPACE=)fleet\b`)
 
-// follow does what a reader does. It runs each block of commands, and finds the block after it in the output.
-// A reader ends a --watch when the screen is as shown, so that command is run again until then.
+// follow does what a reader does, in the story's own namespace.
 func (s *story) follow(blocks []manual.Block) {
 	s.t.Helper()
-	kubectl, err := s.at.kubectl()
-	s.must(err)
-	s.must(equal("that there are commands", len(blocks) > 0, true))
-	dir, variables := s.t.TempDir(), ""
-	for len(blocks) > 0 {
-		block, shown := blocks[0], ""
-		s.must(equal("the language of "+block.Where, block.Language, "sh"))
-		if blocks = blocks[1:]; len(blocks) > 0 && blocks[0].Language == "" {
-			shown, blocks = blocks[0].Text, blocks[1:]
-		}
-		script := pagesNamespace.ReplaceAllString(block.Text, "${1}"+s.cluster.Namespace)
-		script, watches := strings.CutSuffix(script, " --watch\n")
-
+	kubectl, dir := orFail(s.at.kubectl()).in(s.t), s.t.TempDir()
+	for _, command := range orFail(manual.Commands(blocks)).in(s.t) {
 		var printed string
 		run := func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, *patience)
 			defer cancel()
-			output, err := kubectl.Script(ctx, dir, variables+script)
+			output, err := kubectl.Script(ctx, dir, pagesNamespace.ReplaceAllString(command.Script, "${1}"+s.cluster.Namespace))
 			printed = strings.ReplaceAll(output.Stdout+output.Stderr, s.cluster.Namespace, "fleet")
 			if err != nil || output.ExitCode != 0 {
-				return errors.Join(err, fmt.Errorf("%s exited with %d after\n%s", block.Where, output.ExitCode, printed))
+				return errors.Join(err, fmt.Errorf("%s exited with %d after\n%s", command.Where, output.ExitCode, printed))
 			}
-			if line, lacks := firstMissing(shown, printed); lacks {
-				return fmt.Errorf("%s should print %q, but printed\n%s", block.Where, line, printed)
-			}
-			return nil
+			return command.Check(printed)
 		}
-		if watches {
-			s.eventually("the screen is as shown after "+block.Where, run)
+		if command.Watches {
+			s.eventually("the screen is as shown after "+command.Where, run)
 		} else if err := run(s.t.Context()); err != nil {
 			s.t.Error(err)
 		}
-		s.t.Logf("%s\n%s\n%s", block.Where, block.Text, printed)
-		variables += strings.Join(exported.FindAllString(script, -1), "")
+		s.t.Logf("%s\n%s\n%s", command.Where, command.Script, printed)
 	}
-}
-
-// firstMissing looks for the lines of an excerpt in order. Spacing and the names of workers may differ, and … stands for any text.
-func firstMissing(excerpt, printed string) (string, bool) {
-	plain := func(text string) string {
-		return strings.Join(strings.Fields(workerName.ReplaceAllString(text, "WORKER")), " ")
-	}
-	rest := plain(printed)
-	for part := range strings.FieldsFuncSeq(excerpt, func(r rune) bool { return r == '\n' || r == '…' }) {
-		var found bool
-		if _, rest, found = strings.Cut(rest, plain(part)); !found {
-			return part, true
-		}
-	}
-	return "", false
 }

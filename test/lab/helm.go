@@ -15,6 +15,11 @@ func Helm(ctx context.Context, cache *programs.Cache, home string, args ...strin
 		return Output{}, err
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Env = append(process.Environ(), "HOME="+home, "HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home, "HELM_DRIVER=secret")
+	cmd.Env = append(process.Environ(), append(HelmEnv(home), "HOME="+home)...)
 	return Run(ctx, cmd)
+}
+
+// HelmEnv has the variables that make Helm keep its own files in home, and its releases in Secrets.
+func HelmEnv(home string) []string {
+	return []string{"HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home, "HELM_DATA_HOME=" + home, "HELM_DRIVER=secret"}
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -31,14 +30,14 @@ const (
 	// Pods reach the API server at its address on the bridge, or at that of the Service "kubernetes".
 	apiServerIP, apiServiceIP = "10.200.0.1", "10.96.0.1"
 	controlPlaneRole          = "node-role.kubernetes.io/control-plane"
-	// The Cluster, and the ServiceAccount whose token its kubeconfig Secret has.
+	// The Cluster, and the ServiceAccount whose token its kubeconfig Secret has. The Cluster and its pool have the README's names.
 	namespace, clusterName, clusterAdmin = "fleet", "prod", "cluster-admin"
-	pool                                 = "workers"
+	pool                                 = "md"
 	// scratch is on the tmpfs of testdata/network.sh.
 	scratch = "/run/lab"
 )
 
-// cluster is a management cluster that hosts its own Cluster, with the release installed and a Prometheus.
+// cluster is a management cluster that hosts its own Cluster.
 type cluster struct {
 	tools    tools
 	lab      *lab.Lab
@@ -46,6 +45,8 @@ type cluster struct {
 	fixture  *fixture.Cluster
 	provider *provider
 	began    time.Time
+	// helmBegan is when the README's "helm install" was run.
+	helmBegan time.Time
 
 	programs []*process.Process
 	// life ends when the cluster stops or a machine dies, and its cause says which.
@@ -65,8 +66,7 @@ func (c *cluster) start(ctx context.Context) error {
 	}{
 		{"starting the control plane", c.startControlPlane},
 		{"booting the Nodes", c.bootNodes},
-		{"installing the release", c.install},
-		{"starting Prometheus", c.startPrometheus},
+		{"starting the registry", c.equipReader},
 	} {
 		fmt.Fprintf(os.Stderr, "node: %s (after %s)\n", stage.what, time.Since(c.began).Round(time.Second))
 		if err := stage.do(ctx); err != nil {
@@ -112,18 +112,22 @@ func (c *cluster) startControlPlane(ctx context.Context) error {
 	}
 	return errors.Join(
 		// The lab already runs the three that are left out.
-		c.run(c.tools.ControllerManager, "--leader-elect=false", "--secure-port=0", "--root-ca-file="+cert.CertFile(),
+		c.runAsAdmin(c.tools.ControllerManager, "--leader-elect=false", "--secure-port=0", "--root-ca-file="+cert.CertFile(),
 			"--controllers=*,-garbage-collector-controller,-namespace-controller,-clusterrole-aggregation-controller",
 			"--flex-volume-plugin-dir="+filepath.Join(scratch, "volume-plugins")),
-		c.run(c.tools.Scheduler, "--leader-elect=false", "--secure-port=0"),
-		c.run(c.tools.CertManager),
+		c.runAsAdmin(c.tools.Scheduler, "--leader-elect=false", "--secure-port=0"),
+		c.runAsAdmin(c.tools.CertManager),
 	)
 }
 
-// run starts a program as the administrator.
+func (c *cluster) runAsAdmin(program string, args ...string) error {
+	return c.run(program, append(args, "--kubeconfig="+c.lab.Kubeconfig)...)
+}
+
+// run starts a program that must last as long as the cluster.
 func (c *cluster) run(program string, args ...string) error {
 	name := filepath.Base(program)
-	p, err := process.Start(name, filepath.Join(c.lab.Dir, name+".log"), program, append(args, "--kubeconfig="+c.lab.Kubeconfig)...)
+	p, err := process.Start(name, filepath.Join(c.lab.Dir, name+".log"), program, args...)
 	if p != nil {
 		c.programs = append(c.programs, p)
 	}
@@ -138,7 +142,7 @@ func (c *cluster) bootNodes(ctx context.Context) (err error) {
 		kubeconfig:     c.lab.Kubeconfig,
 		running:        map[string]*process.Process{},
 	}
-	if err := c.tools.writeImages(ctx, c.provider.images); err != nil {
+	if err := writeImages(ctx, c.provider.images); err != nil {
 		return err
 	}
 	// A Machine isn't up to date unless its kubelet has its version.
@@ -170,7 +174,7 @@ func (c *cluster) bootNodes(ctx context.Context) (err error) {
 	return errors.Join(
 		fixture.Edit(ctx, c.lab.Client, node, func() { node.Labels[controlPlaneRole] = "" }),
 		// The machines share one network, and so one kube-proxy. With 0 it leaves the kernel's limits alone.
-		c.run("kube-proxy", "--hostname-override="+node.Name, "--masquerade-all", "--oom-score-adj=0",
+		c.runAsAdmin("kube-proxy", "--hostname-override="+node.Name, "--masquerade-all", "--oom-score-adj=0",
 			"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0"),
 	)
 }
@@ -195,26 +199,6 @@ func (c *cluster) workloadKubeconfig(ctx context.Context) (string, error) {
 	}
 	onBridge := &rest.Config{Host: "https://" + net.JoinHostPort(apiServerIP, port), TLSClientConfig: rest.TLSClientConfig{CAData: ca}}
 	return path, controlplane.WriteKubeconfig(path, onBridge, user.BearerToken)
-}
-
-// install takes the image from the plugin's default, as a release's user would.
-func (c *cluster) install(ctx context.Context) error {
-	return c.kubectlDoes(ctx, "rollout-gate", "install", "--timeout="+patience.String())
-}
-
-// kubectl runs the real kubectl, with the release's plugin. A non-zero exit is no error.
-func (c *cluster) kubectl(ctx context.Context, args ...string) (lab.Output, error) {
-	cmd := exec.Command("kubectl", args...)
-	cmd.Env = append(process.Environ(), "KUBECONFIG="+c.lab.Kubeconfig, "KUBECACHEDIR="+filepath.Join(scratch, "kubectl"), "KUBERC=off")
-	return lab.Run(ctx, cmd)
-}
-
-func (c *cluster) kubectlDoes(ctx context.Context, args ...string) error {
-	out, err := c.kubectl(ctx, args...)
-	if err == nil && out.ExitCode != 0 {
-		err = fmt.Errorf("kubectl %v exited with %d:\n%s%s", args, out.ExitCode, out.Stdout, out.Stderr)
-	}
-	return err
 }
 
 // stop keeps the objects and the Pods' logs, and names what has crashed. The kernel ends what is left, with this process.

@@ -21,13 +21,12 @@ import (
 // busyboxImage is Debian's busybox, under the name that the shipped examples use.
 const busyboxImage = "busybox:1.37"
 
-// writeImages writes the archives that each machine imports, since there is no registry to pull from.
-func (t tools) writeImages(ctx context.Context, dir string) error {
+// writeImages writes the archives that each machine imports, in place of images from public registries.
+func writeImages(ctx context.Context, dir string) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	_, err := output(ctx, "tar", "-cf", filepath.Join(dir, "release.tar"), "-C", filepath.Join(t.Release, "image"), ".")
-	return errors.Join(err, writeBusybox(ctx, filepath.Join(dir, "busybox.tar")), writePrometheus(ctx, filepath.Join(dir, "prometheus.tar")))
+	return errors.Join(writeBusybox(ctx, filepath.Join(dir, "busybox.tar")), writePrometheus(ctx, filepath.Join(dir, "prometheus.tar")))
 }
 
 func writeBusybox(ctx context.Context, path string) error {

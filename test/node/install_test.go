@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -19,27 +21,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/manifests"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
 func theReleaseRuns(s story) {
-	pods := s.waitReplicas()
+	var krewManifest struct{ Spec struct{ Version string } }
+	data, err := os.ReadFile(filepath.Join(clone, "dist", "rollout-gate.yaml"))
+	s.must(errors.Join(err, yaml.Unmarshal(data, &krewManifest)))
+	version := krewManifest.Spec.Version
+
+	pods := s.waitReplicasOf(registry + "/rollout-gate-webhook:" + version)
 	if pods[0].Spec.NodeName == pods[1].Spec.NodeName {
 		s.t.Errorf("both replicas are on %s, although there are two Nodes", pods[0].Spec.NodeName)
 	}
 	for _, pod := range pods {
-		if c := pod.Status.ContainerStatuses[0]; c.Image != releaseImage || c.RestartCount != 0 {
-			s.t.Errorf("%s runs %s and has restarted %d times, want %s and 0", pod.Name, c.Image, c.RestartCount, releaseImage)
-		}
 		for _, probe := range []string{"Liveness", "Readiness"} {
 			s.eventually(pod.Name+" has passed its "+probe+" probe",
 				s.hasSeries(fmt.Sprintf(`prober_probe_total{pod=%q, probe_type=%q, result="successful"} > 0`, pod.Name, probe)))
 		}
 	}
 	s.waitNoAlert()
-	s.plugin(0, "version", releaseVersion)
+	s.plugin(0, "version", "Plugin: "+version, "Server: "+version, "Manifests: "+version)
 	s.plugin(0, "doctor")
 }
 
@@ -101,6 +106,18 @@ func (s story) waitReplicas() []corev1.Pod {
 		return nil
 	})
 	return pods.Items
+}
+
+// waitReplicasOf also checks that the Pods run an image, and have never restarted.
+func (s story) waitReplicasOf(image string) []corev1.Pod {
+	s.t.Helper()
+	pods := s.waitReplicas()
+	for _, pod := range pods {
+		if c := pod.Status.ContainerStatuses[0]; c.Image != image || c.RestartCount != 0 {
+			s.t.Errorf("%s runs %s and has restarted %d times, want %s and 0", pod.Name, c.Image, c.RestartCount, image)
+		}
+	}
+	return pods
 }
 
 func isReady(pod *corev1.Pod) bool {

@@ -34,7 +34,6 @@ func aWrongCARaisesAnAlert(s story) {
 	s.waitNoAlert()
 }
 
-// holdsAndOutagesRaiseAlerts leaves the cluster broken.
 func holdsAndOutagesRaiseAlerts(s story) {
 	gate := fleetGate(v1alpha1.RolloutGateSpec{
 		StableFor:   &metav1.Duration{},
@@ -52,7 +51,7 @@ func holdsAndOutagesRaiseAlerts(s story) {
 	s.do("delete", "clusterrolebinding", namespace+"."+clusterAdmin)
 	s.waitAlert("RolloutGateClusterUnreachable", "Cluster prod is held", "doctor -n fleet")
 	// The others are seen while they are pending, since they fire only after 5 minutes or more.
-	s.waitAlert("RolloutGateRolloutStalled firing", "The rollout of prod-workers is stalled: ")
+	s.waitAlert("RolloutGateRolloutStalled firing", "The rollout of prod-md is stalled: ")
 
 	// The leader exits when it finds its Lease taken, and the kubelet starts it again.
 	s.do("patch", "lease", manifests.Name, "-n", manifests.Namespace, "--type=merge", "-p", `{"spec": {"holderIdentity": "nobody", "leaseDurationSeconds": 3600}}`)
@@ -62,4 +61,9 @@ func holdsAndOutagesRaiseAlerts(s story) {
 	s.waitAlert("RolloutGateWebhookDown", "No replica of rollout-gate is running")
 	s.eventually("Prometheus has stored that alert", s.hasSeries(`ALERTS{alertname="RolloutGateWebhookDown"}`))
 	r.wantHeld()
+
+	s.do("create", "clusterrolebinding", namespace+"."+clusterAdmin, "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":"+clusterAdmin)
+	s.do("delete", "lease", manifests.Name, "-n", manifests.Namespace)
+	s.do("scale", "deployment", manifests.Name, "-n", manifests.Namespace, "--replicas=2")
+	s.waitReplicas()
 }

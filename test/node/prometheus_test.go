@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-gate/rollout-gate/manifests"
-	"github.com/rollout-gate/rollout-gate/test/lab/fixture"
 )
 
 // prometheusConfig has a job for the shipped ServiceMonitor, one for the API server, and one for the kubelets.
@@ -84,6 +83,11 @@ func scrapeJob(spec []byte) (string, error) {
 		endpoint.Scheme, endpoint.BearerTokenFile, endpoint.TLSConfig.InsecureSkipVerify, discoveryAddress, manifests.Namespace, encoded), err
 }
 
+func prometheusScrapesTheServer(s story) {
+	s.must(s.startPrometheus(s.t.Context()))
+	s.eventually("both replicas and the API server are scraped", s.hasSeries(`count(up{shard="rollout-gate"} == 1) == 2 and on () up{job="apiserver"} == 1`))
+}
+
 // startPrometheus applies manifests/monitoring, and stands in for the Prometheus Operator.
 func (c *cluster) startPrometheus(ctx context.Context) error {
 	rendered, err := c.kubectl(ctx, "kustomize", filepath.Join(c.tools.Checkout, "manifests", "monitoring"))
@@ -114,16 +118,13 @@ func (c *cluster) startPrometheus(ctx context.Context) error {
 		}
 	}
 	path := filepath.Join(scratch, "monitoring.yaml")
-	if err := errors.Join(
+	return errors.Join(
 		c.serveDiscovery(),
 		os.WriteFile(path, []byte(strings.Join(plain, "\n---\n")), 0o600),
 		c.lab.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: config.Namespace}}),
 		c.lab.Client.Create(ctx, config),
 		c.kubectlDoes(ctx, "apply", "--server-side", "-f", path, "-f", "testdata/prometheus.yaml"),
-	); err != nil {
-		return err
-	}
-	return fixture.Eventually(ctx, c.hasSeries(`count(up{shard="rollout-gate"} == 1) == 2 and on () up{job="apiserver"} == 1`))
+	)
 }
 
 // askPrometheus calls its API through the API server, and decodes the answer's data.

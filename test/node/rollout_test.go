@@ -28,6 +28,13 @@ type rollout struct {
 
 func (s story) workers() *fixture.Owner { return s.fixture.Owner(pool) }
 
+func (s story) workerNames() []string {
+	s.t.Helper()
+	machines, err := s.workers().Machines(s.t.Context())
+	s.must(err)
+	return machines.Living().Names()
+}
+
 // changeImage changes the pool's image under a gate that lasts until the chapter ends.
 func (s story) changeImage(image string, gate client.Object) {
 	s.t.Helper()
@@ -60,9 +67,7 @@ func (r rollout) finish() {
 
 func (r rollout) wantHeld() {
 	r.t.Helper()
-	machines, err := r.workers().Machines(r.t.Context())
-	r.must(err)
-	if living := machines.Living().Names(); !slices.Equal(living, []string{r.old, r.replacement}) {
+	if living := r.workerNames(); !slices.Equal(living, []string{r.old, r.replacement}) {
 		r.t.Fatalf("the pool has %v, want %s and %s", living, r.old, r.replacement)
 	}
 }

@@ -29,7 +29,7 @@ func aCrashLoopHoldsARollout(s story) {
 	r.waitVerdict(v1alpha1.StepFailedReason, "default-daemons: ", "kube-system/agent keeps crashing")
 	s.plugin(0, "status "+clusterName, "agent", "exited with 7")
 	s.plugin(0, "logs "+r.replacement, "container agent", "panic: the kernel has no module agent")
-	s.waitAlert("RolloutGateStepFailing", "Step default-daemons", "for prod-workers", "status prod -n fleet")
+	s.waitAlert("RolloutGateStepFailing", "Step default-daemons", "for prod-md", "status prod -n fleet")
 	s.waitAlert("RolloutGateWaveFailing", "wave all of FleetGate fleet", "status fleetgate/fleet")
 	r.wantHeld()
 	if err := contains(fmt.Sprint(s.fixture.DeleteMachine(s.t.Context(), r.old)), "denied the request", r.replacement); err != nil {
@@ -102,11 +102,11 @@ func stepsRunOnANewNode(s story) {
 	r.waitVerdict(v1alpha1.StepWaitingReason, "network: ")
 	s.serveDNS() // Until now, the Job could only try again.
 	r.waitApproval()
-	s.waitAlert("RolloutGateApprovalWaiting", "Step inspect waits for approval for prod-workers")
+	s.waitAlert("RolloutGateApprovalWaiting", "Step inspect waits for approval for prod-md")
 	s.plugin(0, "approve "+r.replacement+" --step inspect")
 
 	// The step that audits shows once no enforced step waits for this Machine.
-	s.waitAlert("RolloutGateAuditWouldHaveStopped", "a rollout of prod-workers, at scraped", "history prod -n fleet")
+	s.waitAlert("RolloutGateAuditWouldHaveStopped", "a rollout of prod-md, at scraped", "history prod -n fleet")
 	s.editStep(gate, "scraped", func(step *v1alpha1.Step) { step.Prometheus.Query = "vector(1)" })
 	r.waitVerdict(v1alpha1.PassedReason)
 	r.wantHeld()

@@ -28,6 +28,9 @@ func TestOnRealNodes(t *testing.T) {
 		name string
 		tell func(story)
 	}{
+		{"the README installs", theReadmeInstalls},
+		{"the README holds a bad rollout", theReadmeHoldsABadRollout},
+		{"Prometheus scrapes the server", prometheusScrapesTheServer},
 		// This alert needs a server that has answered no call since Prometheus started.
 		{"a wrong CA raises an alert", aWrongCARaisesAnAlert},
 		{"the release runs", theReleaseRuns},
@@ -38,6 +41,8 @@ func TestOnRealNodes(t *testing.T) {
 		{"holds and outages raise alerts", holdsAndOutagesRaiseAlerts},
 		{"every alert was raised", everyAlertWasRaised},
 		{"every query of the dashboard had data", everyQueryOfTheDashboardHadData},
+		{"Helm upgrades and uninstalls in a hold", helmUpgradesAndUninstallsInAHold},
+		{"the plugin installs", thePluginInstalls},
 	} {
 		ended := true
 		t.Run(chapter.name, func(t *testing.T) {
@@ -79,6 +84,17 @@ func (s story) eventually(what string, check func(context.Context) error) {
 func (s story) do(args ...string) {
 	s.t.Helper()
 	s.must(s.kubectlDoes(s.t.Context(), args...))
+}
+
+// paste runs commands in the clone, and returns what they print. They must succeed.
+func (s story) paste(script string) string {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.t.Context(), *patience)
+	defer cancel()
+	printed, err := s.shell(ctx, script)
+	s.must(err)
+	s.t.Logf("%s: %s\n%s", time.Since(s.began).Round(time.Second), script, printed)
+	return printed
 }
 
 // plugin runs the release's plugin in the Cluster's namespace, and checks its exit code and that it prints each text.
