@@ -1,6 +1,8 @@
-# Keys for k9s. Copy this file into ~/.config/k9s/plugins/. docs/monitoring.md lists the keys.
+# Keys for k9s. docs/monitoring.md says where to put this file, and lists the keys.
 #
-# k9s clears the screen when a command ends, so the output goes through less. Values reach sh only as arguments, never as script.
+# k9s clears the screen when a command ends, so each command runs in a script that keeps the output there.
+# Values reach a script only as arguments, never as script. k9s replaces its own variables in a script too, in any letter case,
+# so a script can't have a variable such as "name" or "cluster".
 # env hands on the kubeconfig that k9s was started with, which may be a list of files.
 plugins:
   rollout-gate-status:
@@ -10,11 +12,17 @@ plugins:
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
+      - sh
+      - -c
+      # The first run leaves an error on the screen. At Ctrl-C k9s kills only its own child, so exec makes the watch that child.
+      - &watch |
+        "$@" && exec "$@" --watch
+        printf '\nPress Enter to go back to k9s.'; read -r answer || true
+      - sh
       - kubectl
       - rollout-gate
       - status
       - $NAME
-      - --watch
       - --namespace=$NAMESPACE
       - --context=$CONTEXT
 
@@ -25,11 +33,14 @@ plugins:
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
+      - sh
+      - -c
+      - *watch
+      - sh
       - kubectl
       - rollout-gate
       - status
       - $COL-CLUSTER
-      - --watch
       - --namespace=$NAMESPACE
       - --context=$CONTEXT
 
@@ -40,23 +51,28 @@ plugins:
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
+      - sh
+      - -c
+      - *watch
+      - sh
       - kubectl
       - rollout-gate
       - status
       - fleetgate/$NAME
-      - --watch
       - --context=$CONTEXT
 
   rollout-gate-logs:
     shortCut: Shift-L
-    description: Logs of the failing step
+    description: Failing step's logs
     scopes: [machines.cluster.x-k8s.io]
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      - |
+        "$@"
+        printf '\nPress Enter to go back to k9s.'; read -r answer || true
       - sh
       - kubectl
       - rollout-gate
@@ -70,23 +86,56 @@ plugins:
     description: Approve a step
     scopes: [machines.cluster.x-k8s.io]
     dangerous: true
-    confirm: true
-    inputs:
-      - {name: step, label: Step, type: string, required: true}
-      - {name: reason, label: Reason, type: string}
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      # The first argument is the question. A flag whose value ends in ": " is a prompt, and gets the answer as its value.
+      # k9s's own "confirm" would show this script, and k9s v0.50 ignores "inputs".
+      - &act |
+        printf '%s (y/N) ' "$1"; shift; read -r answer
+        case $answer in y | Y | yes) ;; *) exit 0 ;; esac
+        for word do
+          case $word in --*=*': ')
+            printf %s "${word#*=}"; read -r answer || exit 0
+            word=${word%%=*}=$answer
+          esac
+          shift; set -- "$@" "$word"
+        done
+        "$@"
+        printf '\nPress Enter to go back to k9s.'; read -r answer || true
       - sh
+      - Approve a step for Machine $NAMESPACE/$NAME, in context $CONTEXT?
       - kubectl
       - rollout-gate
       - approve
       - $NAME
-      - --step=$INPUT_STEP
-      - --reason=$INPUT_REASON
+      - "--step=Step (leave it empty to list the steps): "
+      - "--reason=Reason (optional): "
+      - --namespace=$NAMESPACE
+      - --context=$CONTEXT
+
+  rollout-gate-approve-rollout:
+    shortCut: Shift-Y
+    description: Approve the rollout
+    scopes: [machinedeployments.cluster.x-k8s.io, kubeadmcontrolplanes.controlplane.cluster.x-k8s.io]
+    dangerous: true
+    command: env
+    args:
+      - KUBECONFIG=$KUBECONFIG
+      - sh
+      - -c
+      - *act
+      - sh
+      - Approve a step for the whole rollout of $NAMESPACE/$NAME, in context $CONTEXT?
+      - kubectl
+      - rollout-gate
+      - approve
+      - $COL-CLUSTER
+      - $NAME
+      - "--step=Step (leave it empty to list the steps): "
+      - "--reason=Reason (optional): "
       - --namespace=$NAMESPACE
       - --context=$CONTEXT
 
@@ -95,23 +144,20 @@ plugins:
     description: Approve a wave
     scopes: [fleetgates.rollout-gate.io]
     dangerous: true
-    confirm: true
-    inputs:
-      - {name: wave, label: Wave, type: string, required: true}
-      - {name: reason, label: Reason, type: string}
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      - *act
       - sh
+      - Approve a wave of FleetGate $NAME, in context $CONTEXT?
       - kubectl
       - rollout-gate
       - approve
       - fleetgate/$NAME
-      - --wave=$INPUT_WAVE
-      - --reason=$INPUT_REASON
+      - "--wave=Wave (leave it empty for the wave that waits): "
+      - "--reason=Reason (optional): "
       - --context=$CONTEXT
 
   rollout-gate-pause:
@@ -119,21 +165,19 @@ plugins:
     description: Pause rollouts
     scopes: [clusters.cluster.x-k8s.io]
     dangerous: true
-    confirm: true
-    inputs:
-      - {name: reason, label: Reason, type: string}
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      - *act
       - sh
+      - Pause the rollouts of Cluster $NAMESPACE/$NAME, in context $CONTEXT?
       - kubectl
       - rollout-gate
       - pause
       - $NAME
-      - --reason=$INPUT_REASON
+      - "--reason=Reason (optional): "
       - --namespace=$NAMESPACE
       - --context=$CONTEXT
 
@@ -142,21 +186,19 @@ plugins:
     description: Pause rollouts
     scopes: [fleetgates.rollout-gate.io]
     dangerous: true
-    confirm: true
-    inputs:
-      - {name: reason, label: Reason, type: string}
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      - *act
       - sh
+      - Pause the rollouts of every Cluster of FleetGate $NAME, in context $CONTEXT?
       - kubectl
       - rollout-gate
       - pause
       - fleetgate/$NAME
-      - --reason=$INPUT_REASON
+      - "--reason=Reason (optional): "
       - --context=$CONTEXT
 
   rollout-gate-resume:
@@ -164,14 +206,14 @@ plugins:
     description: Resume rollouts
     scopes: [clusters.cluster.x-k8s.io]
     dangerous: true
-    confirm: true
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      - *act
       - sh
+      - Resume the rollouts of Cluster $NAMESPACE/$NAME, in context $CONTEXT?
       - kubectl
       - rollout-gate
       - resume
@@ -184,14 +226,14 @@ plugins:
     description: Resume rollouts
     scopes: [fleetgates.rollout-gate.io]
     dangerous: true
-    confirm: true
     command: env
     args:
       - KUBECONFIG=$KUBECONFIG
       - sh
       - -c
-      - '"$@" 2>&1 | less'
+      - *act
       - sh
+      - Resume the rollouts of FleetGate $NAME, in context $CONTEXT?
       - kubectl
       - rollout-gate
       - resume

@@ -41,8 +41,8 @@ func (c *Cache) Kubernetes(ctx context.Context, program Kubernetes) (string, err
 	}
 	// conda-forge's etcd, 3.4.16, can't report a watch's progress. The API server then serves every
 	// list from etcd and decodes a whole namespace for it, as no cluster of today does.
-	if micromamba, err := exec.LookPath("micromamba"); err == nil && program != Etcd {
-		dir, err := c.installKubernetes(ctx, micromamba, "conda", "kubernetes-server", "kubernetes-client")
+	if _, err := exec.LookPath("micromamba"); err == nil && program != Etcd {
+		dir, err := c.conda(ctx, "conda", condaVersion, "kubernetes-server", "kubernetes-client")
 		if err == nil || ctx.Err() != nil {
 			return filepath.Join(dir, string(program)), err
 		}
@@ -54,24 +54,7 @@ func (c *Cache) Kubernetes(ctx context.Context, program Kubernetes) (string, err
 
 // NodePrograms returns a directory with kubelet and kube-proxy, from conda-forge.
 func (c *Cache) NodePrograms(ctx context.Context) (string, error) {
-	micromamba, err := exec.LookPath("micromamba")
-	if err != nil {
-		return "", fmt.Errorf("the kubelet comes from conda-forge, so install micromamba: %w", err)
-	}
-	return c.installKubernetes(ctx, micromamba, "conda-node", "kubernetes-node")
-}
-
-func (c *Cache) installKubernetes(ctx context.Context, micromamba, entry string, packages ...string) (string, error) {
-	dir, err := c.once(ctx, entry+"-"+condaVersion, func(dir string) error {
-		c.progress.Printf("installing %s %s from conda-forge", strings.Join(packages, " and "), condaVersion)
-		args := []string{"create", "-y", "-q", "-p", filepath.Join(dir, "env"), "--override-channels", "-c", "conda-forge"}
-		for _, name := range packages {
-			args = append(args, name+"="+condaVersion)
-		}
-		_, err := c.run(ctx, "installing Kubernetes", dir, micromamba, args...)
-		return err
-	})
-	return filepath.Join(dir, "env", "bin"), err
+	return c.conda(ctx, "conda-node", condaVersion, "kubernetes-node")
 }
 
 func (c *Cache) buildKubernetes(ctx context.Context, program Kubernetes) (string, error) {

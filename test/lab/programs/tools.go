@@ -11,6 +11,8 @@ import (
 // certManager is downloaded for its CRDs alone, so no go.mod could pin it.
 const certManager = "github.com/cert-manager/cert-manager@v1.21.3"
 
+const k9sVersion = "0.50.18"
+
 // Krew returns the path of krew, built from the module in test/krew.
 func (c *Cache) Krew(ctx context.Context) (string, error) {
 	return c.tool(ctx, "test/krew", "sigs.k8s.io/krew/cmd/krew")
@@ -19,6 +21,12 @@ func (c *Cache) Krew(ctx context.Context) (string, error) {
 // Helm returns the path of Helm, built from the module in test/helm.
 func (c *Cache) Helm(ctx context.Context) (string, error) {
 	return c.tool(ctx, "test/helm", "helm.sh/helm/v4/cmd/helm")
+}
+
+// K9s returns the path of k9s, from conda-forge.
+func (c *Cache) K9s(ctx context.Context) (string, error) {
+	dir, err := c.conda(ctx, "conda-k9s", k9sVersion, "k9s")
+	return filepath.Join(dir, "k9s"), err
 }
 
 // Clusterctl returns the path of clusterctl, of the Cluster API that the test module requires.
