@@ -2,6 +2,8 @@ package alerts
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/promql/promqltest"
 )
@@ -24,7 +27,24 @@ func read(t *testing.T, path string) []byte {
 
 type panel struct {
 	Type, Title string
-	Targets     []struct{ Expr string }
+	Targets     []struct {
+		Expr, Format   string
+		Instant, Range bool
+	}
+	Transformations []struct {
+		ID      string
+		Options struct {
+			ExcludeByName map[string]bool
+			IndexByName   map[string]int
+			RenameByName  map[string]string
+		}
+	}
+	FieldConfig struct {
+		Overrides []struct{ Matcher struct{ Options string } }
+	}
+	Options struct {
+		SortBy []struct{ DisplayName string }
+	}
 }
 
 // panels returns those of the dashboard that have a query.
@@ -43,11 +63,11 @@ func served(t *testing.T) map[string][]string {
 	plain := strings.NewReplacer("Cluster", "cluster_namespace cluster_name", "owner", "owner_kind owner_name", "`", "", ",", "")
 	metrics := map[string][]string{"apiserver_admission_webhook_rejection_count": {"name", "error_type"}}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(rollout_gate_\\w+)` \\|([^|]*)\\|(.*)").FindAllStringSubmatch(string(read(t, "docs/monitoring.md")), -1) {
-		name, labels := row[1], append(strings.Fields(plain.Replace(row[2])), "shard")
+		name, keys := row[1], append(strings.Fields(plain.Replace(row[2])), "shard")
 		if strings.Contains(row[3], "histogram") {
-			metrics[name+"_count"], metrics[name+"_bucket"] = labels, append(slices.Clip(labels), "le")
+			metrics[name+"_count"], metrics[name+"_bucket"] = keys, append(slices.Clip(keys), "le")
 		} else {
-			metrics[name] = labels
+			metrics[name] = keys
 		}
 	}
 	return metrics
@@ -125,5 +145,72 @@ func TestTheDashboardCountsAcrossRolloutsAndLeaders(t *testing.T) {
 			t.Errorf("%s: got %v, %v, want %g", title, got, err, want.value)
 		}
 		query.Close()
+	}
+}
+
+// Grafana makes a table's columns from the query's labels, Time and Value. It ignores a name that matches no column, with no warning.
+func TestEachTableHasOneRowForTwoReplicasAndNamesItsColumns(t *testing.T) {
+	// Some tables show the series that are 0, and others those that are 1.
+	series := []string{"load 1m"}
+	for name, keys := range served(t) {
+		for _, pod := range []string{"old", "new"} {
+			series = append(series, fmt.Sprintf(`%s{pod=%q, %s="x"} 0 1`, name, pod, strings.Join(keys, `="x", `)))
+		}
+	}
+	storage := promqltest.LoadedStorage(t, strings.Join(series, "\n  "))
+	engine := promqltest.NewTestEngine(t, false, 0, promqltest.DefaultMaxSamplesPerQuery)
+
+	for _, p := range slices.DeleteFunc(panels(t), func(p panel) bool { return p.Type != "table" }) {
+		t.Run(p.Title, func(t *testing.T) {
+			if len(p.Targets) != 1 || len(p.Transformations) != 1 || p.Transformations[0].ID != "organize" {
+				t.Fatal("this test knows only tables with one query and the transformation organize")
+			}
+			target, organize := p.Targets[0], p.Transformations[0].Options
+			if target.Format != "table" || !target.Instant || target.Range {
+				t.Errorf("got %+v, want an instant query in the format table", target)
+			}
+			var rows []labels.Labels
+			for _, seconds := range []int64{0, 60} {
+				query, err := engine.NewInstantQuery(t.Context(), storage, nil, target.Expr, time.Unix(seconds, 0))
+				if err != nil {
+					t.Fatal(err)
+				}
+				got, err := query.Exec(t.Context()).Vector()
+				if err != nil || len(got) > 1 {
+					t.Fatalf("got %v, %v, want one row", got, err)
+				}
+				for _, sample := range got {
+					rows = append(rows, sample.Metric)
+				}
+				query.Close()
+			}
+			if len(rows) == 0 {
+				t.Fatal("it never has a row")
+			}
+
+			columns := slices.AppendSeq([]string{"Time", "Value"}, maps.Keys(rows[0].Map()))
+			columns = slices.DeleteFunc(columns, func(column string) bool { return organize.ExcludeByName[column] })
+			slices.Sort(columns)
+			if renamed := slices.Sorted(maps.Keys(organize.RenameByName)); !slices.Equal(columns, renamed) {
+				t.Errorf("it has the columns %q, but headings for %q", columns, renamed)
+			}
+			for _, column := range columns {
+				if _, ok := organize.IndexByName[column]; !ok {
+					t.Errorf("the column %s has no place in indexByName", column)
+				}
+			}
+			var used []string
+			for _, override := range p.FieldConfig.Overrides {
+				used = append(used, override.Matcher.Options)
+			}
+			for _, order := range p.Options.SortBy {
+				used = append(used, order.DisplayName)
+			}
+			for _, heading := range used {
+				if !slices.Contains(slices.Collect(maps.Values(organize.RenameByName)), heading) {
+					t.Errorf("an override or sortBy names %q, which is no column's heading", heading)
+				}
+			}
+		})
 	}
 }
