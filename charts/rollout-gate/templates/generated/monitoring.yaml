@@ -200,13 +200,14 @@ data:
       "schemaVersion": 39,
       "refresh": "1m",
       "time": {"from": "now-6h", "to": "now"},
-      "templating": {"list": [{"name": "datasource", "label": "Prometheus", "type": "datasource", "query": "prometheus"}]},
+      "templating": {"list": [{"name": "datasource", "label": "Prometheus", "type": "datasource", "query": "prometheus", "current": {"text": "default", "value": "default"}}]},
       "panels": [
         {
           "id": 1,
           "type": "row",
           "title": "Now",
           "collapsed": false,
+          "panels": [],
           "gridPos": {"x": 0, "y": 0, "w": 24, "h": 1}
         },
         {
@@ -282,7 +283,7 @@ data:
           "description": "Machines that Cluster API has yet to replace.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "max by (cluster_namespace, cluster_name, owner_kind, owner_name, phase) (rollout_gate_outdated_machines)", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": [{"matcher": {"id": "byName", "options": "Outdated"}, "properties": [{"id": "unit", "value": "none"}]}]},
+          "fieldConfig": {"defaults": {"noValue": "No rollout is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": [{"matcher": {"id": "byName", "options": "Outdated"}, "properties": [{"id": "unit", "value": "none"}]}]},
           "options": {"sortBy": [{"displayName": "Outdated", "desc": true}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "owner_kind": 2, "owner_name": 3, "phase": 4, "Value": 5}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster", "owner_kind": "Kind", "owner_name": "Owner", "phase": "Phase", "Value": "Outdated"}}}],
           "gridPos": {"x": 0, "y": 5, "w": 12, "h": 8}
@@ -294,7 +295,7 @@ data:
           "description": "Control planes and pools that aren't idle.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "sum by (phase) (max by (shard, phase) (rollout_gate_rollouts{phase!=\"Idle\"}))", "legendFormat": "{{ "{{" }}phase}}"}],
-          "fieldConfig": {"defaults": {"unit": "none", "min": 0, "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "normal"}}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0, "decimals": 0, "noValue": "no leader", "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "normal"}}}, "overrides": []},
           "gridPos": {"x": 12, "y": 5, "w": 12, "h": 8}
         },
         {
@@ -302,6 +303,7 @@ data:
           "type": "row",
           "title": "What is held, and why",
           "collapsed": false,
+          "panels": [],
           "gridPos": {"x": 0, "y": 13, "w": 24, "h": 1}
         },
         {
@@ -311,7 +313,7 @@ data:
           "description": "See more with: kubectl rollout-gate status CLUSTER -n NAMESPACE",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "max by (cluster_namespace, cluster_name, owner_kind, owner_name, reason) (rollout_gate_hold_age_seconds)", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": [{"matcher": {"id": "byName", "options": "Held for"}, "properties": [{"id": "unit", "value": "s"}]}]},
+          "fieldConfig": {"defaults": {"noValue": "No hold is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": [{"matcher": {"id": "byName", "options": "Held for"}, "properties": [{"id": "unit", "value": "s"}]}]},
           "options": {"sortBy": [{"displayName": "Held for", "desc": true}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "owner_kind": 2, "owner_name": 3, "reason": 4, "Value": 5}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster", "owner_kind": "Kind", "owner_name": "Owner", "reason": "Reason", "Value": "Held for"}}}],
           "gridPos": {"x": 0, "y": 14, "w": 12, "h": 8}
@@ -323,8 +325,8 @@ data:
           "description": "See more with: kubectl rollout-gate status CLUSTER -n NAMESPACE",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "group by (cluster_namespace, cluster_name, owner_kind, owner_name, step) (rollout_gate_step_failing)", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": []},
-          "options": {"sortBy": []},
+          "fieldConfig": {"defaults": {"noValue": "No failing step is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": []},
+          "options": {"sortBy": [{"displayName": "Namespace"}, {"displayName": "Cluster"}, {"displayName": "Owner"}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true, "Value": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "owner_kind": 2, "owner_name": 3, "step": 4, "Value": 5}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster", "owner_kind": "Kind", "owner_name": "Owner", "step": "Step"}}}],
           "gridPos": {"x": 12, "y": 14, "w": 12, "h": 8}
         },
@@ -335,8 +337,8 @@ data:
           "description": "See more with: kubectl rollout-gate status CLUSTER -n NAMESPACE",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "group by (cluster_namespace, cluster_name, owner_kind, owner_name, step) (rollout_gate_approval_waiting)", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": []},
-          "options": {"sortBy": []},
+          "fieldConfig": {"defaults": {"noValue": "No wait for approval is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": []},
+          "options": {"sortBy": [{"displayName": "Namespace"}, {"displayName": "Cluster"}, {"displayName": "Owner"}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true, "Value": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "owner_kind": 2, "owner_name": 3, "step": 4, "Value": 5}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster", "owner_kind": "Kind", "owner_name": "Owner", "step": "Step"}}}],
           "gridPos": {"x": 0, "y": 22, "w": 12, "h": 8}
         },
@@ -347,8 +349,8 @@ data:
           "description": "See more with: kubectl rollout-gate status CLUSTER -n NAMESPACE",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "group by (cluster_namespace, cluster_name, owner_kind, owner_name, reason) (rollout_gate_stalled)", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": []},
-          "options": {"sortBy": []},
+          "fieldConfig": {"defaults": {"noValue": "No stalled rollout is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": []},
+          "options": {"sortBy": [{"displayName": "Namespace"}, {"displayName": "Cluster"}, {"displayName": "Owner"}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true, "Value": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "owner_kind": 2, "owner_name": 3, "reason": 4, "Value": 5}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster", "owner_kind": "Kind", "owner_name": "Owner", "reason": "Reason"}}}],
           "gridPos": {"x": 12, "y": 22, "w": 12, "h": 8}
         },
@@ -359,7 +361,7 @@ data:
           "description": "Summed over control planes and pools. A hold with no step, such as a closed window, has only its reason.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "sort_desc(sum by (reason, step) (max by (cluster_namespace, cluster_name, owner_kind, owner_name, reason, step) (rollout_gate_held_seconds_total)))", "instant": true, "range": false, "legendFormat": "{{ "{{" }}reason}} {{ "{{" }}step}}"}],
-          "fieldConfig": {"defaults": {"unit": "s", "min": 0, "noValue": "Nothing was held", "displayName": "${__field.labels.reason} ${__field.labels.step}", "color": {"mode": "fixed", "fixedColor": "blue"}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0, "noValue": "No hold is reported", "displayName": "${__field.labels.reason} ${__field.labels.step}", "color": {"mode": "fixed", "fixedColor": "blue"}}, "overrides": []},
           "options": {"orientation": "horizontal", "displayMode": "basic", "reduceOptions": {"calcs": ["lastNotNull"]}},
           "gridPos": {"x": 0, "y": 30, "w": 12, "h": 8}
         },
@@ -370,7 +372,7 @@ data:
           "description": "Summed over control planes and pools. A hold that is shorter than two scrapes may be missing.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "sort_desc(sum by (reason, step) (increase(rollout_gate_held_seconds_total[7d])) > 0)", "instant": true, "range": false, "legendFormat": "{{ "{{" }}reason}} {{ "{{" }}step}}"}],
-          "fieldConfig": {"defaults": {"unit": "s", "min": 0, "noValue": "Nothing was held", "displayName": "${__field.labels.reason} ${__field.labels.step}", "color": {"mode": "fixed", "fixedColor": "blue"}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0, "noValue": "No hold is reported", "displayName": "${__field.labels.reason} ${__field.labels.step}", "color": {"mode": "fixed", "fixedColor": "blue"}}, "overrides": []},
           "options": {"orientation": "horizontal", "displayMode": "basic", "reduceOptions": {"calcs": ["lastNotNull"]}},
           "gridPos": {"x": 12, "y": 30, "w": 12, "h": 8}
         },
@@ -381,8 +383,8 @@ data:
           "description": "The last 7 days. See more with: kubectl rollout-gate history CLUSTER -n NAMESPACE",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "time() - max by (cluster_namespace, cluster_name, owner_kind, owner_name, step) (rollout_gate_audit_stopped_timestamp_seconds) < 7 * 86400", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": [{"matcher": {"id": "byName", "options": "Failed ago"}, "properties": [{"id": "unit", "value": "s"}]}]},
-          "options": {"sortBy": [{"displayName": "Failed ago", "desc": true}]},
+          "fieldConfig": {"defaults": {"noValue": "No finding is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": [{"matcher": {"id": "byName", "options": "Step"}, "properties": [{"id": "noValue", "value": "-"}]}, {"matcher": {"id": "byName", "options": "Failed ago"}, "properties": [{"id": "unit", "value": "s"}]}]},
+          "options": {"sortBy": [{"displayName": "Failed ago"}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "owner_kind": 2, "owner_name": 3, "step": 4, "Value": 5}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster", "owner_kind": "Kind", "owner_name": "Owner", "step": "Step", "Value": "Failed ago"}}}],
           "gridPos": {"x": 0, "y": 38, "w": 12, "h": 8}
         },
@@ -393,8 +395,8 @@ data:
           "description": "See more with: kubectl rollout-gate doctor -n NAMESPACE",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "max by (cluster_namespace, cluster_name) (rollout_gate_workload_cluster_reachable) == 0", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": []},
-          "options": {"sortBy": []},
+          "fieldConfig": {"defaults": {"noValue": "No unreachable Cluster is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": []},
+          "options": {"sortBy": [{"displayName": "Namespace"}, {"displayName": "Cluster"}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true, "Value": true}, "indexByName": {"cluster_namespace": 0, "cluster_name": 1, "Value": 2}, "renameByName": {"cluster_namespace": "Namespace", "cluster_name": "Cluster"}}}],
           "gridPos": {"x": 12, "y": 38, "w": 12, "h": 8}
         },
@@ -403,17 +405,18 @@ data:
           "type": "row",
           "title": "Waves",
           "collapsed": false,
+          "panels": [],
           "gridPos": {"x": 0, "y": 46, "w": 24, "h": 1}
         },
         {
           "id": 20,
           "type": "table",
           "title": "Waves",
-          "description": "See more with: kubectl rollout-gate status fleetgate/NAME",
+          "description": "Sorted by name. See the waves in their order with: kubectl rollout-gate status fleetgate/NAME",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "max by (fleetgate, wave, phase) (rollout_gate_wave_phase) == 1", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": []},
-          "options": {"sortBy": []},
+          "fieldConfig": {"defaults": {"noValue": "No wave is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": []},
+          "options": {"sortBy": [{"displayName": "FleetGate"}, {"displayName": "Wave"}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true, "Value": true}, "indexByName": {"fleetgate": 0, "wave": 1, "phase": 2, "Value": 3}, "renameByName": {"fleetgate": "FleetGate", "wave": "Wave", "phase": "Phase"}}}],
           "gridPos": {"x": 0, "y": 47, "w": 8, "h": 8}
         },
@@ -424,7 +427,7 @@ data:
           "description": "Clusters that aren't done, by their state.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "max by (fleetgate, wave, state) (rollout_gate_wave_clusters{state!=\"done\"}) > 0", "legendFormat": "{{ "{{" }}fleetgate}} {{ "{{" }}wave}}: {{ "{{" }}state}}"}],
-          "fieldConfig": {"defaults": {"unit": "none", "min": 0, "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "normal"}}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0, "decimals": 0, "noValue": "No Cluster with a change is reported", "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "normal"}}}, "overrides": []},
           "gridPos": {"x": 8, "y": 47, "w": 10, "h": 8}
         },
         {
@@ -434,7 +437,7 @@ data:
           "description": "The next wave waits until the soak ends.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "max by (fleetgate, wave) (rollout_gate_wave_soak_end_timestamp_seconds) - time()", "instant": true, "range": false, "format": "table"}],
-          "fieldConfig": {"defaults": {"noValue": "-", "custom": {"filterable": true}}, "overrides": [{"matcher": {"id": "byName", "options": "Time left"}, "properties": [{"id": "unit", "value": "s"}]}]},
+          "fieldConfig": {"defaults": {"noValue": "No soak is reported", "custom": {"filterable": true, "minWidth": 100}}, "overrides": [{"matcher": {"id": "byName", "options": "Time left"}, "properties": [{"id": "unit", "value": "s"}]}]},
           "options": {"sortBy": [{"displayName": "Time left", "desc": true}]},
           "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true}, "indexByName": {"fleetgate": 0, "wave": 1, "Value": 2}, "renameByName": {"fleetgate": "FleetGate", "wave": "Wave", "Value": "Time left"}}}],
           "gridPos": {"x": 18, "y": 47, "w": 6, "h": 8}
@@ -444,6 +447,7 @@ data:
           "type": "row",
           "title": "The server",
           "collapsed": false,
+          "panels": [],
           "gridPos": {"x": 0, "y": 55, "w": 24, "h": 1}
         },
         {
@@ -453,7 +457,7 @@ data:
           "description": "Deletions and version changes that were denied. Cluster API repeats a denied deletion.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "sum by (subject, reason) (rate(rollout_gate_decisions_total{allowed=\"false\"}[5m]))", "legendFormat": "{{ "{{" }}subject}}: {{ "{{" }}reason}}"}],
-          "fieldConfig": {"defaults": {"unit": "reqps", "min": 0, "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "none"}}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "reqps", "min": 0, "noValue": "No denial is reported", "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "none"}}}, "overrides": []},
           "gridPos": {"x": 0, "y": 56, "w": 8, "h": 8}
         },
         {
@@ -473,7 +477,7 @@ data:
           "description": "Gated rollouts wait while a shard has none.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "count by (shard) (rollout_gate_admission_duration_seconds_count{webhook=\"guard-machine\"})", "legendFormat": "{{ "{{" }}shard}}"}],
-          "fieldConfig": {"defaults": {"unit": "none", "min": 0, "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "none"}}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0, "decimals": 0, "noValue": "No replica is scraped", "custom": {"fillOpacity": 30, "lineInterpolation": "stepAfter", "stacking": {"mode": "none"}}}, "overrides": []},
           "gridPos": {"x": 16, "y": 56, "w": 8, "h": 8}
         }
       ]
