@@ -106,6 +106,10 @@ func TestDoctorOnTheInstall(t *testing.T) {
 		"the controllers are stuck": {func(p *patient) {
 			p.must(p.admin.Delete(p.t.Context(), recordOf(v1alpha1.KindKubeadmControlPlane, "prod-cp")))
 		}, 0, []string{"! warning Server", "has no record of prod-cp", "kubectl logs"}},
+		"or have just started": {func(p *patient) {
+			p.must(p.admin.Delete(p.t.Context(), recordOf(v1alpha1.KindKubeadmControlPlane, "prod-cp")))
+			p.set("Deployment", "status.conditions", `[{type: Available, status: "True", lastTransitionTime: "`+now.Add(-time.Second).Format(time.RFC3339)+`"}]`)
+		}, 0, []string{"✓ ok Server"}},
 
 		"no caBundle": {func(p *patient) {
 			p.trustUntil(time.Time{})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -27,6 +29,9 @@ func serverOf(in Input, subjects []subject) Server {
 	if d := in.Deployment; d != nil && d.Status.AvailableReplicas == 0 {
 		return Server{ServerDown, fmt.Sprintf("The server is down: Deployment %s/%s has no available Pod. %s", d.Namespace, d.Name, whileDown)}
 	}
+	if availableSince(in.Deployment).After(in.Now.Add(-grace)) {
+		return Server{State: ServerUp} // Just after an install, every Cluster is new to the server.
+	}
 	for _, s := range subjects {
 		for i, rollout := range s.rollouts {
 			undone := undoneFor(s.Owners[i], rollout, in.Now.Add(-grace))
@@ -43,6 +48,16 @@ func serverOf(in Input, subjects []subject) Server {
 		}
 	}
 	return Server{State: ServerUp}
+}
+
+// availableSince is zero if the Deployment is unknown or isn't available.
+func availableSince(d *appsv1.Deployment) time.Time {
+	for _, c := range ptr.Deref(d, appsv1.Deployment{}).Status.Conditions {
+		if c.Type == appsv1.DeploymentAvailable && c.Status == corev1.ConditionTrue {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
 }
 
 // undoneFor names something that has been due since before the given time. The server writes
