@@ -20,9 +20,13 @@ func (r release) chartName() string { return manifests.Name + "-" + r.chartVersi
 // chart packs the Helm chart with the release's version and image. It edits lines, so that the values keep their comments.
 func (r release) chart() ([]byte, error) {
 	colon := strings.LastIndex(r.image, ":")
+	tag := r.image[colon+1:]
+	if tag == r.version {
+		tag = "" // The chart then takes its appVersion. "helm upgrade --reuse-values" would keep a tag that is written out.
+	}
 	edits := map[string]map[string]string{
 		"Chart.yaml":  {"version: 0.0.0-dev": r.chartVersion(), "appVersion: dev": r.version},
-		"values.yaml": {"  repository: " + server: r.image[:colon], `  tag: ""`: r.image[colon+1:]},
+		"values.yaml": {"  repository: " + server: r.image[:colon], `  tag: ""`: tag},
 	}
 	source, files := os.DirFS(filepath.Join(r.checkout, "charts", manifests.Name)), fstest.MapFS{}
 	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {

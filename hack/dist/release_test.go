@@ -165,6 +165,13 @@ func TestTheChartHasTheReleasesVersionAndImage(t *testing.T) {
 	}
 }
 
+func TestTheChartLeavesOutATagThatIsTheVersion(t *testing.T) {
+	r := must(newRelease(options{checkout: "../..", out: ".", version: "v0.1.0", image: "example.com/a:v0.1.0"}))
+	if values := untar(must(gzip.NewReader(bytes.NewReader(must(r.chart())))))["rollout-gate/values.yaml"]; !strings.Contains(values, `  tag: ""`) {
+		t.Errorf("got\n%.600s", values)
+	}
+}
+
 func TestAHostBuildHasOneArchiveAndAnImageForAmd64(t *testing.T) {
 	r := must(newRelease(options{checkout: ".", out: ".", version: "v0.1.0", platforms: "host"}))
 	if !slices.Equal(r.targets, []platform{{runtime.GOOS, runtime.GOARCH}}) || !slices.Equal(r.architectures, slices.Compact([]string{"amd64", runtime.GOARCH})) {
