@@ -26,9 +26,13 @@ import (
 
 var cleanupKey = client.ObjectKey{Namespace: installedKey.Namespace, Name: "rollout-gate-cleanup"}
 
+func chartIn(dist string) string {
+	return filepath.Join(dist, "rollout-gate-"+strings.TrimPrefix(releaseVersion, "v")+".tgz")
+}
+
 func helmInstallsUpgradesAndUninstalls(t *testing.T, dist string) {
 	s := beginInstallStory(t)
-	ctx, chart := t.Context(), filepath.Join(dist, "rollout-gate-"+strings.TrimPrefix(releaseVersion, "v")+".tgz")
+	ctx, chart := t.Context(), chartIn(dist)
 	s.must(s.at.lab.InstallCertManagerCRDs(ctx))
 	s.must(s.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: installedKey.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
@@ -76,6 +80,20 @@ func helmInstallsUpgradesAndUninstalls(t *testing.T, dist string) {
 		t.Errorf("got %v", err)
 	}
 	s.must(errors.Join(s.absent(installedKey, &appsv1.Deployment{}), s.absent(client.ObjectKey{Name: cleanupKey.Name}, &rbacv1.ClusterRoleBinding{})))
+}
+
+func helmTakesOverFromThePlugin(t *testing.T, dist string) {
+	s := beginInstallStory(t)
+	s.must(s.at.lab.InstallCertManagerCRDs(t.Context()))
+	s.installsAndWaitsForTheWebhook()
+	originals := s.holdARollout()
+
+	s.wantHelm("install", "gate", chartIn(dist), "--take-ownership", "--force-conflicts")
+	s.want("version", 0, "Server: dev", "Manifests: "+releaseVersion)
+	s.want("install --image example.com/server:1", 1, "Helm release gate")
+	s.wantHelm("upgrade", "gate", chartIn(dist), "--set=image.tag=next,replicas=3", "--force-conflicts")
+	s.startServer()
+	s.wantKept(originals)
 }
 
 // helm is safe to call from another goroutine.
@@ -143,7 +161,7 @@ func (s installStory) theJobChangesNothingBesideAServer(chart string) {
 	s.must(os.WriteFile(hook, []byte(text), 0o600))
 	s.wantKubectl("apply", "-f", hook)
 	output := s.runCleanupJob()
-	if output.ExitCode != 1 || output.Stdout != "" || !strings.Contains(output.Stderr, "a server is still installed") {
+	if output.ExitCode != 0 || strings.Contains(output.Stdout, "unstamped") || !strings.Contains(output.Stdout, "a server is still installed") {
 		s.t.Errorf("got %+v", output)
 	}
 	s.wantKubectl("delete", "-f", hook)

@@ -32,6 +32,7 @@ func TestSlowHoweverItIsUpgradedOrRemoved(t *testing.T) {
 
 	for name, tell := range map[string]func(*testing.T, string){
 		"helm":       helmInstallsUpgradesAndUninstalls,
+		"takeover":   helmTakesOverFromThePlugin,
 		"clusterctl": clusterctlUpgradesAndDeletes,
 		"kubectl":    kubectlDeletes,
 	} {
