@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -99,5 +100,24 @@ func TestTheReadinessGateStaysOnlyWhileItHoldsSomething(t *testing.T) {
 				t.Errorf("keeps the readiness gate: %t, want %t", !tc.want, tc.want)
 			}
 		})
+	}
+}
+
+func TestANewNodeIsStartingUntilItsStartupTimeout(t *testing.T) {
+	for name, c := range map[string]struct {
+		unreadyFor time.Duration
+		traits     []trait
+		starting   bool
+	}{
+		"has just joined":     {time.Minute, nil, true},
+		"is late":             {time.Hour, nil, false},
+		"has a CNI that dies": {time.Minute, []trait{failing("daemons")}, false},
+		"has served":          {time.Minute, []trait{passing}, false},
+	} {
+		s := workers(1).old("a")
+		joined := func(m *model.Machine) { m.Node, m.UnreadySince = "b", s.now.Add(-c.unreadyFor) }
+		if r, m := s.replacement("b", append(c.traits, dead, joined)...).machine("b"); r.Starting(m) != c.starting {
+			t.Errorf("a Node that %s is starting: %t, want %t", name, !c.starting, c.starting)
+		}
 	}
 }

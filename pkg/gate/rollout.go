@@ -176,6 +176,13 @@ func (r Rollout) AtWork(m model.Machine) bool {
 	return r.Serving(m) || m.Served && m.Healthy() && !r.Leaving(m) && !m.Verdict.Fails() && m.Verdict.Result != model.AuditFailed
 }
 
+// Starting reports whether a Machine isn't healthy only because it is new. Every Node joins before its network is up, and isn't Ready until then.
+func (r Rollout) Starting(m model.Machine) bool {
+	joining := m.Role == v1alpha1.RoleReplacement && !m.Served && !m.NodeGone && !m.ScalingDown && !m.Verdict.Fails() &&
+		r.now.Before(m.UnreadySince.Add(policy.StartupTimeout(r.AllGates.Gates...)))
+	return !m.Healthy() && (m.Node == "" || joining)
+}
+
 // Abandoned reports whether a Machine is an outdated replacement that isn't at work.
 func (r Rollout) Abandoned(m model.Machine) bool { return m.Outdated && r.failing(m) && !r.AtWork(m) }
 

@@ -282,7 +282,7 @@ func stateOf(r gate.Rollout, m model.Machine) MachineState {
 		return Deleting
 	case r.Serving(m):
 		return Serving
-	case !m.Healthy() && m.Node == "":
+	case r.Starting(m):
 		return Starting
 	case !m.Healthy():
 		return Unhealthy

@@ -210,7 +210,7 @@ type MachineState string
 const (
 	// Serving counts towards the floor. No other state does.
 	Serving MachineState = "Serving"
-	// Starting has no Node yet.
+	// Starting has no Node yet, or has a new Node that may still become Ready within the startupTimeout.
 	Starting MachineState = "Starting"
 	// Unhealthy has a Node that is gone, isn't Ready, or is being removed by the autoscaler.
 	Unhealthy MachineState = "Unhealthy"
