@@ -40,7 +40,7 @@ func TestAHoldAndItsFixAreWatchedWaitedForAndRecorded(t *testing.T) {
 	s.wantExit("wait prod --timeout 5s", 3, "error: timed out after 5s")
 	cp.waitHeldBy("node-agent")
 	md.waitHeldBy("node-agent")
-	s.eventually("the pipe tells of the hold", shows(pipe.String, "md/prod-md: Held, 1 → 2, ░░░░░░░░░░ 0/1 replaced, serving 1, floor 1; waiting for"))
+	s.eventually("the pipe tells of the hold", shows(pipe.String, "md/prod-md: Held, gen 1 → 2, ░░░░░░░░░░ 0/1 replaced, serving 1, floor 1; waiting for"))
 	s.eventually("the terminal shows the hold", shows(console.screen, "Control plane prod-cp Held", "Workers prod-md Held", "✗ daemons"))
 	t.Logf("the terminal:\n%s", console.screen())
 	s.wantToFitAfterResizing(console, 10, 60)

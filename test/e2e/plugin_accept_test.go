@@ -31,7 +31,7 @@ func TestPluginAcceptsADifferenceForOneRollout(t *testing.T) {
 
 	md.setImage("v2")
 	second := md.firstStepped("v2")
-	s.wantScreen("✗ "+lacksGPU, "Differences: resource/example.com/gpu", "Fix the new Nodes", "If the difference is intended")
+	s.wantScreen("✗ "+lacksGPU, "Differences: resource/example.com/gpu", "Fix the new Nodes", "If you intended this difference")
 	s.acceptAsAdvised(operator, "GPUs moved to DRA")
 	md.waitRolledOut()
 	s.waitNote("Accepted", ":operator: GPUs moved to DRA")

@@ -27,7 +27,7 @@ func TestPluginExplainsAHoldAndOverridesIt(t *testing.T) {
 	s.holdBadImage()
 	victim, fresh := cp.waitDeniedFor("BelowFloor"), md.waitMachines("bad", 1)[0].Name
 
-	s.wantScreen("gate prod (Enforce)", "Control plane prod-cp Held", "Workers prod-md Held", "1 → 2 ░░░░░░░░░░ 0/1 replaced serving 1, floor 1",
+	s.wantScreen("gate prod (Enforce)", "Control plane prod-cp Held", "Workers prod-md Held", "gen 1 → 2 ░░░░░░░░░░ 0/1 replaced serving 1, floor 1",
 		"✗ default-daemons: kube-system/node-agent keeps crashing", "serving, deletion held", "Baseline: DaemonSets", "override "+victim)
 	s.wantPrinted("status prod -o wide", fmt.Sprintf("2 %s %[1]s %s", fresh, fixture.FirstVersion), "replacement")
 	s.eventually("the table has each owner, and says that a step fails", s.printed("status", "prod kcp/prod-cp Held", "prod md/prod-md Held", "1 Cluster: ✗ 1 failing"))

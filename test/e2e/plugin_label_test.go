@@ -39,7 +39,7 @@ func thePluginLabelsARolloutWithNothingInstalled(t *testing.T, own *site) {
 			return equal("that it keeps all", o.keeps(originals[o.Name])(ctx) == nil, false)
 		})
 	}
-	s.wantScreen("rollout-gate isn't installed", "Control plane prod-cp Progressing 1 → 2", "Workers prod-md Progressing 1 → 2", "kubectl rollout-gate label prod")
+	s.wantScreen("rollout-gate isn't installed", "Control plane prod-cp Progressing gen 1 → 2", "Workers prod-md Progressing gen 1 → 2", "kubectl rollout-gate label prod")
 
 	unlabelled := s.generationLabels()
 	s.wantPrinted("label prod --dry-run", "7 Machines labelled, 0 unchanged (dry run).")

@@ -132,7 +132,7 @@ func TestStatusShowsDifferencesAndWhatIsAccepted(t *testing.T) {
 	runCases(t, map[string]testCase{"on the screen": {given: given(b), run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
+Workers prod-md   Held 4m   gen 1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-md-b  v1.34.0  fleet-prod-md-2  ✗ default-node: the Node has the taint gpu:NoSchedule
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
@@ -152,7 +152,7 @@ Note: The annotation accepted.rollout-gate.io/from-git3 of md/prod-md is ignored
 Fix the new Nodes or change the template again: the rollout then goes on by itself.
 To take back the change to prod-md:
   kubectl rollout-gate undo prod md/prod-md -n fleet
-If the difference is intended, accept it for this rollout of prod-md:
+If you intended this difference, let the old Machines of prod-md go despite it:
   kubectl rollout-gate accept prod md/prod-md taint/gpu --reason '…' -n fleet
 `}})
 	served(t, b).wantRun("status prod -o json", 0, `"result": "Fails", "differences": [ "taint/gpu" ]`, `"reason": "BadAcceptance"`,

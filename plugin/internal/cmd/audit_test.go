@@ -39,16 +39,16 @@ func TestHistorySumsUpWhatAuditWouldHaveHeld(t *testing.T) {
 Cluster fleet/prod
 
 Control plane prod-cp
-  GEN  STARTED (UTC)     TOOK  HELD  OUTCOME    VERSION  CAUSE
-  2    2027-03-03 11:56  4m    -     Running    v1.33.2  version (was v1.33.2)
-       Audit: would have stopped it, unless this recovers: daemons: missing (on prod-cp-b)
-  1    2027-03-01 12:00  0s    -     Completed  v1.33.2  -
-       Audit: would only have delayed it, by step settle, step daemons (it failed, and recovered),
-       the windows
-  1    2027-02-27 12:00  0s    -     Completed  v1.33.2  -
-       Audit: can't tell whether it would have been stopped: smoke: unreachable\x1b[2J
-  1    2027-02-25 12:00  0s    -     Completed  v1.33.2  -
-       Audit: would not have held it
+  TO GEN  STARTED (UTC)     TOOK  HELD  OUTCOME    VERSION  CAUSE
+  2       2027-03-03 11:56  4m    -     Running    v1.33.2  version (was v1.33.2)
+          Audit: would have stopped it, unless this recovers: daemons: missing (on prod-cp-b)
+  1       2027-03-01 12:00  0s    -     Completed  v1.33.2  -
+          Audit: would only have delayed it, by step settle, step daemons (it failed, and
+          recovered), the windows
+  1       2027-02-27 12:00  0s    -     Completed  v1.33.2  -
+          Audit: can't tell whether it would have been stopped: smoke: unreachable\x1b[2J
+  1       2027-02-25 12:00  0s    -     Completed  v1.33.2  -
+          Audit: would not have held it
 
 4 rollouts on record in the last 7d.
 

@@ -67,7 +67,7 @@ func TestCheckNeedsNothingInstalled(t *testing.T) {
 	w := newWorld(t, b)
 	w.faults = []fault{notInstalled}
 	w.run("check prod").wantExactly(t, 2, `
-Cluster fleet/prod   the default gate, since none selects it
+Cluster fleet/prod   no gate, so the default steps
 
 Control plane prod-cp
   afterCreate:  defaults

@@ -51,10 +51,10 @@ func TestDoctorFindsNothingWrongWithTheShippedInstall(t *testing.T) {
 ✓ ok  ServerRBAC      ServiceAccount rollout-gate-system/rollout-gate has all that the server needs.
 ✓ ok  UserRBAC        You may view rollouts and act on them in namespace fleet.
 ✓ ok  Gates           Checked 1 gate: every gate is valid and selects something.
-✓ ok  Floors          Every gated owner's strategy can keep its floor.
+✓ ok  Floors          Every gated control plane and pool can keep enough Machines in a rollout.
 ✓ ok  Connections     Of 1 Cluster, none is reported unreachable.
-✓ ok  Rollouts        No rollout is stalled or paused, and no audited step fails.
-✓ ok  InPlaceUpdates  No Machine is being updated in place, and no extension offers to.
+✓ ok  Rollouts        No rollout is stalled or paused, and no step fails.
+✓ ok  InPlaceUpdates  No Machine is being updated in place, and no extension enables that.
 
 0 problems, 0 warnings.
 `)
@@ -68,6 +68,10 @@ func TestDoctorOnTheInstall(t *testing.T) {
 	}{
 		"nothing is installed": {func(p *patient) { p.parts, p.faults = nil, []fault{notInstalled} }, 2,
 			[]string{"✗ problem Install rollout-gate isn't installed", "kubectl rollout-gate install ! warning Leftovers", "1 problem, 1 warning."}},
+		"it was uninstalled": {func(p *patient) { p.parts, p.answer = nil, nil }, 2, []string{"✗ problem Install rollout-gate is uninstalled", "1 problem,"}},
+		"a URL is allowed": {func(p *patient) {
+			p.set("Deployment", "spec.template.spec.containers", `[{name: manager, args: ["--allow-url=https://a.test/$$x", --allow-url, "https://b.test", -v=2]}]`)
+		}, 0, []string{"Steps may call https://a.test/$x, https://b.test ✓"}},
 		"no Cluster API": {func(p *patient) {
 			p.faults = []fault{func(_ *world, r request) error {
 				if r.verb == "create" {
@@ -186,6 +190,8 @@ func TestDoctorOnTheFleet(t *testing.T) {
 		"it is paused": {atWork("prod").edit(func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) }), 0, []string{"! warning Rollouts Cluster fleet/prod: Cluster API's own pause"}},
 		"it is stalled": {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.ProgressDeadline = &metav1.Duration{Duration: time.Minute} }).
 			old("a b c").replacement("d", crashing).deletionDenied("a"), 0, []string{"The rollout of kcp/prod-cp in Cluster fleet/prod is stalled", "kubectl rollout-gate status prod -n fleet"}},
+		"a step fails": {atWork("prod").old("a b c").replacement("d", crashing), 0,
+			[]string{"! warning Rollouts In Cluster fleet/prod, a step fails for kcp/prod-cp:", "kubectl rollout-gate status prod -n fleet"}},
 		"it is updated in place": {atWork("prod").old("a", func(m *clusterv1.Machine) {
 			annotated(clusterv1.UpdateInProgressAnnotation, "")(m)
 			condition(m, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineUpToDateUpdatingReason, "")

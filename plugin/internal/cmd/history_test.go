@@ -34,13 +34,14 @@ Control plane prod-cp
   No rollout is on record.
 
 Workers prod-md
-  GEN  STARTED (UTC)     TOOK  HELD  OUTCOME    VERSION  CAUSE
-  2    2027-03-03 11:56  4m    4m    Running    v1.34.0  version (was v1.33.2)
-       held 4m by step daemons (still)
-  1    2027-03-02 10:00  120m  61m   Completed  v1.33.2  bootstrap config, infrastructure template
-       held 60m by a pause, 90s by step apps, 2s by applications that hadn't been checked yet
-       accepted taint/gpu, dra/gpu.nvidia.com: meant
-       overridden prod-md-x, prod-md-y: disk\x1b[2J
+  TO GEN  STARTED (UTC)     TOOK  HELD  OUTCOME    VERSION  CAUSE
+  2       2027-03-03 11:56  4m    4m    Running    v1.34.0  version (was v1.33.2)
+          held 4m by step daemons (still)
+  1       2027-03-02 10:00  120m  61m   Completed  v1.33.2  bootstrap config, infrastructure
+                                                            template
+          held 60m by a pause, 90s by step apps, 2s by applications that hadn't been checked yet
+          accepted taint/gpu, dra/gpu.nvidia.com: meant
+          overridden prod-md-x, prod-md-y: disk\x1b[2J
 `},
 		"an owner, for a script": {given: given(held()), run: "history prod kcp/prod-cp -o yaml", stdout: `
 apiVersion: rollout-gate.io/v1alpha1

@@ -91,3 +91,11 @@ func TestUninstallWarnsOfTaintsThatWillStay(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestADryRunOfUninstallSaysWhetherARolloutIsHeld(t *testing.T) {
+	served(t, cluster("prod").gate().controlPlane(1).old("a")).wantRun("uninstall --dry-run", 0, "No rollout is held now.")
+	got := served(t, cluster("prod").gate().controlPlane(1).old("a").replacement("b", crashing).deletionDenied("a")).run("uninstall --dry-run")
+	if strings.Contains(got.Stdout, "No rollout is held") || !strings.Contains(got.Stderr, "kcp/prod-cp") {
+		t.Errorf("got %+v", got)
+	}
+}

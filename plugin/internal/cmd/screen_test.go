@@ -29,7 +29,7 @@ func TestScreenFolds500Machines(t *testing.T) {
 	runCases(t, map[string]testCase{"each with its own cause": {given: given(b), run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Held 4m   1 → 2   █░░░░░░░░░ 60/450 replaced   serving 459, floor 450
+Workers prod-md   Held 4m   gen 1 → 2   █░░░░░░░░░ 60/450 replaced   serving 459, floor 450
   GEN  MACHINE       VERSION  GROUP            STATE
   2    prod-md-f000  v1.34.0  fleet-prod-md-2  ✗ daemons: Pod cni-f000 is not Ready
   2    prod-md-f001  v1.34.0  fleet-prod-md-2  ✗ daemons: Pod cni-f001 is not Ready

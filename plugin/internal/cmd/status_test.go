@@ -22,7 +22,7 @@ func TestStatusShowsWhatARolloutWaitsFor(t *testing.T) {
 		"a daemon crashes on the new Nodes": {given: given(held()), run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Control plane prod-cp   Held 4m   1 → 2   ░░░░░░░░░░ 0/3 replaced   serving 3, floor 3
+Control plane prod-cp   Held 4m   gen 1 → 2   ░░░░░░░░░░ 0/3 replaced   serving 3, floor 3
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-d  v1.34.0  fleet-prod-cp-2  ✗ daemons: calico-system/calico-node keeps crashing
                                             (CrashLoopBackOff)
@@ -31,7 +31,7 @@ Control plane prod-cp   Held 4m   1 → 2   ░░░░░░░░░░ 0/3 r
   1    prod-cp-c  v1.33.2  fleet-prod-cp-1  serving
   Held: 2 would be serving, 3 needed; waiting for prod-cp-d
 
-Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replaced   serving 2, floor 2
+Workers prod-md   Held 4m   gen 1 → 2   ░░░░░░░░░░ 0/2 replaced   serving 2, floor 2
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-md-c  v1.34.0  fleet-prod-md-2  ✗ daemons: calico-system/calico-node keeps crashing
                                             (CrashLoopBackOff)
@@ -53,7 +53,7 @@ To allow one Machine's deletion anyway:
 			run:   "status prod -o wide", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Progressing 4m   1 → 2   █████░░░░░ 1/2 replaced   serving 2, floor 2
+Workers prod-md   Progressing 4m   gen 1 → 2   █████░░░░░ 1/2 replaced   serving 2, floor 2
   GEN  MACHINE    NODE    VERSION  GROUP            ROLE         AGE  STATE
   2    prod-md-c  node-c  v1.34.0  fleet-prod-md-2  replacement  10m  serving
   2    prod-md-d  -       v1.34.0  fleet-prod-md-2  replacement  10m  … it has no Node yet
@@ -68,7 +68,7 @@ Workers prod-md   Progressing 4m   1 → 2   █████░░░░░ 1/2 
 			run: "status prod --token=secret --context arn:aws:eks:eu-central-1:123456789012:cluster/management", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Control plane prod-cp   Stalled 4m   1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
+Control plane prod-cp   Stalled 4m   gen 1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  ✗ its Node is not Ready
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving, deletion held
@@ -101,7 +101,7 @@ Control plane prod-cp   Idle   serving 3 of 3, floor 3
 			run:   "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Control plane prod-cp   Paused   1 → 2   ██████████ 1/1 replaced   serving 2, floor 1
+Control plane prod-cp   Paused   gen 1 → 2   ██████████ 1/1 replaced   serving 2, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  serving
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving, deletion held
@@ -120,7 +120,7 @@ To lift the pause of prod-md:
 			run:   "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Control plane prod-cp   Held 4m   1 → 2   ██████████ 1/1 replaced   serving 2, floor 1
+Control plane prod-cp   Held 4m   gen 1 → 2   ██████████ 1/1 replaced   serving 2, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  serving
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving, deletion held
@@ -140,7 +140,7 @@ To allow one Machine's deletion anyway:
 			run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Audit)
 
-Control plane prod-cp   Progressing 4m   1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
+Control plane prod-cp   Progressing 4m   gen 1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  ✗ daemons: missing
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving
@@ -154,12 +154,12 @@ Cluster fleet/prod   no gate
 Warning: rollout-gate isn't installed in this management cluster, so no rollout is held and no new
          Machine is labelled.
 
-Control plane prod-cp   Progressing   1 → 2   ██████████ 1/1 replaced   serving 2
+Control plane prod-cp   Progressing   gen 1 → 2   ██████████ 1/1 replaced   serving 2
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-cp-b  v1.34.0  fleet-prod-cp-2  serving
   1    prod-cp-a  v1.33.2  fleet-prod-cp-1  serving
 
-Workers prod-md   Progressing   1 → 2   █████░░░░░ 1/2 replaced   serving 3
+Workers prod-md   Progressing   gen 1 → 2   █████░░░░░ 1/2 replaced   serving 3
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-md-c  v1.34.0  fleet-prod-md-2  serving
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving

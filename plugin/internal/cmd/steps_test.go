@@ -86,7 +86,7 @@ func TestStatusOffersTheCommandThatFitsAStep(t *testing.T) {
 			run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/2 replaced   serving 2, floor 2
+Workers prod-md   Held 4m   gen 1 → 2   ░░░░░░░░░░ 0/2 replaced   serving 2, floor 2
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-md-c  v1.34.0  fleet-prod-md-2  … inspect: needs approval
   2    prod-md-d  v1.34.0  fleet-prod-md-2  … settle: soaking, 3s left
@@ -114,7 +114,7 @@ To accept a Machine although the step open fails:
 			run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Held 4m   1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
+Workers prod-md   Held 4m   gen 1 → 2   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-md-b  v1.34.0  fleet-prod-md-2  … smoke: Job b hasn't completed
   2    prod-md-c  v1.34.0  fleet-prod-md-2  ✗ smoke: Job c failed
@@ -140,7 +140,7 @@ To accept a Machine although the step smoke fails:
 			run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Held 4m   1 → 2   █████░░░░░ 1/2 replaced   serving 3, floor 2
+Workers prod-md   Held 4m   gen 1 → 2   █████░░░░░ 1/2 replaced   serving 3, floor 2
   GEN  MACHINE    VERSION  GROUP            STATE
   2    prod-md-c  v1.34.0  fleet-prod-md-2  serving
   1    prod-md-b  v1.33.2  fleet-prod-md-1  serving, deletion held (retire waits)
@@ -168,7 +168,7 @@ To approve a Machine for the step retire:
 			run: "status prod", stdout: `
 Cluster fleet/prod   gate prod (Enforce)
 
-Workers prod-md   Progressing 4m   1 → next   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
+Workers prod-md   Progressing 4m   gen 1 → next   ░░░░░░░░░░ 0/1 replaced   serving 1, floor 1
   GEN  MACHINE    VERSION  GROUP            STATE
   1    prod-md-a  v1.33.2  fleet-prod-md-1  serving
   Version: v1.33.2 → v1.34.0

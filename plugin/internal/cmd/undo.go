@@ -97,7 +97,10 @@ func (o *undoOptions) run(ctx context.Context, c *management.Connection) error {
 	}
 	if o.dryRun != dryRunNone {
 		o.offerNumber(target)
+		return nil
 	}
+	o.say("To wait until the rollback is done:")
+	o.say("  " + view.CommandLine(o.advised(target.cluster.Namespace, "wait", target.cluster.Name)))
 	return nil
 }
 

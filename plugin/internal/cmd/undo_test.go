@@ -107,7 +107,7 @@ kcp/prod-cp undone§
 	unchanged := func(w *world) { w.wantImages("ubuntu-2", "ubuntu-2") }
 	runCases(t, map[string]testCase{
 		"a Cluster": {
-			given: given(newImage()), run: "undo prod --reason bad_image", stdout: strings.ReplaceAll(both, "§", ""),
+			given: given(newImage()), run: "undo prod --reason bad_image", stdout: strings.ReplaceAll(both, "§", "") + "To wait until the rollback is done:\n  kubectl rollout-gate wait prod -n fleet\n",
 			writes: []string{"patch MachineDeployment prod-md", "create Event", "patch Machine prod-cp-c", "patch KubeadmControlPlane prod-cp", "create Event"},
 			events: []string{
 				"KubeadmControlPlane/prod-cp RolloutUndone: Restored spec.machineTemplate.spec.infrastructureRef.name by ada: bad image",

@@ -63,7 +63,7 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 	if err != nil {
 		return err
 	}
-	o.warnOfHolds(ctx, c)
+	noneHeld := o.warnOfHolds(ctx, c)
 	if err := o.checkGates(ctx, c); err != nil {
 		return err
 	}
@@ -80,27 +80,31 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 		return err
 	case !changed:
 		o.say("Nothing to change: rollout-gate isn't installed.")
+	case o.dryRun != dryRunNone && noneHeld:
+		o.say("No rollout is held now. Nothing was changed.")
 	case o.dryRun != dryRunNone:
 	case o.deleteGates:
-		o.explain("rollout-gate is uninstalled, and nothing is held. The generation labels and its namespace stay.")
+		o.explain("rollout-gate is uninstalled, and nothing is held. The server's namespace and the Machines' generation labels stay.")
 	case meta.IsNoMatchError(c.List(ctx, &v1alpha1.RolloutGateList{}, client.Limit(1))):
 		o.explain("What rollout-gate had left is cleared, and nothing is held. The generation labels stay.")
 	default:
-		o.explain("rollout-gate is uninstalled, and nothing is held. The generation labels and its namespace stay. So do the gates, which apply again if you install it; --delete-gates removes them.")
+		o.explain("rollout-gate is uninstalled, and nothing is held. The server's namespace and the Machines' generation labels stay. So do the gates, which apply again if you install it; --delete-gates removes them.")
 	}
-	if tool.HelmRelease != "" {
-		o.warn(fmt.Sprintf(`Helm still lists it, until "helm uninstall %s -n %s --no-hooks".`, tool.HelmRelease, tool.Namespace))
-	}
-	if tool.Clusterctl {
-		o.warn(`clusterctl still lists it as a provider, until "clusterctl delete --addon rollout-gate".`)
+	switch {
+	case tool.HelmRelease != "" && o.dryRun != dryRunNone:
+		o.explain(fmt.Sprintf(`Helm installed rollout-gate, so you can also remove it with "helm uninstall %s -n %s".`, tool.HelmRelease, tool.Namespace))
+	case tool.HelmRelease != "":
+		o.warn(fmt.Sprintf(`Helm still lists the release. To remove that too: "helm uninstall %s -n %s --no-hooks".`, tool.HelmRelease, tool.Namespace))
+	case tool.Clusterctl && o.dryRun == dryRunNone:
+		o.warn(`clusterctl still lists the provider. To remove that too: "clusterctl delete --addon rollout-gate".`)
 	}
 	return nil
 }
 
-// warnOfHolds is a courtesy, so the uninstall goes on if it fails.
-func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connection) {
+// warnOfHolds is a courtesy, so the uninstall goes on if it fails. noneHeld is false then.
+func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connection) (noneHeld bool) {
 	var records v1alpha1.MachineRolloutList
-	_ = c.List(ctx, &records)
+	err := c.List(ctx, &records)
 	var owners []string
 	for _, r := range records.Items {
 		if slices.Contains([]v1alpha1.Phase{v1alpha1.PhaseHeld, v1alpha1.PhasePaused, v1alpha1.PhaseStalled}, r.Status.Phase) {
@@ -110,6 +114,7 @@ func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connec
 	if len(owners) > 0 {
 		o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
 	}
+	return err == nil && len(owners) == 0
 }
 
 // checkGates refuses an uninstall that would leave every new Node without an add-on, such as kube-proxy.

@@ -33,9 +33,9 @@ func TestWatchPrintsOnlyChangesIntoAPipe(t *testing.T) {
 	f.until("replaced, serving 2")
 
 	want := result{Stdout: screen + `12:00:10  prod-md-c: serving
-12:00:10  md/prod-md: Progressing, 1 → 2, █████░░░░░ 1/2 replaced, serving 3, floor 2
+12:00:10  md/prod-md: Progressing, gen 1 → 2, █████░░░░░ 1/2 replaced, serving 3, floor 2
 12:00:10  prod-md-a: gone
-12:00:10  md/prod-md: Progressing, 1 → 2, █████░░░░░ 1/2 replaced, serving 2, floor 2
+12:00:10  md/prod-md: Progressing, gen 1 → 2, █████░░░░░ 1/2 replaced, serving 2, floor 2
 `}
 	if got := f.interrupt(); got != want {
 		t.Errorf("got\n%+v\nwant\n%+v", got, want)

@@ -111,13 +111,24 @@ func (e *exam) rollouts(context.Context) []Finding {
 	for _, c := range e.status.Clusters {
 		findings = slices.Concat(findings, pauses(c, e.Now), failingAudits(c))
 		for _, o := range c.Owners {
-			if o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason {
-				findings = append(findings, warning("The rollout of %s in Cluster %s/%s is stalled: %s", wording.Owner(o.Kind, o.Name), c.Namespace, c.Name, sentence(o.Message)).
-					fix("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
+			var found Finding
+			switch owner, fails := wording.Owner(o.Kind, o.Name), slices.IndexFunc(o.Machines, failsAStep); {
+			case o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason:
+				found = warning("The rollout of %s in Cluster %s/%s is stalled: %s", owner, c.Namespace, c.Name, sentence(o.Message))
+			case o.Mode == v1alpha1.ModeEnforce && fails >= 0:
+				found = warning("In Cluster %s/%s, a step fails for %s: %s", c.Namespace, c.Name, owner, sentence(o.Machines[fails].AwaitedStep().Brief))
+			default:
+				continue
 			}
+			findings = append(findings, found.fix("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
 		}
 	}
-	return orElse(findings, ok("No rollout is stalled or paused, and no audited step fails."))
+	return orElse(findings, ok("No rollout is stalled or paused, and no step fails."))
+}
+
+func failsAStep(m report.Machine) bool {
+	step := m.AwaitedStep()
+	return step != nil && step.Result == report.Fails && (m.Held() || m.State == report.Failing)
 }
 
 // pauses finds those that may have been forgotten. Outside a rollout, a pause holds nothing that anyone would miss.
@@ -181,5 +192,5 @@ func (e *exam) inPlaceUpdates(ctx context.Context) []Finding {
 			findings = append(findings, warning("ExtensionConfig %s can update Machines in place. That deletes nothing, so no gate can hold it.", extension.Name).fix(remedy))
 		}
 	}
-	return orElse(findings, ok("No Machine is being updated in place, and no extension offers to."))
+	return orElse(findings, ok("No Machine is being updated in place, and no extension enables that."))
 }

@@ -55,7 +55,7 @@ type exam struct {
 	status report.Report
 	gates  read[[]v1alpha1.RolloutGate]
 
-	// These are read only where rollout-gate is installed. probe has the running server's version.
+	// These are read only where the CRDs are. probe has the running server's version.
 	probe      read[string]
 	deployment read[*appsv1.Deployment]
 	webhooks   []webhookSet
@@ -133,7 +133,7 @@ func (e *exam) gather(ctx context.Context) (err error) {
 	e.gates.value = gates.Items
 
 	in := report.Input{Fleet: e.fleet.value, Now: e.Now}
-	if e.installed() {
+	if e.hasCRDs() {
 		e.probe = readOf(installation.Probe(ctx, e.c, e.probeNamespace()))
 		e.webhooks, e.tool = e.readWebhooks(ctx), installation.ToolOf(ctx, e.c)
 		if e.deployment = readOf(installation.Deployment(ctx, e.c)); e.deployment.err == nil {
@@ -144,7 +144,13 @@ func (e *exam) gather(ctx context.Context) (err error) {
 	return nil
 }
 
-func (e *exam) installed() bool { return !meta.IsNoMatchError(e.gates.err) }
+func (e *exam) hasCRDs() bool { return !meta.IsNoMatchError(e.gates.err) }
+
+// installed is also false after an uninstall, which leaves the CRDs and the gates.
+func (e *exam) installed() bool {
+	mayBeThere := func(set webhookSet) bool { return !apierrors.IsNotFound(set.err) }
+	return e.hasCRDs() && (!apierrors.IsNotFound(e.deployment.err) || slices.ContainsFunc(e.webhooks, mayBeThere))
+}
 
 // probeNamespace is one that exists, if any is known to.
 func (e *exam) probeNamespace() string {

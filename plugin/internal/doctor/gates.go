@@ -76,5 +76,5 @@ func (e *exam) floors(context.Context) []Finding {
 			}
 		}
 	}
-	return orElse(findings, ok("Every gated owner's strategy can keep its floor."))
+	return orElse(findings, ok("Every gated control plane and pool can keep enough Machines in a rollout."))
 }

@@ -41,6 +41,9 @@ func (e *exam) readWebhooks(ctx context.Context) []webhookSet {
 }
 
 func (e *exam) install(context.Context) []Finding {
+	if e.hasCRDs() && !e.installed() {
+		return []Finding{problem("rollout-gate is uninstalled, so no rollout is held. Its CRDs and your gates are still there.").reinstall("If you didn't intend that, install it again:")}
+	}
 	if !e.installed() {
 		return []Finding{problem("rollout-gate isn't installed in this management cluster, so no rollout is held.").reinstall("Install it:")}
 	}
@@ -134,7 +137,19 @@ func (e *exam) server(context.Context) []Finding {
 		}
 		findings = append(findings, behind.fix("If that lasts, read the server's log:", log...))
 	}
-	return orElse(findings, ok("The webhook answers the API server."))
+	return orElse(findings, ok("The webhook answers the API server.%s", e.allowedURLs()))
+}
+
+// allowedURLs is a sentence after a space, or nothing if no URL is known to be allowed.
+func (e *exam) allowedURLs() string {
+	if e.deployment.err != nil || installation.Container(e.deployment.value) == nil {
+		return ""
+	}
+	urls, _ := installation.SplitArgs(installation.Container(e.deployment.value).Args)
+	if len(urls) == 0 {
+		return ""
+	}
+	return " Steps may call " + strings.Join(urls, ", ")
 }
 
 // clusterctlLabel marks what clusterctl deletes in an upgrade. A server that runs takes it off its webhooks in time.

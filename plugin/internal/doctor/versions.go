@@ -50,7 +50,7 @@ func (e *exam) clusterAPI(ctx context.Context) []Finding {
 			return []Finding{ok("It is %s, and serves v1beta2.", p.Version)}
 		}
 	}
-	return []Finding{ok("It serves v1beta2, so it is v1.11 or later. No clusterctl inventory tells its release.")}
+	return []Finding{ok("It serves v1beta2, so it is v1.11 or later. Its exact version is unknown.")}
 }
 
 // serverVersion is what the server says, or else what its Deployment is labelled with, or empty.

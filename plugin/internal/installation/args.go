@@ -17,13 +17,19 @@ func keepArgs(given, live []string) []string {
 	if len(given) == 0 {
 		return live
 	}
-	var kept []string
-	for n := 0; n < len(live); n++ {
-		if live[n] == allowURLFlag {
-			n++ // The next word is the URL.
-		} else if !strings.HasPrefix(live[n], allowURLFlag+"=") {
-			kept = append(kept, live[n])
+	_, others := SplitArgs(live)
+	return append(others, given...)
+}
+
+// SplitArgs returns the URLs that the server's args allow, and the other args.
+func SplitArgs(args []string) (urls, others []string) {
+	for n, arg := range args {
+		switch url, joined := strings.CutPrefix(arg, allowURLFlag+"="); {
+		case joined, n > 0 && args[n-1] == allowURLFlag:
+			urls = append(urls, strings.ReplaceAll(url, "$$", "$"))
+		case arg != allowURLFlag:
+			others = append(others, arg)
 		}
 	}
-	return append(kept, given...)
+	return urls, others
 }

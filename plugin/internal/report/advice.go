@@ -153,7 +153,7 @@ func (a *adviser) addAccept(c Cluster, o Owner) {
 	failing := slices.DeleteFunc(slices.Clone(o.Machines), func(m Machine) bool { return !failsStep(m) && !heldByFailingDrains(m) })
 	if i := slices.IndexFunc(failing, func(m Machine) bool { return len(m.AwaitedStep().Differences) > 0 }); i >= 0 && o.Generation != 0 {
 		command := slices.Concat([]string{"accept", c.Name, wording.Owner(o.Kind, o.Name)}, texts(failing[i].AwaitedStep().Differences))
-		a.add("If the difference is intended, accept it for this rollout of "+o.Name+":", append(command, "--reason", ReasonPlaceholder)...)
+		a.add("If you intended this difference, let the old Machines of "+o.Name+" go despite it:", append(command, "--reason", ReasonPlaceholder)...)
 	} else if i := slices.IndexFunc(failing, failsStep); i >= 0 {
 		m := failing[i]
 		a.add("To accept a Machine although the step "+m.Step.Name+" fails:", "accept", m.Name, "--step", m.Step.Name, "--reason", ReasonPlaceholder)

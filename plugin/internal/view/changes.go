@@ -96,7 +96,7 @@ func request(u *report.Upgrade) string {
 func summary(o report.Owner) string {
 	text := fmt.Sprintf("%s, serving %d of %d", o.Phase, o.Serving, o.Replicas)
 	if !idle(o) {
-		text = fmt.Sprintf("%s, %s, %s replaced, serving %d", o.Phase, generations(o, " → "), progress(o), o.Serving)
+		text = fmt.Sprintf("%s, gen %s, %s replaced, serving %d", o.Phase, generations(o, " → "), progress(o), o.Serving)
 	}
 	if o.Floor != nil {
 		text += fmt.Sprintf(", floor %d", *o.Floor)

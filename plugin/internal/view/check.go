@@ -30,7 +30,7 @@ func Check(r check.Report, options Options) string {
 		title = append(title, plain(map[check.Source]string{
 			check.FromFiles: "gate " + name + " (from a file)",
 			check.Stored:    "gate " + name,
-			check.Default:   "the default gate, since none selects it",
+			check.Default:   "no gate, so the default steps",
 		}[r.Source]))
 	}
 	p.flow(title...)

@@ -37,7 +37,7 @@ func History(h report.History, options Options) string {
 }
 
 func (p *page) pastRollouts(rollouts []report.PastRollout) {
-	rows := [][]span{headings("GEN", "STARTED (UTC)", "TOOK", "HELD", "OUTCOME", "VERSION", "CAUSE")}
+	rows := [][]span{headings("TO GEN", "STARTED (UTC)", "TOOK", "HELD", "OUTCOME", "VERSION", "CAUSE")}
 	for _, r := range rollouts {
 		generation, held := "-", "-"
 		if r.Generation != 0 {

@@ -92,7 +92,7 @@ func (p *page) owner(o report.Owner, now time.Time) {
 	}
 	serving := fmt.Sprintf("serving %d", o.Serving)
 	if o.Phase != v1alpha1.PhaseIdle {
-		head = append(head, plain(generations(o, " → ")), plain(fmt.Sprintf("%s %d/%d replaced", bar(o.Replaced, o.Replicas), o.Replaced, o.Replicas)))
+		head = append(head, plain("gen "+generations(o, " → ")), plain(fmt.Sprintf("%s %d/%d replaced", bar(o.Replaced, o.Replicas), o.Replaced, o.Replicas)))
 	} else {
 		if p.Live {
 			head = append(head, plain(bar(o.Replaced, o.Replicas)))
