@@ -202,7 +202,7 @@ func (r Rollout) shortfall() string {
 	if why := r.waitingFor(func(m model.Machine) bool { return r.staying(m) && !r.Serving(m) }); why != "" {
 		return why
 	}
-	return "waiting for a new Machine"
+	return waitingForANewMachine
 }
 
 // waitingFor names the first of the matching Machines, and why it doesn't serve.
@@ -218,6 +218,8 @@ func (r Rollout) waitingFor(match func(model.Machine) bool) string {
 	}
 	return text
 }
+
+const waitingForANewMachine = "waiting for a new Machine"
 
 // mostTelling prefers a Machine that fails a step to one that waits for a step, and that to one with no Node.
 func mostTelling(machines []model.Machine) model.Machine {

@@ -131,8 +131,6 @@ func (r Rollout) Turn() *v1alpha1.Turn {
 		!r.has(func(m model.Machine) bool { return m.Outdated && m.ExpiredSince == nil })
 	rolledBack := recorded != nil && recorded.Exempt == v1alpha1.ExemptRollback
 	fails, doubts := r.newNodes()
-	// A failing Machine that is deleted or rebuilt leaves no new Node to fail, and that is no recovery.
-	tried := !r.inRollout || r.has(func(m model.Machine) bool { return !m.Outdated && r.staying(m) && m.Healthy() })
 	return wave.Follow(recorded, wave.Seen{
 		Order: r.Owner.Cluster.Order, Source: r.Owner.Change.Source, Content: r.Owner.Change.Content, ID: r.Owner.Cluster.Change,
 		Rolling: r.changed() && !forCertificates,
@@ -143,7 +141,7 @@ func (r Rollout) Turn() *v1alpha1.Turn {
 		}),
 		Upgrading: !r.KeepsToWindows(),
 		Returning: !r.Owner.Controller.Unaware && slices.Contains(r.identity.Causes, v1alpha1.RolloutCauseRollback),
-		Fails:     fails != "", Passes: tried && fails == "" && doubts == "",
+		Fails:     fails != "", Passes: fails == "" && doubts == "",
 		NoStepFails: !r.has(func(m model.Machine) bool { return m.Healthy() && m.Verdict.Fails() && !onlyCordoned(m.Verdict) }),
 	}, r.now)
 }
@@ -163,11 +161,12 @@ func (r Rollout) newNodes() (fails, doubts string) {
 			return cmp.Or(r.waitingFor(r.awaited), s.message), ""
 		}
 		// A crash loop waits between its failures. A Machine that waits for a person has nothing wrong with it.
-		return "", r.waitingFor(func(m model.Machine) bool {
+		doubts = r.waitingFor(func(m model.Machine) bool {
 			step := m.Verdict.Step
 			plainWait := m.Verdict.Result == model.Waiting && step != nil && step.Until == nil && step.Pod == nil && step.Job == ""
 			return r.awaited(m) && m.Healthy() && !plainWait
 		})
+		return "", cmp.Or(doubts, r.unrecovered())
 	}
 	if turn := r.Record.Spec.Turn; turn != nil && turn.Exempt == v1alpha1.ExemptRollback {
 		return "", ""
@@ -181,7 +180,36 @@ func (r Rollout) newNodes() (fails, doubts string) {
 			doubts = m.Name + ": " + Obstacle(m)
 		}
 	}
-	return "", doubts
+	return "", cmp.Or(doubts, r.unrecovered())
+}
+
+// unrecovered says which new Machine a failed turn still lacks, if any. A failing Machine that is deleted leaves
+// no Node to fail, and that is no recovery.
+func (r Rollout) unrecovered() string {
+	if turn := r.Record.Spec.Turn; turn == nil || !turn.Failed {
+		return ""
+	}
+	isNew := func(m model.Machine) bool { return !m.Outdated && r.staying(m) }
+	why := r.waitingFor(func(m model.Machine) bool { return isNew(m) && (!m.Healthy() || !r.inRollout && !m.Verdict.Passes()) })
+	if why == "" && r.count(isNew) < r.newWanted() {
+		return waitingForANewMachine
+	}
+	return why
+}
+
+// newWanted is how many up-to-date Machines Cluster API wants the owner to have now.
+func (r Rollout) newWanted() int {
+	if !r.inRollout {
+		return r.Owner.Replicas
+	}
+	wanted := r.Owner.Replicas + r.Owner.MaxSurge - r.count(func(m model.Machine) bool { return m.Outdated })
+	if r.Owner.HasSets {
+		wanted = 0
+		if i := slices.IndexFunc(r.Owner.Sets, func(s model.Set) bool { return !s.Outdated }); i >= 0 {
+			wanted = r.Owner.Sets[i].Replicas
+		}
+	}
+	return min(max(wanted, 1), r.Owner.Replicas)
 }
 
 // unreadyFailsAt is when a Node that isn't Ready fails a soak, or zero. A Node that reboots is back before then, and one that
@@ -218,7 +246,7 @@ func (r Rollout) restingStanding() (standing, bool) {
 	case r.Ordered() && turn != nil && turn.Begun && !r.Owner.CAPIPaused:
 		// The owner keeps its place until all its Machines work, so the progressDeadline goes on.
 		why := r.waitingFor(func(m model.Machine) bool { return r.staying(m) && (!m.Healthy() || !m.Verdict.Passes()) })
-		return standing{phase: v1alpha1.PhaseIdle, message: cmp.Or(why, "waiting for a new Machine"), timed: true}, true
+		return standing{phase: v1alpha1.PhaseIdle, message: cmp.Or(why, waitingForANewMachine), timed: true}, true
 	default:
 		return standing{}, false
 	}

@@ -208,6 +208,48 @@ func TestWhatEndsTheFailureOfARollout(t *testing.T) {
 	}
 }
 
+func TestAFailureLastsUntilTheFailedMachineIsReplaced(t *testing.T) {
+	bothOwners(t, func(t *testing.T, owner func(int) *story) {
+		// In each moment, the Machine "bad" has failed beside one that passes.
+		for moment, begin := range map[string]func() *story{
+			"in the rollout": func() *story {
+				return owner(2).old("a").replacement("good", passing).replacement("bad", failing("daemons")).inWave().turn(v1alpha1.TurnGoing, "")
+			},
+			"after the last old Machine": func() *story {
+				s := owner(2).replacement("good", passing).replacement("bad", failing("daemons")).inWave()
+				s.Record.Spec.Turn = &v1alpha1.Turn{State: v1alpha1.TurnGoing, Source: "new", Begun: true}
+				return s
+			},
+			"in the soak": func() *story {
+				s := owner(2).replacement("good", passing).replacement("bad", failing("daemons")).inWave()
+				s.Record.Spec.Turn = &v1alpha1.Turn{State: v1alpha1.TurnDone, Source: "new", Watched: true}
+				return s
+			},
+		} {
+			s := begin()
+			wantFailed := func(when string, want bool) {
+				t.Helper()
+				o, _ := s.assess().InWave()
+				if s.Record.Spec.Turn = &o.Turn; o.Turn.Failed != want || want && o.Detail == "" {
+					t.Errorf("%s, when %s: got %+v", moment, when, o)
+				}
+			}
+			wantFailed("it fails", true)
+			s.but("bad", deleting)
+			wantFailed("it is being deleted", true)
+			s.gone("bad")
+			wantFailed("it is gone", true)
+			s.Owner.Machines = append(s.Owner.Machines, model.Machine{Name: "next", UID: "next", Generation: 2, Role: v1alpha1.RoleReplacement, Set: setOf(2)})
+			s.but("next", starting)
+			wantFailed("the next one has no Node", true)
+			s.but("next", func(m *model.Machine) { m.Unhealthy = "" })
+			wantFailed("the next one has yet to be checked", true)
+			s.but("next", passing)
+			wantFailed("the next one passes", false)
+		}
+	})
+}
+
 func TestTheLastNewMachineOfARolloutShowsAsFailing(t *testing.T) {
 	s := workers(1).current("a").but("a", failing("daemons"))
 	if s.reviewed().Status.Failing {
