@@ -119,5 +119,9 @@ func TestANewNodeIsStartingUntilItsStartupTimeout(t *testing.T) {
 		if r, m := s.replacement("b", append(c.traits, dead, joined)...).machine("b"); r.Starting(m) != c.starting {
 			t.Errorf("a Node that %s is starting: %t, want %t", name, !c.starting, c.starting)
 		}
+		unproven := func(m *model.Machine) { m.Unproven = !m.Served }
+		if r, m := workers(2).current("a").add("b", 1, v1alpha1.RoleIncumbent, append(c.traits, dead, joined, unproven)...).machine("b"); r.Starting(m) != c.starting {
+			t.Errorf("after a scale-up, a Node that %s is starting: %t, want %t", name, !c.starting, c.starting)
+		}
 	}
 }

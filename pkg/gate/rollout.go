@@ -178,7 +178,7 @@ func (r Rollout) AtWork(m model.Machine) bool {
 
 // Starting reports whether a Machine isn't healthy only because it is new. Every Node joins before its network is up, and isn't Ready until then.
 func (r Rollout) Starting(m model.Machine) bool {
-	joining := m.Role == v1alpha1.RoleReplacement && !m.Served && !m.NodeGone && !m.ScalingDown && !m.Verdict.Fails() &&
+	joining := (m.Role == v1alpha1.RoleReplacement || m.Unproven) && !m.Served && !m.NodeGone && !m.ScalingDown && !m.Verdict.Fails() &&
 		r.now.Before(m.UnreadySince.Add(policy.StartupTimeout(r.AllGates.Gates...)))
 	return !m.Healthy() && (m.Node == "" || joining)
 }
