@@ -191,7 +191,8 @@ func TestDoctorOnTheFleet(t *testing.T) {
 		"it is stalled": {atWork("prod", func(spec *v1alpha1.RolloutGateSpec) { spec.ProgressDeadline = &metav1.Duration{Duration: time.Minute} }).
 			old("a b c").replacement("d", crashing).deletionDenied("a"), 0, []string{"The rollout of kcp/prod-cp in Cluster fleet/prod is stalled", "kubectl rollout-gate status prod -n fleet"}},
 		"a step fails": {atWork("prod").old("a b c").replacement("d", crashing), 0,
-			[]string{"! warning Rollouts In Cluster fleet/prod, a step fails for kcp/prod-cp:", "kubectl rollout-gate status prod -n fleet"}},
+			[]string{"! warning Rollouts In Cluster fleet/prod, kcp/prod-cp is failing:", "kubectl rollout-gate status prod -n fleet"}},
+		"it fails after the last old Machine": {atWork("prod").replacement("a", crashing, neverPassed), 0, []string{"kcp/prod-cp is failing:"}},
 		"it is updated in place": {atWork("prod").old("a", func(m *clusterv1.Machine) {
 			annotated(clusterv1.UpdateInProgressAnnotation, "")(m)
 			condition(m, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse, clusterv1.MachineUpToDateUpdatingReason, "")
@@ -199,6 +200,15 @@ func TestDoctorOnTheFleet(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { newPatient(t, c.given).doctor().wantSaid(t, c.code, c.want...) })
 	}
+}
+
+func TestDoctorFindsAStepThatFailsBeforeAnUpgrade(t *testing.T) {
+	p := newPatient(t, awaitingUpgrade())
+	p.requestVersion()
+	p.doctor().wantSaid(t, 0, "✓ ok Rollouts")
+
+	p.noteVersion(v1alpha1.StepStatus{Name: "backup", Status: metav1.ConditionFalse, Reason: v1alpha1.StepFailedReason, Message: "answered 500"})
+	p.doctor().wantSaid(t, 0, "! warning Rollouts The upgrade of Cluster fleet/prod fails: before v1.34.0, backup: answered 500")
 }
 
 func TestDoctorFindsWhatARemovalHasLeft(t *testing.T) {
@@ -237,6 +247,15 @@ func TestDoctorFindsWhatARemovalHasLeft(t *testing.T) {
 		if got := p.doctor().Stdout; strings.Contains(got, command) || !strings.Contains(got, "not checked") {
 			t.Errorf("it advises an uninstall, or claims to know:\n%s", got)
 		}
+	})
+	t.Run("new Nodes would lack what a gate provides", func(t *testing.T) {
+		p := newPatient(t, atWork("prod", func(spec *v1alpha1.RolloutGateSpec) {
+			spec.Addons = []v1alpha1.Addon{{Name: "kube-proxy"}}
+			spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "open", RemoveTaints: &v1alpha1.RemoveTaintsStep{Keys: []string{"example.com/new"}}})
+		}).old("a"))
+		p.parts, p.answer = nil, nil
+		p.doctor().wantSaid(t, 2, "✗ problem Leftovers rollout-gate is gone, and without the server, new Nodes get no version label", "take them out of the gates",
+			"! warning Leftovers rollout-gate is gone, and without the server, new Nodes keep the taints that these gates lift: fleet/prod.")
 	})
 	t.Run("uninstall clears it", func(t *testing.T) {
 		p := newPatient(t, atWork("prod").old("a").replacement("b", gated))

@@ -93,7 +93,19 @@ func TestUninstallWarnsOfTaintsThatWillStay(t *testing.T) {
 }
 
 func TestADryRunOfUninstallSaysWhetherARolloutIsHeld(t *testing.T) {
-	served(t, cluster("prod").gate().controlPlane(1).old("a")).wantRun("uninstall --dry-run", 0, "No rollout is held now.")
+	p := newPatient(t, cluster("prod").gate().controlPlane(1).old("a"))
+	p.faults = append(p.faults, func(_ *world, r request) error {
+		if r.verb == "create" {
+			return p.answer
+		}
+		return nil
+	})
+	p.wantRun("uninstall --dry-run", 0, "No rollout is held now.")
+	p.callFails("no endpoints available")
+	if got := p.run("uninstall --dry-run"); strings.Contains(got.Stdout, "No rollout is held") || !strings.Contains(got.Stderr, "the server doesn't answer") {
+		t.Errorf("with a dead server: %+v", got)
+	}
+
 	got := served(t, cluster("prod").gate().controlPlane(1).old("a").replacement("b", crashing).deletionDenied("a")).run("uninstall --dry-run")
 	if strings.Contains(got.Stdout, "No rollout is held") || !strings.Contains(got.Stderr, "kcp/prod-cp") {
 		t.Errorf("got %+v", got)

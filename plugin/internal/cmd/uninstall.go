@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -80,7 +81,7 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 		return err
 	case !changed:
 		o.say("Nothing to change: rollout-gate isn't installed.")
-	case o.dryRun != dryRunNone && noneHeld:
+	case noneHeld:
 		o.say("No rollout is held now. Nothing was changed.")
 	case o.dryRun != dryRunNone:
 	case o.deleteGates:
@@ -101,7 +102,7 @@ func (o *uninstallOptions) run(ctx context.Context, c *management.Connection) er
 	return nil
 }
 
-// warnOfHolds is a courtesy, so the uninstall goes on if it fails. noneHeld is false then.
+// warnOfHolds is a courtesy, so the uninstall goes on if it fails. Only a dry run that is sure of it gets noneHeld.
 func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connection) (noneHeld bool) {
 	var records v1alpha1.MachineRolloutList
 	err := c.List(ctx, &records)
@@ -114,7 +115,16 @@ func (o *uninstallOptions) warnOfHolds(ctx context.Context, c *management.Connec
 	if len(owners) > 0 {
 		o.warn("without rollout-gate, these held rollouts go on unchecked: " + wording.Some(owners) + ".")
 	}
-	return err == nil && len(owners) == 0
+	return err == nil && len(owners) == 0 && o.dryRun != dryRunNone && o.serverAnswers(ctx, c)
+}
+
+// serverAnswers tells whether the records are up to date. A real uninstall doesn't wait for a server that hangs.
+func (o *uninstallOptions) serverAnswers(ctx context.Context, c *management.Connection) bool {
+	_, err := installation.Probe(ctx, c, manifests.Namespace)
+	if apierrors.IsInternalError(err) {
+		o.warn("the server doesn't answer, so rollouts may be waiting for it. Without rollout-gate, they go on unchecked.")
+	}
+	return err == nil
 }
 
 // checkGates refuses an uninstall that would leave every new Node without an add-on, such as kube-proxy.

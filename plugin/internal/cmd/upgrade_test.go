@@ -31,15 +31,22 @@ func awaitingUpgrade() *clusterBuilder {
 
 // requestVersion records the request of ten minutes ago, which has come as far as the step "board".
 func (w *world) requestVersion() {
+	const why = "needs approval; run: kubectl rollout-gate approve prod --step board --version v1.34.0 -n fleet"
+	w.noteVersion(v1alpha1.StepStatus{Name: "backup", Status: metav1.ConditionTrue},
+		v1alpha1.StepStatus{Name: "board", Status: metav1.ConditionFalse, Reason: v1alpha1.StepWaitingReason, Message: why})
+}
+
+// noteVersion records a request that waits at the last of these steps.
+func (w *world) noteVersion(steps ...v1alpha1.StepStatus) {
 	fleet, err := inventory.Get(w.t.Context(), w.admin, client.ObjectKey{Namespace: "fleet", Name: "prod"})
 	w.must(err)
 	v, _ := fleet.Clusters[0].Versioned()
 	record, then := v.ControlPlane.Record, now.Add(-10*time.Minute)
 	record.Spec.Upgrade = v.Plan(then).Note(newVersion, "flux", upgrade.Decision{Reason: upgrade.WaitingForSteps})
-	const why = "needs approval; run: kubectl rollout-gate approve prod --step board --version v1.34.0 -n fleet"
+	last := steps[len(steps)-1]
 	record.Status.Upgrade = v.Plan(then).Review(upgrade.Findings{
-		Verdict: v1alpha1.StepsVerdict{Status: metav1.ConditionFalse, Reason: v1alpha1.StepWaitingReason, Message: "board: " + why},
-		Steps:   []v1alpha1.StepStatus{{Name: "backup", Status: metav1.ConditionTrue}, {Name: "board", Status: metav1.ConditionFalse, Reason: v1alpha1.StepWaitingReason, Message: why}},
+		Verdict: v1alpha1.StepsVerdict{Status: last.Status, Reason: last.Reason, Message: last.Name + ": " + last.Message},
+		Steps:   steps,
 	})
 	w.must(w.admin.Update(w.t.Context(), record))
 }

@@ -110,25 +110,23 @@ func (e *exam) rollouts(context.Context) []Finding {
 	})
 	for _, c := range e.status.Clusters {
 		findings = slices.Concat(findings, pauses(c, e.Now), failingAudits(c))
+		var found []Finding
+		if u := c.Upgrade; u != nil && u.State != report.UpgradeWritten && u.Standing().FailsEnforced() {
+			found = append(found, warning("The upgrade of Cluster %s/%s fails: %s", c.Namespace, c.Name, sentence(u.Standing().Text)))
+		}
 		for _, o := range c.Owners {
-			var found Finding
-			switch owner, fails := wording.Owner(o.Kind, o.Name), slices.IndexFunc(o.Machines, failsAStep); {
+			switch owner := wording.Owner(o.Kind, o.Name); {
 			case o.Phase == v1alpha1.PhaseStalled && o.Reason != v1alpha1.FloorUnreachableReason:
-				found = warning("The rollout of %s in Cluster %s/%s is stalled: %s", owner, c.Namespace, c.Name, sentence(o.Message))
-			case o.Mode == v1alpha1.ModeEnforce && fails >= 0:
-				found = warning("In Cluster %s/%s, a step fails for %s: %s", c.Namespace, c.Name, owner, sentence(o.Machines[fails].AwaitedStep().Brief))
-			default:
-				continue
+				found = append(found, warning("The rollout of %s in Cluster %s/%s is stalled: %s", owner, c.Namespace, c.Name, sentence(o.Message)))
+			case o.Mode == v1alpha1.ModeEnforce && o.Standing.FailsEnforced():
+				found = append(found, warning("In Cluster %s/%s, %s is failing: %s", c.Namespace, c.Name, owner, sentence(o.Standing.Text)))
 			}
-			findings = append(findings, found.fix("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
+		}
+		for _, f := range found {
+			findings = append(findings, f.fix("See what you can do:", "kubectl", "rollout-gate", "status", c.Name, "-n", c.Namespace))
 		}
 	}
 	return orElse(findings, ok("No rollout is stalled or paused, and no step fails."))
-}
-
-func failsAStep(m report.Machine) bool {
-	step := m.AwaitedStep()
-	return step != nil && step.Result == report.Fails && (m.Held() || m.State == report.Failing)
 }
 
 // pauses finds those that may have been forgotten. Outside a rollout, a pause holds nothing that anyone would miss.

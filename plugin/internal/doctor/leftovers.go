@@ -51,6 +51,7 @@ func (e *exam) leftovers(ctx context.Context) []Finding {
 	for i, f := range findings {
 		findings[i] = f.fix("If rollout-gate is removed for good, clear what is left. Held rollouts then go on unchecked:", "kubectl", "rollout-gate", "uninstall")
 	}
+	findings = append(e.losses(ctx), findings...)
 	if err != nil {
 		return append(findings, e.unread("the objects that the server stamps", err))
 	}
@@ -58,6 +59,23 @@ func (e *exam) leftovers(ctx context.Context) []Finding {
 		return orElse(findings, ok("No server has left anything in namespace %s. -A looks in every namespace.", e.Scope.Namespace))
 	}
 	return orElse(findings, ok("No server has left anything behind."))
+}
+
+// losses finds what new Nodes lack without the server. No uninstall clears that.
+func (e *exam) losses(ctx context.Context) []Finding {
+	losses, err := cleanup.FindLosses(ctx, e.c)
+	if err != nil {
+		return []Finding{e.unread("the gates of every namespace, for what new Nodes will lack", err)}
+	}
+	var findings []Finding
+	if losses.Addons != "" {
+		findings = append(findings, problem("rollout-gate is gone, and %s.", losses.Addons).fix("Install rollout-gate again. Or provide those add-ons in another way, and take them out of the gates."))
+	}
+	// The taints may have left the templates already, so they are no certain problem.
+	if losses.Taints != "" {
+		findings = append(findings, warning("rollout-gate is gone, and %s.", losses.Taints).fix("Remove those taints from the Machines' templates, and the steps from the gates."))
+	}
+	return findings
 }
 
 func isGuard(w admissionv1.ValidatingWebhook) bool { return w.Name == cleanup.GuardWebhook }

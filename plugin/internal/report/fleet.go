@@ -27,7 +27,7 @@ func rowsOf(c *Cluster) []Row {
 		}
 	}
 	if u := c.Upgrade; u != nil && u.State != UpgradeWritten {
-		rows = append(rows, Row{Standing: u.standing(), Cluster: c, Upgrade: u})
+		rows = append(rows, Row{Standing: u.Standing(), Cluster: c, Upgrade: u})
 	}
 	for i := range c.Owners {
 		rows = append(rows, Row{Standing: c.Owners[i].Standing, Cluster: c, Owner: &c.Owners[i]})

@@ -49,6 +49,11 @@ type Cause struct {
 	audited              bool
 }
 
+// FailsEnforced reports whether the cause is a failing Machine or step, and not one that is only audited.
+func (c Cause) FailsEnforced() bool {
+	return c.State == StateFailing && !c.audited && c.reason != v1alpha1.FloorUnreachableReason
+}
+
 var stepStates = map[StepResult]State{Fails: StateFailing, Unknown: StateUnknown, Waits: StateWaiting}
 
 // standingOf picks the most urgent thing about an owner. In a Cluster at rest, it depends only on
@@ -115,8 +120,8 @@ func standingOf(o Owner, r gate.Rollout, s subject, now time.Time) Standing {
 
 func byUrgency(a, b State) int { return slices.Index(States, a) - slices.Index(States, b) }
 
-// standing is that of a version that is requested and not yet written.
-func (u *Upgrade) standing() Standing {
+// Standing is that of a version that is requested and not yet written.
+func (u *Upgrade) Standing() Standing {
 	s := Standing{Cause{State: StateWaiting, reason: string(u.State), detail: u.Version}, cmp.Or(u.Message, u.Version+" is ready to be applied")}
 	if i := slices.IndexFunc(u.Steps, func(step UpgradeStep) bool { return step.State == StepFailing || step.State == StepFailed }); i >= 0 {
 		step := u.Steps[i]
