@@ -3,13 +3,11 @@ package manual
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
 )
-
-// FiveMinutes is the README's section that leads from the install to a held rollout.
-const FiveMinutes = "Hold a bad rollout in five minutes"
 
 // Command is a block that a reader pastes into a shell.
 type Command struct {
@@ -28,9 +26,29 @@ var (
 	workerName = regexp.MustCompile(`prod-md-\w{5}-\w{5}`)
 )
 
-// Section returns the blocks under a heading of the second level, or with "" those before the first.
-func (p Page) Section(title string) []Block {
-	return slices.DeleteFunc(slices.Clone(p.Blocks), func(b Block) bool { return b.Section != title })
+// Tutorial returns the commands that a reader of docs/getting-started.md runs once the lab has started.
+func Tutorial(checkout fs.FS) ([]Command, error) {
+	page, err := Read(checkout, "docs/getting-started.md")
+	if err != nil {
+		return nil, err
+	}
+	commands, err := Commands(slices.DeleteFunc(page.Blocks, func(b Block) bool { return b.Section == "On your own clusters" }))
+	if err != nil {
+		return nil, err
+	}
+	if commands[0].Script != "make lab\n" {
+		return nil, fmt.Errorf("%s should start the lab", commands[0].Where)
+	}
+	return commands[1:], nil
+}
+
+// FiveMinutes returns the README's commands that lead from the install to a held rollout, and back.
+func FiveMinutes(checkout fs.FS) ([]Command, error) {
+	page, err := Read(checkout, "README.md")
+	if err != nil {
+		return nil, err
+	}
+	return Commands(slices.DeleteFunc(page.Blocks, func(b Block) bool { return b.Section != "Hold a bad rollout in five minutes" }))
 }
 
 // Install returns the first block that has "helm install".

@@ -65,6 +65,15 @@ func TestEveryPageIsInTheIndex(t *testing.T) {
 	}
 }
 
+// Only slow tests run these commands, so a page that they can't follow would be noticed late.
+func TestTheTutorialAndTheReadmeCanBeFollowed(t *testing.T) {
+	for _, read := range []func(fs.FS) ([]manual.Command, error){manual.Tutorial, manual.FiveMinutes} {
+		if _, err := read(checkout); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestTheManualInstallsAsTheReadmeDoes(t *testing.T) {
 	readme, page := must(must(manual.Read(checkout, "README.md")).Install()), must(must(manual.Read(checkout, "docs/install.md")).Install())
 	if !strings.HasPrefix(page.Text, readme.Text) {

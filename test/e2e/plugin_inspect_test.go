@@ -69,7 +69,7 @@ func (s *story) checkWritesNothing() {
 	config, err := s.cluster.WorkloadConfig(s.t.Context())
 	s.must(err)
 	management, workload := s.failingOnWrites(s.at.lab.Config), s.failingOnWrites(config)
-	s.waitAnswer(management, "check prod", 0, "the default gate", "Baseline: DaemonSets", "kube-system/node-agent", "Passed:")
+	s.waitAnswer(management, "check prod", 0, "no gate, so the default steps", "Baseline: DaemonSets", "kube-system/node-agent", "Passed:")
 
 	acting := s.saveGate("acting", `clusterName: prod
   afterCreate:

@@ -20,29 +20,22 @@ func TestSlowTutorial(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), *patience)
 	defer cancel()
 	s := &story{t: t, at: shared.site, client: shared.lab.Client}
-	page, err := manual.Read(checkoutFiles, "docs/getting-started.md")
-	s.must(err)
-
-	s.must(equal("the first command", page.Blocks[0].Text, "make lab\n"))
-	s.cluster, err = fixture.CreateSample(ctx, s.client, namespaceFor(t))
-	s.must(err)
+	s.cluster = orFail(fixture.CreateSample(ctx, s.client, namespaceFor(t))).in(t)
 	t.Cleanup(s.end)
 	s.waitReady()
 
 	s.expectBreach() // Audit lets the bad image replace every worker.
-	s.follow(page.Blocks[1:])
+	s.follow(orFail(manual.Tutorial(checkoutFiles)).in(t))
 }
 
 // test/node runs these commands too, but in a self-hosted cluster, where one that went to the wrong cluster would pass.
 func TestSlowReadme(t *testing.T) {
 	t.Parallel()
 	s := beginReal(t, workload.NewHosts(), fixture.Workers("md", 1))
-	page, err := manual.Read(checkoutFiles, "README.md")
-	s.must(err)
 	md := s.pool("md")
 	old := md.machines()
 
-	s.follow(page.Section(manual.FiveMinutes))
+	s.follow(orFail(manual.FiveMinutes(checkoutFiles)).in(t))
 
 	s.must(md.keeps(old)(t.Context()))
 	s.must(equal("the number of Machines", len(md.machines()), len(old)))
@@ -51,10 +44,10 @@ func TestSlowReadme(t *testing.T) {
 var pagesNamespace = regexp.MustCompile(`(-n |namespace: |NAMESPACE=)fleet\b`)
 
 // follow does what a reader does, in the story's own namespace.
-func (s *story) follow(blocks []manual.Block) {
+func (s *story) follow(commands []manual.Command) {
 	s.t.Helper()
 	kubectl, dir := orFail(s.at.kubectl()).in(s.t), s.t.TempDir()
-	for _, command := range orFail(manual.Commands(blocks)).in(s.t) {
+	for _, command := range commands {
 		var printed string
 		run := func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, *patience)

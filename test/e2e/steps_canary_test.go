@@ -18,12 +18,14 @@ func oneApprovalLetsOneRolloutThrough(t *testing.T, own *site) {
 	s.waitReady()
 	began := time.Now()
 	md, operator := s.pool("md"), s.userWithRole("operator", "rollout-gate-operator", false)
-	_, originals := gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
+	gate, originals := gateWorkers(s, func(spec *v1alpha1.RolloutGateSpec) {
 		spec.AfterCreate = append(spec.AfterCreate, v1alpha1.Step{Name: "canary", OncePer: v1alpha1.OncePerRollout, Approval: &v1alpha1.ApprovalStep{}})
 	})
 
 	md.setImage("v2")
 	canary := md.waitCanary("v2", 1)
+	s.waitHealth(gate, "Progressing", "approval")
+	s.waitHealth(md.machineRollout(), "Progressing", "approval")
 	s.must(s.at.server.Restart(t.Context()))
 	s.must(equal("the canary after a restart", md.waitCanary("v2", 1), canary))
 	s.must(md.keeps(originals)(t.Context()))

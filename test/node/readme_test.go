@@ -13,16 +13,11 @@ import (
 	"github.com/rollout-gate/rollout-gate/internal/manual"
 )
 
-func (s story) readme() manual.Page {
-	s.t.Helper()
-	page, err := manual.Read(os.DirFS(clone), "README.md")
-	s.must(err)
-	return page
-}
-
 // theReadmeInstalls leaves it to each containerd to pull the image.
 func theReadmeInstalls(s story) {
-	block, err := s.readme().Install()
+	page, err := manual.Read(os.DirFS(clone), "README.md")
+	s.must(err)
+	block, err := page.Install()
 	s.must(err)
 	for line := range strings.FieldsFuncSeq(block.Text, func(r rune) bool { return r == '\n' }) {
 		if strings.HasPrefix(line, "helm install ") {
@@ -34,7 +29,7 @@ func theReadmeInstalls(s story) {
 
 // theReadmeHoldsABadRollout follows the install with no wait between them, as a reader's script would.
 func theReadmeHoldsABadRollout(s story) {
-	commands, err := manual.Commands(s.readme().Section(manual.FiveMinutes))
+	commands, err := manual.FiveMinutes(os.DirFS(clone))
 	s.must(err)
 	before := s.workerNames()
 
