@@ -1,15 +1,10 @@
-//go:build slow
-
 package property_test
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/rollout-gate/rollout-gate/internal/mistake"
 )
 
 const (
@@ -32,11 +27,11 @@ var breaks = map[string]struct{ file, right, wrong, complaint string }{
 	"a rolled-back set stays low":      {"gate/jams.go", "r.raiseRolledBackSet, ", "", jammed},
 	"a Machine that waits goes freely": {"gate/rollout.go", "!m.Verdict.Fails() && m.Verdict.Result != model.AuditFailed", "false", "isn't known to fail"},
 	"a picked Machine stays":           {"gate/jams.go", " r.takePicked,", "", jammed},
-	"a pool is not refilled":           {"gate/jams.go", " r.refill,", "", "lacks replicas"},
+	"a pool is not refilled":           {"gate/jams.go", ", r.refill}", "}", "lacks replicas"},
 	"an override is kept":              {"gate/takeback.go", "l.Override = true", "l.OverrideSeen = seen", "keeps an override"},
 	"evicted Pods get no room":         {"gate/drains.go", "return r.full() && !r.has(func", "return false && !r.has(func", jammed},
 	"an endless drain isn't timed":     {"gate/status.go", `to go", m.Name), enforcing`, `to go", m.Name), false`, "never ends"},
-	"a sick old worker stays":          {"gate/jams.go", ", r.repairOldWorker", "", "from being repaired"},
+	"a sick old worker stays":          {"gate/jams.go", "r.removeAbandoned, r.repairOldWorker", "r.removeAbandoned", "from being repaired"},
 	"each retry takes a number":        {"generation/controlplane.go", "slices.Contains(g.Unlabelled, m.Name)", "false", "has come to generation"},
 	"rest needs the server":            {"gate/outage.go", "case r.inRollout:", "case true:", "would wait: true"},
 	"an outage lowers a set":           {"gate/outage.go", "if r.Policy.Enforcing() {", "if false {", "is lost in an outage"},
@@ -44,35 +39,15 @@ var breaks = map[string]struct{ file, right, wrong, complaint string }{
 	"a refused lowering is forgotten":  {"gate/outage.go", "if i < 0 ||", "if i < 0 || true ||", jammed},
 }
 
-func TestSlowABrokenRuleIsNoticed(t *testing.T) {
+func eachBreak(t *testing.T, do func(mistake.Mistake, *testing.T)) {
+	t.Helper()
 	for name, b := range breaks {
-		t.Run(name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("..", "..", b.file))
-			if err != nil {
-				t.Fatal(err)
-			}
-			source, err := os.ReadFile(path)
-			if n := strings.Count(string(source), b.right); err != nil || n != 1 {
-				t.Fatalf("%s has %q %d times: %v", b.file, b.right, n, err)
-			}
-			broken := temporary(t, []byte(strings.Replace(string(source), b.right, b.wrong, 1)))
-			overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: broken}})
-			if err != nil {
-				t.Fatal(err)
-			}
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", temporary(t, overlay), ".", "-rapid.shrinktime=0").CombinedOutput()
-			if err == nil || !regexp.MustCompile(b.complaint).Match(output) {
-				t.Errorf("the property test doesn't say %q:\n%.1000s", b.complaint, output)
-			}
-		})
+		m := mistake.Mistake{File: filepath.Join("..", "..", b.file), Right: b.right, Wrong: b.wrong, Complaint: b.complaint}
+		t.Run(name, func(t *testing.T) { do(m, t) })
 	}
 }
 
-func temporary(t *testing.T, content []byte) (path string) {
-	t.Helper()
-	path = filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, content, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+// The breaks run only with the slow tests, so this notices a change to the code that outdates one.
+func TestEachBreakFitsTheCode(t *testing.T) {
+	eachBreak(t, func(m mistake.Mistake, t *testing.T) { m.Source(t) })
 }

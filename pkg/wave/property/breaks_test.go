@@ -1,15 +1,10 @@
-//go:build slow
-
 package property_test
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/rollout-gate/rollout-gate/internal/mistake"
 )
 
 const (
@@ -29,35 +24,15 @@ var breaks = map[string]struct{ file, right, wrong, complaint string }{
 	"a soak's end wakes nobody":  {"decide.go", "if t.After(p.now) &&", "if false &&", "a steady state writes"},
 }
 
-func TestSlowABrokenRuleIsNoticed(t *testing.T) {
+func eachBreak(t *testing.T, do func(mistake.Mistake, *testing.T)) {
+	t.Helper()
 	for name, b := range breaks {
-		t.Run(name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("..", b.file))
-			if err != nil {
-				t.Fatal(err)
-			}
-			source, err := os.ReadFile(path)
-			if n := strings.Count(string(source), b.right); err != nil || n != 1 {
-				t.Fatalf("%s has %q %d times: %v", b.file, b.right, n, err)
-			}
-			broken := temporary(t, []byte(strings.Replace(string(source), b.right, b.wrong, 1)))
-			overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: broken}})
-			if err != nil {
-				t.Fatal(err)
-			}
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", temporary(t, overlay), ".", "-rapid.shrinktime=0").CombinedOutput()
-			if err == nil || !regexp.MustCompile(b.complaint).Match(output) {
-				t.Errorf("the property test doesn't say %q:\n%.1000s", b.complaint, output)
-			}
-		})
+		m := mistake.Mistake{File: filepath.Join("..", b.file), Right: b.right, Wrong: b.wrong, Complaint: b.complaint}
+		t.Run(name, func(t *testing.T) { do(m, t) })
 	}
 }
 
-func temporary(t *testing.T, content []byte) (path string) {
-	t.Helper()
-	path = filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, content, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+// The breaks run only with the slow tests, so this notices a change to the code that outdates one.
+func TestEachBreakFitsTheCode(t *testing.T) {
+	eachBreak(t, func(m mistake.Mistake, t *testing.T) { m.Source(t) })
 }
