@@ -173,9 +173,9 @@ func TestAFixForDeadNodesInDevAloneReleasesNoOlderChange(t *testing.T) {
 	s.fails("dev-1").after(time.Hour).send("fix", "dev-1").finishes("dev-1").after(2*time.Hour).wantWaiting("prod-1", "a fix or a rollback")
 }
 
-// asksAs is a write to a topology that has both v34 and a name.
-func (s *story) asksAs(id, name string) *story {
-	return s.asks(v34, name).with(name, func(c *cluster) {
+// prodAsksAs is a write to prod-1's topology that has both v34 and a name.
+func (s *story) prodAsksAs(id string) *story {
+	return s.asks(v34, "prod-1").with("prod-1", func(c *cluster) {
 		c.Request.ID, c.Request.Turn = &id, v1alpha1.UpgradeTurn{State: v1alpha1.UpgradeTurnAsked, AskedAt: &metav1.Time{Time: s.now}}
 	})
 }
@@ -183,15 +183,15 @@ func (s *story) asksAs(id, name string) *story {
 func TestAVersionWaitsForTheNameThatIsWrittenWithIt(t *testing.T) {
 	s := fleetOf(t, devAndProd, "dev-1", "prod-1").asks(v34, "prod-1").upgrades(v34, "dev-1").after(time.Hour)
 	s.commit("bad", "dev-1").fails("dev-1").after(time.Hour)
-	s.asksAs("bad", "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "wave dev")
+	s.prodAsksAs("bad").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "wave dev")
 	s.commit("fixed", "dev-1").finishes("dev-1").after(2 * time.Hour)
-	s.asksAs("bad", "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "v1.34.0 with the change bad")
-	s.asksAs("fixed", "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnGoing, "")
+	s.prodAsksAs("bad").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "v1.34.0 with the change bad")
+	s.prodAsksAs("fixed").wantRequest("prod-1", v1alpha1.UpgradeTurnGoing, "")
 }
 
 func TestAVersionDoesNotWaitForANameThatItsWriteReplaces(t *testing.T) {
 	s := fleetOf(t, devAndProd, "dev-1", "prod-1").commit("a").finishes("dev-1").after(10 * time.Minute)
-	s.name("b", "dev-1").upgrades(v34, "dev-1").asksAs("b", "prod-1").after(2*time.Hour).wantWaiting("prod-1", "doesn't have a")
-	s.asksAs("", "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "wave dev")
-	s.asksAs("b", "prod-1").wantRequest("prod-1", v1alpha1.UpgradeTurnGoing, "")
+	s.name("b", "dev-1").upgrades(v34, "dev-1").prodAsksAs("b").after(2*time.Hour).wantWaiting("prod-1", "doesn't have a")
+	s.prodAsksAs("").wantRequest("prod-1", v1alpha1.UpgradeTurnWaiting, "wave dev")
+	s.prodAsksAs("b").wantRequest("prod-1", v1alpha1.UpgradeTurnGoing, "")
 }
