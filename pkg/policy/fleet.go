@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/rollout-gate/rollout-gate/internal/compare"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -101,7 +102,7 @@ func FromFleet(fleets []v1alpha1.FleetGate, cluster model.Cluster, namespace map
 		}
 		gates = append(gates, GateFor(fleet, cluster))
 		order := model.Order{FleetGate: fleet.Name, Wave: wave, Enforced: FleetEnforces(fleet)}
-		if wave != "" && (said.Order.Wave == "" || cmp.Or(trueFirst(order.Enforced, said.Order.Enforced), cmp.Compare(order.FleetGate, said.Order.FleetGate)) < 0) {
+		if wave != "" && (said.Order.Wave == "" || cmp.Or(compare.TrueFirst(order.Enforced, said.Order.Enforced), cmp.Compare(order.FleetGate, said.Order.FleetGate)) < 0) {
 			said.Order = order
 		}
 		if reason, paused := fleet.Annotations[v1alpha1.PausedAnnotation]; paused && order.Enforced && (said.Pause == nil || fleet.Name < said.Pause.FleetGate) {
@@ -109,11 +110,6 @@ func FromFleet(fleets []v1alpha1.FleetGate, cluster model.Cluster, namespace map
 		}
 	}
 	return gates, said
-}
-
-func trueFirst(a, b bool) int {
-	rank := map[bool]int{false: 1}
-	return rank[a] - rank[b]
 }
 
 // Outranks reports whether a gate is an enforcing FleetGate's, and the other one a RolloutGate, which mustn't weaken it.

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/rollout-gate/rollout-gate/internal/compare"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 	"github.com/rollout-gate/rollout-gate/pkg/model"
 )
@@ -48,7 +49,7 @@ func Where(gates []v1alpha1.RolloutGate, match func(*v1alpha1.RolloutGate) bool)
 		}
 	}
 	slices.SortFunc(found, func(a, b *v1alpha1.RolloutGate) int {
-		return cmp.Or(trueFirst(fromFleet(a), fromFleet(b)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(compare.TrueFirst(fromFleet(a), fromFleet(b)), cmp.Compare(a.Name, b.Name))
 	})
 	return found
 }

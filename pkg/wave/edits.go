@@ -3,6 +3,7 @@ package wave
 import (
 	"slices"
 
+	"github.com/rollout-gate/rollout-gate/internal/compare"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -44,7 +45,7 @@ func (p *Plan) planEdits() {
 			p.Edits = append(p.Edits, edits...)
 		}
 	}
-	slices.SortStableFunc(p.Edits, func(a, b Edit) int { return trueLast(!a.Starts && !a.Stops, !b.Starts && !b.Stops) })
+	slices.SortStableFunc(p.Edits, func(a, b Edit) int { return compare.TrueLast(!a.Starts && !a.Stops, !b.Starts && !b.Stops) })
 }
 
 // mayHaveChanges includes the moment in an upgrade in which the control plane is done, and no pool has the version yet.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollout-gate/rollout-gate/internal/compare"
 	"github.com/rollout-gate/rollout-gate/pkg/api/v1alpha1"
 )
 
@@ -44,7 +45,7 @@ func (w *Wave) share(forced func(*Change) bool) {
 	// What has begun goes on first, unless it may have given up its place: a stopped rollout no longer shows as stalled.
 	yields := w.tolerated() > 0
 	slices.SortStableFunc(queue, func(a, b *Change) int {
-		return cmp.Or(trueLast(troubled(a.Cluster), troubled(b.Cluster)), trueLast(a.begun == yields, b.begun == yields), a.Since.Compare(b.Since))
+		return cmp.Or(compare.TrueLast(troubled(a.Cluster), troubled(b.Cluster)), compare.TrueLast(a.begun == yields, b.begun == yields), a.Since.Compare(b.Since))
 	})
 	var left []*Change
 	limit := w.limit()
@@ -115,17 +116,6 @@ func (w *Wave) auditRoom() {
 }
 
 func (w *Wave) limit() int { return max(w.scaled(w.Spec.MaxConcurrent, true), 1) }
-
-func trueLast(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
-	default:
-		return -1
-	}
-}
 
 // Unconfirmed returns the Clusters whose place the plan frees, or notes because they seem to be rolling out. No compare-and-swap
 // guards either, so a caller with a cache must read those Clusters again, and decide again, before it stores the record.
